@@ -1,0 +1,117 @@
+"""Turn one argument of `Data` into a checked column, with errors that name it and the row."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+
+def describe(argument: str, values: Any) -> str:
+    """How errors refer to an argument: its keyword, and its column's name if it has one."""
+    name = getattr(values, "name", None)
+    return argument if name is None else f"{argument} (column {name!r})"
+
+
+def as_array(label: str, values: Any) -> NDArray[Any]:
+    """`values` as an array, with masked entries as NaN and any text kept for `Rows` to find."""
+    if isinstance(values, list | tuple):
+        # As objects, or NumPy would turn the numbers beside a string into strings.
+        values = np.array(values, dtype=object)
+    array = np.asarray(values)
+    if array.dtype.kind not in "biufOUS":
+        raise ValueError(f"{label} must hold real numbers, but has type {array.dtype}.")
+    # np.ma reads the masks of astropy's columns too.
+    masked = np.ma.getmask(values) if not isinstance(values, pd.Series | pd.DataFrame) else False
+    return np.where(masked, np.nan, array.astype(object)) if np.any(masked) else array
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of a data set, by their labels."""
+
+    labels: pd.Index
+
+    def refuse(self, bad: NDArray[np.bool_], problem: str, values: Any = None) -> None:
+        """Raise if any row is `bad`. `problem` has {row} and {value} filled from the first."""
+        found = np.flatnonzero(bad)
+        if not len(found):
+            return
+        first = found[0]
+        row = f"row {first + 1} (index {self.labels[first : first + 1].tolist()[0]!r})"
+        if len(found) > 1:
+            row += f" and {len(found) - 1} more"
+        value = "" if values is None else repr(values[first : first + 1].tolist()[0])
+        raise ValueError(problem.replace("{row}", row).replace("{value}", value))
+
+    def numbers(
+        self, label: str, values: Any, *, may_be_missing: NDArray[np.bool_] | bool = False
+    ) -> NDArray[np.float64]:
+        """One finite number a row, from a column or from one number for all rows."""
+        array = self._one_a_row(label, values)
+        if array.dtype.kind in "OUS":
+            array = np.where(pd.isna(array), np.nan, array.astype(object))
+            text = np.array([not isinstance(cell, Real | np.bool_) for cell in array])
+            # One word makes a whole column of a file text: point at the word.
+            words = text & pd.to_numeric(pd.Series(array).astype(str), errors="coerce").isna()
+            self.refuse(
+                np.asarray(words if words.any() else text),
+                f"{label} must hold numbers, but has {{value}} in {{row}}.",
+                array,
+            )
+        array = array.astype(float)
+        self.refuse(
+            np.isnan(array) & np.logical_not(may_be_missing),
+            f"{label} is missing (NaN, empty or masked) in {{row}}. "
+            "Fill in the value, or remove the row.",
+        )
+        self.refuse(np.isinf(array), f"{label} is infinite in {{row}}.")
+        return array
+
+    def errors(
+        self, label: str, values: Any, *, may_be_missing: NDArray[np.bool_] | bool = False
+    ) -> NDArray[np.float64]:
+        """One standard deviation a row; a missing one, where allowed, is 0."""
+        array = np.nan_to_num(self.numbers(label, values, may_be_missing=may_be_missing))
+        self.refuse(
+            array < 0,
+            f"{label} is a standard deviation and cannot be negative, "
+            "but is {value} in {row}.",
+            array,
+        )
+        return array
+
+    def mask(self, label: str, values: Any) -> NDArray[np.bool_]:
+        """One flag a row, from booleans or from 0 and 1."""
+        array = self._one_a_row(label, values)
+        if array.dtype.kind in "OUS":
+            array = np.where(pd.isna(array), np.nan, array.astype(object))
+        self.refuse(
+            (array != 0) & (array != 1),
+            f"{label} must be True/False or 0/1 in every row, but has {{value}} in {{row}}.",
+            array,
+        )
+        return np.asarray(array == 1)
+
+    def _one_a_row(self, label: str, values: Any) -> NDArray[Any]:
+        array = as_array(label, values)
+        count = len(self.labels)
+        if array.shape not in ((), (count,)):
+            raise ValueError(
+                f"{label} must have one value for each of the {count} rows of y, "
+                f"but has shape {array.shape}."
+            )
+        if isinstance(values, pd.Series):
+            self._check_order(label, values.index)
+        return np.broadcast_to(array, (count,))
+
+    def _check_order(self, label: str, index: pd.Index) -> None:
+        """pandas users expect rows to pair by label; pairing them by position would mix them."""
+        if not index.equals(self.labels) and index.isin(self.labels).all():
+            self.refuse(
+                np.asarray(index != self.labels),
+                f"{label} has the same row labels as the other columns in another order, from "
+                "{row}. Reindex it, or pass .to_numpy() to pair the rows by position.",
+            )

@@ -1,0 +1,72 @@
+"""Split x, and the arguments shaped like it, into one column for each predictor."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.data.columns import as_array, describe
+
+type Columns = dict[str, tuple[str, Any]]
+"""By predictor's name: how errors refer to the column, and its values."""
+
+
+def split_x(x: Any) -> Columns:
+    """The columns of x, under their own names or as x, or x1, x2, ..."""
+    if isinstance(x, pd.DataFrame | Mapping):
+        columns = {str(name): (f"x (column {name!r})", values) for name, values in x.items()}
+        if len(columns) < len(x.keys()):
+            raise ValueError(f"The columns of x need different names, but are {list(x.keys())}.")
+    else:
+        array = as_array("x", x)
+        if array.ndim == 1:
+            name = getattr(x, "name", None)
+            return {"x" if name is None else str(name): (describe("x", x), x)}
+        if array.ndim != 2:
+            raise ValueError(f"x must have shape (rows,) or (rows, predictors), not {array.shape}.")
+        count = array.shape[1]
+        names = ["x"] if count == 1 else [f"x{j + 1}" for j in range(count)]
+        columns = _by_position("x", array, names)
+    if not columns:
+        raise ValueError("x has no columns; it needs at least one predictor.")
+    return columns
+
+
+def split_like_x(argument: str, values: Any, names: list[str], rows: int) -> Columns:
+    """The columns of `x_err` or `xy_corr`. Given by name, they may leave predictors out."""
+    if isinstance(values, pd.Series) and set(values.index.astype(str)) <= set(names):
+        values = values.to_dict()
+    if isinstance(values, pd.DataFrame) and len(names) == 1 and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if isinstance(values, pd.DataFrame | Mapping):
+        unknown = [name for name in values if str(name) not in names]
+        if unknown:
+            raise ValueError(
+                f"{argument} names {unknown[0]!r}, but the predictors are {names}. "
+                "Use their names, or pass an array with the columns in their order."
+            )
+        return {
+            str(name): (f"{argument} for {name!r}", column) for name, column in values.items()
+        }
+
+    array = as_array(argument, values)
+    count = len(names)
+    if count == 1 and array.ndim < 2:
+        return {names[0]: (describe(argument, values), values)}
+    if array.shape == (count,) and count == rows:
+        raise ValueError(
+            f"{argument} has {count} values, which could be one a row or one a predictor. "
+            f"Give it shape {(rows, count)}, or a dict by predictor's name."
+        )
+    # One error bar can serve every predictor, but one correlation rarely means that.
+    if array.shape in ((rows, count), (count,)) or (array.ndim == 0 and argument == "x_err"):
+        return _by_position(argument, np.broadcast_to(array, (rows, count)), names)
+    raise ValueError(
+        f"{argument} must say which of the {count} predictors each value belongs to: give it "
+        f"shape {(rows, count)}, or a dict by predictor's name. It has shape {array.shape}."
+    )
+
+
+def _by_position(argument: str, array: Any, names: list[str]) -> Columns:
+    return {name: (f"{argument} (column {j + 1})", array[:, j]) for j, name in enumerate(names)}

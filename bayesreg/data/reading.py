@@ -1,0 +1,85 @@
+"""Read `Data` from the named columns of a table."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesreg.data.data import Data
+
+type Column = str | float
+type PerPredictor = Column | Sequence[Column] | Mapping[str, Column]
+
+
+def read(
+    source: str | PathLike[str] | pd.DataFrame,
+    *,
+    x: str | Sequence[str],
+    y: str,
+    y_err: Column | None = None,
+    x_err: PerPredictor | None = None,
+    xy_corr: PerPredictor | None = None,
+    upper: str | None = None,
+    lower: str | None = None,
+) -> Data:
+    """Take `Data` from a CSV file with a header, or from a data frame.
+
+    The keywords are those of `Data`, each naming a column; a number stands for a constant.
+    With several predictors, `x_err` and `xy_corr` are lists in the order of `x`, or dicts by
+    the predictor's name.
+    """
+    table = source if isinstance(source, pd.DataFrame) else _read_csv(Path(source))
+    names = [x] if isinstance(x, str) else list(x)
+
+    def column(argument: str, name: Any) -> Any:
+        if name is None or isinstance(name, Real):
+            return name
+        found = list(table.columns).count(name)
+        if found != 1:
+            raise ValueError(
+                f"{argument} names the column {name!r}, but the table has {found or 'none'} of "
+                f"that name. Its columns are {', '.join(map(repr, table.columns))}."
+            )
+        return table[name]
+
+    def per_predictor(argument: str, given: PerPredictor | None) -> Any:
+        if isinstance(given, list | tuple):
+            if len(given) != len(names):
+                raise ValueError(
+                    f"{argument} needs one entry for each of the {len(names)} predictors, but "
+                    f"has {len(given)}. Give 0 for a predictor that has none."
+                )
+            given = given[0] if len(names) == 1 else dict(zip(names, given, strict=True))
+        if isinstance(given, Mapping):
+            return {name: column(argument, entry) for name, entry in given.items()}
+        return column(argument, given)
+
+    return Data(
+        pd.concat([column("x", name) for name in names], axis=1),
+        column("y", y),
+        y_err=column("y_err", y_err),
+        x_err=per_predictor("x_err", x_err),
+        xy_corr=per_predictor("xy_corr", xy_corr),
+        upper=column("upper", upper),
+        lower=column("lower", lower),
+    )
+
+
+def _read_csv(path: Path) -> pd.DataFrame:
+    with warnings.catch_warnings():
+        # pandas only warns when a row has more cells than the header, and drops the extra ones.
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        try:
+            table = pd.read_csv(path, index_col=False, skipinitialspace=True, low_memory=False)
+            # Read apart, because pandas renames a repeated name instead of refusing it.
+            header = pd.read_csv(path, header=None, nrows=1, dtype=str, keep_default_na=False)
+        except (ValueError, pd.errors.ParserWarning) as error:
+            raise ValueError(
+                f"{path} is not a UTF-8, comma-separated table with a header on its first line: "
+                f"{str(error).strip()}"
+            ) from error
+    return table.set_axis(header.iloc[0].str.strip().tolist(), axis=1)

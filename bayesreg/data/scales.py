@@ -1,0 +1,68 @@
+"""Robust centres and spreads of the data, to which the default priors are scaled."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesreg.data.data import Data
+
+# Gradients hold cubes of these spreads, and squares of their ratios, in double precision.
+_WIDEST = 1e60
+_SD_PER_MAD = 1.4826
+
+
+def spread(deviations: NDArray[np.float64]) -> float:
+    """A standard deviation that wild values do not move; 0 only if every deviation is."""
+    sizes = abs(deviations)
+    if np.median(sizes) == 0:  # More than half the values are tied, as in counts and flags.
+        sizes = sizes[sizes > 0]
+    return _SD_PER_MAD * float(np.median(sizes)) if len(sizes) else 0.0
+
+
+def _beyond_rounding(values: NDArray[np.float64], centre: float) -> NDArray[np.float64]:
+    """Deviations from `centre`, with 0.1 + 0.2 counted as tied to 0.3."""
+    deviations = values - centre
+    return np.where(abs(deviations) > 1e-15 * abs(centre), deviations, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """Medians and robust spreads of each predictor and of y."""
+
+    x_centre: NDArray[np.float64]
+    x_spread: NDArray[np.float64]
+    y_centre: float
+    y_spread: float
+    y_reach: float
+    """The root-mean-square distance from `y_centre`: unlike the spread, it covers outliers."""
+
+    @classmethod
+    def of(cls, data: Data) -> Self:
+        x, y = data.predictors, data.y
+        x_centre, y_centre = np.median(x, axis=0), float(np.median(y))
+        x_spread = [
+            spread(_beyond_rounding(column, centre)) or abs(centre) or 1.0
+            for column, centre in zip(x.T, x_centre, strict=True)
+        ]
+        # Limits often crowd at one value, so the detections have a say of their own.
+        deviations = _beyond_rounding(y, y_centre)
+        y_spread = max(
+            spread(deviations),
+            spread(deviations[data.detected]),
+            float(np.median(data.y_err[data.detected])),
+        )
+        y_spread = y_spread or abs(y_centre) or 1.0
+        for name, value in zip((*data.x_names, data.y_name), (*x_spread, y_spread), strict=True):
+            if not 1 / _WIDEST < value < _WIDEST:
+                raise ValueError(
+                    f"{name!r} has a spread of {value:.1e}, outside the {1 / _WIDEST:.0e} to "
+                    f"{_WIDEST:.0e} that can be fitted. Change its unit."
+                )
+        y_reach = max(y_spread, float(np.sqrt(np.mean((y - y_centre) ** 2))))
+        return cls(x_centre, np.array(x_spread), y_centre, y_spread, y_reach)
+
+    def standard_x(self, data: Data) -> NDArray[np.float64]:
+        """The predictors, shape (n, d), in spreads from their centres."""
+        return (data.predictors - self.x_centre) / self.x_spread

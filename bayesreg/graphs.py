@@ -1,0 +1,53 @@
+"""Reading and evaluating PyTensor graphs."""
+
+from collections.abc import Callable, Sequence
+from hashlib import sha256
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import pytensor
+from pytensor.compile.mode import Mode
+from pytensor.graph import Constant, Variable
+from pytensor.graph.traversal import toposort
+from pytensor.scalar import ScalarOp
+
+
+def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., Any]:
+    """A function that runs the graph on NumPy, for work too small to repay compiling."""
+    return pytensor.function(
+        inputs, outputs, mode=Mode("py", None), on_unused_input="ignore", accept_inplace=True
+    )
+
+
+def fingerprint(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> str:
+    """A digest, the same in every process, that two graphs share only if they compute alike."""
+    digest = sha256(repr([str(variable.type) for variable in inputs]).encode())
+    numbers = {variable: str(i) for i, variable in enumerate(inputs)}
+
+    def identify(variable: Variable) -> str:
+        if isinstance(variable, Constant):
+            data = np.asarray(variable.data)
+            content = repr(variable.data) if data.dtype == object else data.tobytes().hex()
+            return f"{variable.type}:{content}"
+        return numbers.get(variable) or str(variable.type)
+
+    for node in toposort(outputs, blockers=inputs):
+        digest.update(repr((_identify_op(node.op), list(map(identify, node.inputs)))).encode())
+        for output in node.outputs:
+            numbers[output] = str(len(numbers))
+    digest.update(repr(list(map(identify, outputs))).encode())
+    return digest.hexdigest()
+
+
+def _identify_op(op: Any) -> str:
+    kind = f"{type(op).__module__}.{type(op).__qualname__}"
+    if hasattr(op, "fgraph"):
+        return f"{kind}({fingerprint(op.fgraph.inputs, op.fgraph.outputs)})"
+    if hasattr(op, "__props__"):
+        settings = [getattr(op, name) for name in op.__props__]
+        return f"{kind}{[_identify_op(s) if isinstance(s, ScalarOp) else s for s in settings]}"
+    if isinstance(op, ScalarOp) and kind.startswith("pytensor."):
+        return f"{kind}({op})"
+    # Nothing says what sets this operation apart from others of its class: match none.
+    return uuid4().hex

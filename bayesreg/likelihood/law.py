@@ -1,0 +1,69 @@
+"""A row's law as a weighted sum of parts, and what each kind of row contributes under it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bayesreg.algebra import Array, Probability, add_up, total, where
+from bayesreg.likelihood.gaussian import Gaussian
+from bayesreg.likelihood.rows import Rows
+
+type Outcome = Callable[[Gaussian, Rows], Probability]
+"""The probability, under one part, of what was recorded for y."""
+
+
+def detection(part: Gaussian, rows: Rows) -> Probability:
+    return part.density(rows["y"])
+
+
+def limit(part: Gaussian, rows: Rows) -> Probability:
+    return part.tail(rows["y"], rows["side"])
+
+
+def hidden(part: Gaussian, rows: Rows) -> Probability:
+    """A row whose y is left out, as in a refit: it could have had any value."""
+    return Probability()
+
+
+class Part(NamedTuple):
+    weight: Probability
+    law: Gaussian
+    is_background: bool
+
+
+@dataclass(frozen=True)
+class Law:
+    """p(x, y) = Σ weight × law(y), over the parts; `evidence`, the sum of the weights, is p(x).
+
+    A limit is applied to each part before they are summed, which keeps far tails finite.
+    """
+
+    parts: Sequence[Part]
+    evidence: Probability
+
+    def terms(self, outcome: Outcome, rows: Rows) -> list[Probability]:
+        return [part.weight.times(outcome(part.law, rows)) for part in self.parts]
+
+    def log_joint(self, outcome: Outcome, rows: Rows) -> Array:
+        """ln p(x, y)."""
+        return total(self.terms(outcome, rows)).log()
+
+    def log_likelihood(self, outcome: Outcome, rows: Rows) -> Array:
+        """ln p(y | x)."""
+        return self.log_joint(outcome, rows) - self.evidence.log()
+
+    def background_share(self, outcome: Outcome, rows: Rows) -> Array:
+        """The probability that the row is an outlier."""
+        terms = self.terms(outcome, rows)
+        whole = total(terms)
+        pairs = zip(terms, self.parts, strict=True)
+        return add_up([term.share_of(whole) for term, part in pairs if part.is_background])
+
+    def draw(self, uniform: Array, normal: Array) -> Array:
+        """A measurement of y given x, never censored, from standard noise of the two kinds."""
+        value = self.parts[0].law.draw(normal)
+        passed = 0.0
+        for before, part in zip(self.parts, self.parts[1:], strict=False):
+            passed = passed + before.weight.share_of(self.evidence)
+            value = where(uniform > passed, part.law.draw(normal), value)
+        return value

@@ -1,0 +1,78 @@
+"""Put the relation, the errors, the population and the outliers together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bayesreg.algebra import Array, Probability, add_up, log, total
+from bayesreg.likelihood.gaussian import Gaussian, Perpendicular
+from bayesreg.likelihood.law import Law, Part
+from bayesreg.likelihood.population import Population
+from bayesreg.likelihood.projection import project, uncertain_predictors
+from bayesreg.likelihood.rows import Rows
+from bayesreg.means.line import Line
+
+type Values = Mapping[str, Array]
+"""The parameters, by name. For arrays of draws, the draw is on a last axis, and `Rows` then
+have a last axis of length 1 after the row."""
+
+
+class _Source(NamedTuple):
+    """Where a row's true y comes from: the relation, or the outliers' flat background."""
+
+    log_share: Array
+    height: Array
+    slopes: dict[int, Array]
+    variance: Array
+    is_background: bool = False
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The form of the likelihood. It holds no data, so it also identifies compiled code."""
+
+    mean: Line
+    predictors: int
+    outliers: bool = False
+    population: Population | None = None
+    perpendicular: bool = False
+
+    def relation(self, values: Values, rows: Rows) -> Array:
+        """The height of the relation at each row's x."""
+        return self.mean(values, rows["x"], self.predictors)
+
+    def law(self, values: Values, rows: Rows) -> Law:
+        components = self.population.components(values, rows) if self.population else []
+        parts = []
+        for source in self._sources(values, rows):
+            variance, coupling = project(rows, source.slopes, self.predictors)
+            law = self._measure(values, source.height, variance + source.variance)
+            share = Probability(source.log_share)
+            if not self.population:
+                parts.append(Part(share, law, source.is_background))
+                continue
+            vector = [coupling.get(j, 0.0) for j in self.population.uncertain]
+            for component in components:
+                given_x = component.condition(law, vector) if coupling else law
+                parts.append(Part(share.times(component.weight), given_x, source.is_background))
+        return Law(parts, total([component.weight for component in components] or [Probability()]))
+
+    def _sources(self, values: Values, rows: Rows) -> list[_Source]:
+        """Outliers follow Hogg, Bovy & Lang 2010, arXiv:1008.4686, section 3."""
+        slopes = self.mean.slopes(values, self.predictors)
+        relation = _Source(
+            log(1 - values["p_b"]) if self.outliers else 0.0,
+            self.relation(values, rows),
+            {j: slopes[j] for j in uncertain_predictors(rows, self.predictors)},
+            values.get("scatter", 0.0) ** 2,
+        )
+        if not self.outliers:
+            return [relation]
+        return [relation, _Source(log(values["p_b"]), values["mu_b"], {}, values["V_b"], True)]
+
+    def _measure(self, values: Values, height: Array, variance: Array) -> Gaussian:
+        if not self.perpendicular:
+            return Gaussian(height, variance)
+        slopes = self.mean.slopes(values, self.predictors)
+        length = (1 + add_up([slopes[j] ** 2 for j in range(self.predictors)])) ** 0.5
+        return Perpendicular(height, variance, length)

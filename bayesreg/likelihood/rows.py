@@ -1,0 +1,35 @@
+"""The rows of a data set, as the named arrays that the likelihood reads."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesreg.algebra import Array
+from bayesreg.data.data import Data
+
+type Rows = Mapping[str, Array]
+"""Arrays whose last axis is the row. An entry that would be 0 in every row is left out.
+
+x           with the predictor on the first axis
+y           the measured value, or the limit
+side        1 for an upper limit, -1 for a lower one, 0 for a detection
+cov_j_k     entry j ≤ k of the error covariance of (x₀, ..., y)
+"""
+
+
+def tabulate(data: Data) -> dict[str, NDArray[np.float64]]:
+    rows = {"x": np.ascontiguousarray(data.predictors.T), "y": data.y}
+    if not data.detected.all():
+        rows["side"] = data.upper.astype(float) - data.lower
+    return rows | {covariance_name(*at): entry for at, entry in data.error_covariance().items()}
+
+
+def covariance_name(j: int, k: int) -> str:
+    return f"cov_{min(j, k)}_{max(j, k)}"
+
+
+def take(rows: Rows, index: Any) -> dict[str, Array]:
+    """Some of the rows."""
+    return {name: column[..., index] for name, column in rows.items()}

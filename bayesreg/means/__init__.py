@@ -1,0 +1,1 @@
+"""Mean functions: the relation between true x and true y."""

@@ -1,0 +1,75 @@
+"""Whether valid data can support a given fit."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesreg.data.columns import Rows
+from bayesreg.data.data import Data
+from bayesreg.means.line import Design
+from bayesreg.model.specification import Specification
+
+MOST_UNCERTAIN = 8
+"""The population's matrix algebra is written out, so compiling grows as the cube of this."""
+
+
+def check_data(specification: Specification, data: Any) -> None:
+    """Refuse rows that the likelihood cannot describe."""
+    if not isinstance(data, Data):
+        raise ValueError(f"Expected br.Data(x, y, ...), but got a {type(data).__name__}.")
+    rows = Rows(data.index)
+    if specification.true_x == "perpendicular":
+        rows.refuse(
+            ~data.detected,
+            "true_x='perpendicular' has no density in y, so it cannot use the limit in {row}. "
+            "Use true_x='population'.",
+        )
+    if not specification.scatter:
+        rows.refuse(
+            data.detected & ~data.has_error,
+            "With scatter=False each detection needs an error bar, but y_err is 0 or not given "
+            "in {row}. Give y_err, or use scatter=True.",
+        )
+
+
+def check_fit(specification: Specification, data: Data) -> None:
+    """Refuse data that can be scored, but not fitted."""
+    if not data.detected.any():
+        raise ValueError(
+            f"There are no detections: upper or lower marks all {len(data)} rows as limits, and "
+            "limits alone do not locate a relation."
+        )
+    uncertain = data.x_err.reshape(len(data), -1).any(axis=0).sum()
+    if specification.true_x == "population" and uncertain > MOST_UNCERTAIN:
+        raise ValueError(
+            f"x_err is given for {uncertain} predictors, but at most {MOST_UNCERTAIN} can have "
+            "errors. Treat those whose errors are small beside their spread as exact."
+        )
+    if specification.components and not uncertain:
+        raise ValueError("components describes the true x behind x_err, but x has no errors.")
+    if (specification.components or 0) > len(data):
+        raise ValueError(f"{specification.components} components need as many rows at least.")
+
+
+def check_determined(design: Design) -> None:
+    """Refuse a design whose weights only the default priors would set."""
+    count, width = design.columns.shape
+    advice = "or constrain the fit with a prior on slope."
+    if count < width:
+        raise ValueError(
+            f"x has {count} row{'s' * (count > 1)}, too few for {width} coefficients. "
+            f"Add rows, {advice}"
+        )
+    if not width:
+        return
+    # Short columns are not stretched: one that varies only by rounding is constant.
+    lengths = np.maximum(np.linalg.norm(design.columns, axis=0), 1)
+    _, sizes, directions = np.linalg.svd(np.linalg.qr(design.columns / lengths, mode="r"))
+    if sizes[-1] > 1e-9:
+        return
+    involved = [design.names[j] for j in np.flatnonzero(abs(directions[-1]) > 1e-6)]
+    if len(involved) == 1:
+        problem = f"{involved[0]} is constant, so its slope is not determined"
+    else:
+        problem = f"{' and '.join(involved)} are collinear, so their effects cannot be told apart"
+    raise ValueError(f"In x, {problem}. Remove a predictor, {advice}")

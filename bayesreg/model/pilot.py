@@ -1,0 +1,89 @@
+"""Quick lines through the data, from which the search for the posterior's modes sets out."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesreg.data.scales import spread
+from bayesreg.means.line import Design
+
+_TRIALS = 120
+_MOST_ROWS = 400
+_MOST_KEPT = 6
+_INLIER_SIGMAS = 3.0
+
+
+class Pilot(NamedTuple):
+    weights: NDArray[np.float64]
+    scatter: float
+    variance: NDArray[np.float64]
+    """Of each row about the line, scatter included."""
+    inliers: NDArray[np.bool_]
+
+
+def pilot_lines(
+    design: Design, variance: NDArray[np.float64], detected: NDArray[np.bool_], robust: bool
+) -> list[Pilot]:
+    """Least squares; if `robust`, preceded by distinct trimmed fits, the best first."""
+    used = detected if detected.sum() > design.columns.shape[1] else np.ones_like(detected)
+    pilots: list[Pilot] = []
+    if robust and design.columns.shape[1]:
+        for weights in _trimmed(design.columns[used], design.target[used], variance[used]):
+            residual = design.target - design.columns @ weights
+            width = np.sqrt(np.maximum(variance, spread(residual[used]) ** 2))
+            inliers = used & (abs(residual) < _INLIER_SIGMAS * width)
+            pilots.append(_least_squares(design, variance, inliers)._replace(weights=weights))
+    return [*pilots, _least_squares(design, variance, used)]
+
+
+def _least_squares(design: Design, variance: NDArray[np.float64], used: NDArray[np.bool_]) -> Pilot:
+    columns, target, own = design.columns[used], design.target[used], variance[used]
+    root = np.ones(len(target))
+    for _ in range(2):
+        weights = np.linalg.lstsq(columns * root[:, None], target * root)[0]
+        excess = max(float(np.mean((target - columns @ weights) ** 2 - own)), 0.0)
+        root = np.sqrt((own.min() + excess) / (own + excess))
+    return Pilot(weights, excess**0.5, variance + excess, used)
+
+
+def _trimmed(
+    columns: NDArray[np.float64], target: NDArray[np.float64], variance: NDArray[np.float64]
+) -> list[NDArray[np.float64]]:
+    """Lines that fit different parts of the data closely.
+
+    Each starts through a few random rows and is refitted to the rows nearest to it (the
+    concentration steps of Rousseeuw & Van Driessen 2006), so leverage points cannot hold it.
+    """
+    rng = np.random.default_rng(0)
+    width = columns.shape[1]
+    sample = rng.permutation(len(target))[: max(_MOST_ROWS, 4 * width)]
+    columns, target, variance = columns[sample], target[sample], variance[sample]
+    count = len(target)
+    precision = np.median(variance) / (variance + np.median(variance))
+    trials = _TRIALS if width <= 20 else _TRIALS // 10
+    # Half the trials keep a third of the rows, to find a line that holds fewer than half.
+    kept = np.resize([count // 2, count // 3], trials)[:, None] + width // 2 + 1
+
+    distance = rng.random((trials, count))
+    distance[0] = abs(columns).max(axis=1)
+    chosen = distance.argsort(axis=1).argsort(axis=1) < width
+    chosen[0] = distance[0] <= np.quantile(distance[0], 0.8)
+    for _ in range(4):
+        weighted = (chosen * precision)[:, None, :] * columns.T
+        gram = weighted @ columns + 1e-12 * np.eye(width)
+        weights = (np.linalg.pinv(gram, hermitian=True) @ (weighted @ target)[..., None])[..., 0]
+        distance = (target - weights @ columns.T) ** 2 * precision
+        cut = np.take_along_axis(np.sort(distance, axis=1), np.minimum(kept, count) - 1, axis=1)
+        chosen = distance <= cut
+
+    # Two trials count as one where they agree, on most rows, to within the tighter one's width.
+    typical = np.quantile(distance, 0.5, axis=1, method="higher")
+    distinct: list[int] = []
+    for trial in np.argsort(typical, kind="stable"):
+        gaps = ((weights[distinct] - weights[trial]) @ columns.T) ** 2 * precision
+        if np.all(np.quantile(gaps, 0.75, axis=1) > 4 * typical[distinct]) if distinct else True:
+            distinct.append(trial)
+        if len(distinct) == _MOST_KEPT:
+            break
+    return list(weights[distinct])

@@ -1,0 +1,147 @@
+"""Choose the population of true x for a data set, and anchor its priors."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesreg.data.data import Data
+from bayesreg.data.scales import Scales, spread
+from bayesreg.likelihood.gaussian import Gaussian
+from bayesreg.likelihood.population import Population, error_triangle
+from bayesreg.likelihood.projection import project, uncertain_predictors
+from bayesreg.likelihood.rows import Rows
+from bayesreg.model.deconvolution import Mixture, Sample, best_mixtures
+from bayesreg.model.pilot import Pilot
+from bayesreg.model.specification import MOST_COMPONENTS
+from bayesreg.priors.defaults import Default
+
+# Fewer components than BIC asks for will do where they move each row's expected y by less than
+# the first, and the fitted line by less than the second, in standard deviations.
+_HARMLESS_TO_A_ROW = 0.1
+_HARMLESS_TO_THE_LINE = 0.15
+
+
+class Anchored(NamedTuple):
+    population: Population
+    priors: list[Default]
+    constants: dict[str, NDArray[np.float64]]
+    start: dict[str, Any]
+
+
+def anchor_population(
+    data: Data,
+    rows: Rows,
+    scales: Scales,
+    components: int | None,
+    pilot: Pilot,
+    slopes: NDArray[np.float64],
+) -> Anchored:
+    """Each component's prior is centred where deconvolution puts it, and is about as wide as
+    one row's information. That keeps the components' labels apart and leaves the rest to the data.
+    """
+    count = len(data.x_names)
+    uncertain = uncertain_predictors(rows, count)
+    exact = [j for j in range(count) if j not in uncertain]
+    standard = scales.standard_x(data)
+    trend = _trend(standard, uncertain, exact)
+    residual = (standard[:, uncertain] - standard[:, exact] @ trend) * scales.x_spread[uncertain]
+    centre = np.median(residual, axis=0)
+    x_err = data.x_err.reshape(-1, count)[:, uncertain]
+    noise = np.median(x_err, axis=0)
+    unit = np.maximum([spread(column) for column in (residual - centre).T], noise)
+    unit = np.where(unit > 0, unit, scales.x_spread[uncertain])
+    errors = [
+        [entry / (unit[j] * unit[k]) for k, entry in enumerate(row)]
+        for j, row in enumerate(error_triangle(rows, uncertain))
+    ]
+    sample = Sample(((residual - centre) / unit).T.copy(), errors, np.ones(len(data)))
+
+    mixtures = best_mixtures(sample, components or MOST_COMPONENTS, stop_by_bic=not components)
+    mixture = mixtures[-1]
+    if not components and len(mixtures) > 1:
+        # Least squares flattens a slope by the share of x's variance that is noise.
+        steep = slopes[uncertain] / np.maximum(1 - (noise / unit) ** 2, 0.25)
+        coupling = project(rows, dict(zip(uncertain, steep, strict=True)), count).coupling
+        scaled = [coupling[j] / size for j, size in zip(uncertain, unit, strict=True)]
+        mixture = _simplest_that_serves(mixtures, sample, scaled, standard, pilot)
+
+    # Where the errors hide a component's width, centre its prior at what they could hide.
+    members = np.maximum(mixture.shares * len(data), 1)[:, None]
+    hidden = (noise / unit) ** 2 / np.sqrt(members)
+    covariances = mixture.covariances + hidden[:, :, None] * np.eye(len(uncertain))
+    factors = np.linalg.cholesky(covariances) * unit[:, None]
+    widths = np.hypot(np.linalg.norm(factors, axis=-1), noise)
+    later, earlier = np.tril_indices(len(uncertain), -1)
+
+    names = np.array(data.x_names, dtype=object)
+    axes = {
+        "component": tuple(range(len(members))),
+        "later_component": tuple(range(1, len(members))),
+        "uncertain": tuple(names[uncertain]),
+        "exact": tuple(names[exact]),
+        "pair": tuple(names[uncertain][later] + ":" + names[uncertain][earlier]),
+    }
+    trend_unit = scales.x_spread[uncertain, None] / scales.x_spread[exact]
+    anchors = {
+        "mean": (
+            ("component", "uncertain"),
+            scales.x_centre[uncertain] + centre + mixture.means * unit,
+            widths,
+        ),
+        "sd": (("component", "uncertain"), np.diagonal(factors, axis1=1, axis2=2), 1.0),
+        "tilt": (("component", "pair"), factors[:, later, earlier], widths[:, later]),
+        "log_odds": (("later_component",), np.log(members[1:, 0] / members[0, 0]), 1.0),
+        "trend": (("uncertain", "exact"), trend.T * trend_unit, 2 * trend_unit),
+    }
+    priors, start = [], {}
+    for suffix, (dims, value, sigma) in anchors.items():
+        if value.size:
+            name, coords = f"population_{suffix}", {dim: axes[dim] for dim in dims}
+            family, mu = ("LogNormal", np.log(value)) if suffix == "sd" else ("Normal", value)
+            low = 0.0 if suffix == "sd" else -np.inf
+            arguments = {"mu": mu, "sigma": sigma}
+            priors.append(Default(name, family, arguments, coords=coords, bounds=(low, np.inf)))
+            start[name] = value
+    constants = {"population_centre": scales.x_centre[exact]} if exact else {}
+    return Anchored(Population(tuple(uncertain), count, len(members)), priors, constants, start)
+
+
+def _trend(
+    standard: NDArray[np.float64], uncertain: list[int], exact: list[int]
+) -> NDArray[np.float64]:
+    """Least-squares slopes of the uncertain predictors on the exact ones, wild rows left out."""
+    if not exact:
+        return np.zeros((0, len(uncertain)))
+    distance = abs(standard).max(axis=1)
+    tame = standard[distance <= max(10, np.median(distance))]
+    tame = tame - tame.mean(axis=0)
+    ridge = 0.25 * np.eye(len(exact))  # The prior on the trend, for collinear predictors.
+    return np.linalg.solve(
+        tame[:, exact].T @ tame[:, exact] + ridge, tame[:, exact].T @ tame[:, uncertain]
+    )
+
+
+def _simplest_that_serves(
+    mixtures: list[Mixture],
+    sample: Sample,
+    coupling: list[NDArray[np.float64]],
+    standard: NDArray[np.float64],
+    pilot: Pilot,
+) -> Mixture:
+    """With small x errors, BIC resolves detail in x that costs time and changes no answer."""
+    per_sd = pilot.variance**-0.5
+
+    def shift(mixture: Mixture) -> NDArray[np.float64]:
+        seen, membership, _ = sample.explain(mixture)
+        return (membership * seen.condition(Gaussian(0.0, 0.0), coupling).mean).sum(axis=0) * per_sd
+
+    design = np.column_stack([standard, np.ones(len(standard))]) * (per_sd / per_sd.max())[:, None]
+    directions = np.linalg.qr(design[pilot.inliers])[0]
+    best = shift(mixtures[-1])
+    for mixture in mixtures[:-1]:
+        change = shift(mixture) - best
+        on_line = np.linalg.norm(change[pilot.inliers] @ directions)
+        if np.sqrt(np.mean(change**2)) < _HARMLESS_TO_A_ROW and on_line < _HARMLESS_TO_THE_LINE:
+            return mixture
+    return mixtures[-1]

@@ -1,0 +1,57 @@
+"""What is assumed about a relation, apart from any data."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from numbers import Integral, Real
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from bayesreg.means.line import Line
+
+TrueX = Literal["population", "flat", "perpendicular"]
+MOST_COMPONENTS = 5
+
+
+@dataclass(frozen=True)
+class Specification:
+    """The settings of a `Regression`, which documents them, checked against each other."""
+
+    mean: Line = field(default_factory=Line)
+    _: KW_ONLY
+    scatter: bool = True
+    outliers: bool = False
+    true_x: TrueX = "population"
+    components: int | None = None
+    priors: Mapping[str, Any] | None = field(default=None, hash=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.mean, Line):
+            raise ValueError(f"mean must be a mean function such as br.Line(), not {self.mean!r}.")
+        for name, parameter in (("scatter", "scatter"), ("outliers", "p_b")):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise ValueError(
+                    f"{name} must be True or False, not {getattr(self, name)!r}. "
+                    f"To fix a value, use priors={{'{parameter}': value}}."
+                )
+        if self.true_x not in get_args(TrueX):
+            raise ValueError(f"true_x must be one of {get_args(TrueX)}, not {self.true_x!r}.")
+        if self.true_x == "perpendicular" and self.outliers:
+            raise ValueError(
+                "true_x='perpendicular' has no density in y, so it cannot be combined with "
+                "outliers. Use true_x='population'."
+            )
+        if self.components is not None:
+            if self.true_x != "population":
+                raise ValueError(f"components needs true_x='population', not {self.true_x!r}.")
+            if not (isinstance(self.components, Integral) and 0 < self.components <= MOST_COMPONENTS):
+                raise ValueError(
+                    f"components must be from 1 to {MOST_COMPONENTS}, not {self.components!r}."
+                )
+        if self.priors is not None:
+            if not isinstance(self.priors, Mapping):
+                raise ValueError(f"priors must be a dict by parameter's name, not {self.priors!r}.")
+            object.__setattr__(self, "priors", dict(self.priors))
+            scatter = self.priors.get("scatter")
+            if isinstance(scatter, Real) and scatter == 0:
+                raise ValueError("To fit with no scatter, use scatter=False and give it no prior.")

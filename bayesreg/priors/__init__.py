@@ -1,0 +1,1 @@
+"""Priors: the defaults, a user's own, and fixed values, behind one interface."""

@@ -1,0 +1,191 @@
+"""A user's own prior: a PyMC `.dist()`, a transform of one, or a number."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.typing import ArrayLike, NDArray
+from pymc.distributions.distribution import support_point
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.abstract import MeasurableOp
+from pymc.logprob.utils import ParameterValueError
+from pytensor.graph import Variable, graph_replace, vectorize_graph
+from pytensor.graph.traversal import ancestors
+from pytensor.printing import pprint
+from pytensor.tensor import TensorVariable
+
+from bayesreg.algebra import Array
+from bayesreg.graphs import fingerprint, interpreted
+from bayesreg.priors.prior import Fixed, Prior
+
+_HALF_GRID = np.logspace(-130, 130, 2601)
+_GRID = np.concatenate([-_HALF_GRID[::-1], [0.0], _HALF_GRID])
+
+
+def replace_default(default: Prior, given: Any) -> Prior:
+    """The prior that a user's entry in `priors` puts in place of `default`."""
+    name, shape, (low, high) = default.name, default.shape, default.bounds
+    if isinstance(given, TensorVariable) and _random_variables(given):
+        prior = Given(name, given, coords=default.coords, bounds=default.bounds)
+        prior.check()
+        return prior
+    try:
+        value = np.broadcast_to(np.array(given, dtype=float), shape)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"The prior for {name} must be a PyMC distribution such as pm.Normal.dist(0, 1), a "
+            f"transform of one, or numbers of shape {shape} that fix it; got {given!r}."
+        ) from error
+    if not np.all((low < value) & (value < high)):
+        raise ValueError(f"{name} must be fixed strictly between {low} and {high}, not at {given}.")
+    return Fixed(name, value, coords=default.coords)
+
+
+def _is_random(variable: Variable) -> bool:
+    return variable.owner is not None and isinstance(variable.owner.op, MeasurableOp)
+
+
+def _random_variables(expression: TensorVariable) -> list[TensorVariable]:
+    """The distributions in `expression`, but not those inside them, as in a `pm.Mixture`."""
+    found = list(filter(_is_random, ancestors([expression])))
+    return list(filter(_is_random, ancestors([expression], blockers=found)))
+
+
+@dataclass(frozen=True, eq=False)
+class Given(Prior):
+    """A distribution, or a function of one. The user's own object is never changed.
+
+    A function of a distribution is sampled through that distribution, as `<name>_base`.
+    """
+
+    expression: TensorVariable
+
+    def check(self) -> None:
+        """Refuse what cannot be sampled as this parameter's prior."""
+        problem = f"The prior for {self.name}"
+        base, *others = _random_variables(self.expression)
+        if others or not base.dtype.startswith("float"):
+            raise ValueError(f"{problem} must be built on exactly one continuous distribution.")
+        if self.expression.type.shape not in ((), self.shape) or base.ndim != self.expression.ndim:
+            raise ValueError(
+                f"{problem} must have shape () or {self.shape}, not {self.expression.type.shape}."
+            )
+        point = support_point(base)
+        logp = pm.logp(base, point, warn_rvs=False)
+        if _random_variables(logp):
+            raise ValueError(
+                f"{problem} has a distribution among its parameters. Give it numbers instead."
+            )
+        try:
+            with np.errstate(all="ignore"):
+                interpreted([], [logp])()
+        except ParameterValueError as error:
+            raise ValueError(f"{problem} has invalid parameters; it needs {error}.") from error
+        values = self._curve(_GRID)[1]
+        low, high = self.bounds
+        if np.any((values < low) | (values > high)):
+            raise ValueError(
+                f"{problem} must keep it between {low} and {high}. Use a distribution with that "
+                "support, such as pm.HalfNormal, pm.Beta or pm.Truncated."
+            )
+
+    @cached_property
+    def _base(self) -> TensorVariable:
+        return _random_variables(self.expression)[0]
+
+    @property
+    def _base_name(self) -> str:
+        return self.name if self._base is self.expression else f"{self.name}_base"
+
+    @cached_property
+    def _settings(self) -> dict[int, NDArray[np.float64]]:
+        """The distribution's numeric parameters, by their position among its inputs."""
+        node = self._base.owner
+        plain = [p for p in node.op.dist_params(node) if not _random_variables(p)]
+        values = interpreted([], plain)()
+        return {
+            i: np.asarray(values[plain.index(parameter)], dtype=float)
+            for i, parameter in enumerate(node.inputs)
+            if parameter in plain
+        }
+
+    @property
+    def is_informative(self) -> bool:
+        return not isinstance(self._base.owner.op, pm.Flat | pm.HalfFlat)
+
+    @property
+    def form(self) -> Hashable:
+        node = self._base.owner
+        fixed = [p for i, p in enumerate(node.inputs) if i not in self._settings]
+        types = tuple(p.type for p in node.inputs)
+        return node.op, types, fingerprint([], fixed), fingerprint([self._base], [self.expression])
+
+    @property
+    def numbers(self) -> dict[str, NDArray[np.float64]]:
+        return {str(i): value for i, value in self._settings.items()}
+
+    def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
+        node = self._base.owner
+        inputs = [
+            numbers[str(i)].astype(given.dtype) if i in self._settings else given
+            for i, given in enumerate(node.inputs)
+        ]
+        base = node.clone_with_new_inputs(inputs).outputs[self._base.index]
+        # Resizing also gives the copy a random generator of its own.
+        base = change_dist_size(base, self.shape[: len(self.shape) - node.op.ndim_supp])
+        dims = tuple(self.coords) or None
+        base = pm.modelcontext(None).register_rv(base, self._base_name, dims=dims)
+        if self._base is self.expression:
+            return base
+        return pm.Deterministic(self.name, self._apply(base), dims=dims)
+
+    def _apply(self, base: TensorVariable) -> TensorVariable:
+        if base.ndim > self._base.ndim:
+            return vectorize_graph(self.expression, {self._base: base})
+        return graph_replace(self.expression, {self._base: base})
+
+    def describe(self, at: tuple[int, ...]) -> str:
+        op = self._base.owner.op
+        numbers = [
+            f"{value[at] if value.shape == self.shape else value.item():.4g}"
+            if value.shape == self.shape or value.size == 1
+            else "..."
+            for value in self._settings.values()
+        ]
+        text = f"{getattr(op, '_print_name', [op.name])[0]}({', '.join(numbers)})"
+        if self._base is self.expression:
+            return text
+        return pprint(self._apply(self._base.type(name=text)))
+
+    def free_values(self, value: ArrayLike) -> dict[str, ArrayLike]:
+        """Search for the allowed value nearest to `value`: a transform may have no inverse."""
+        if self._base.owner.op.ndim_supp:
+            return {self._base_name: value}
+        grid = np.multiply.outer(_GRID, np.ones(self.shape))
+        for _ in range(8):
+            bases, values = self._curve(grid)
+            miss = np.nan_to_num(abs(values - value), nan=np.inf)
+            best = np.argmin(miss, axis=0)[None].clip(1, len(grid) - 2)
+            below, above = (np.take_along_axis(grid, best + step, axis=0)[0] for step in (-1, 1))
+            grid = np.linspace(below, above, 65)
+        return {self._base_name: np.take_along_axis(bases, best, axis=0)[0]}
+
+    def _curve(self, grid: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+        """The distribution's and the parameter's values along the sampler's coordinate."""
+        if grid.ndim == 1:
+            grid = np.multiply.outer(grid, np.ones(self.shape))
+        with np.errstate(all="ignore"):
+            return self._curve_function(grid)
+
+    @cached_property
+    def _curve_function(self) -> Any:
+        node = self._base.owner
+        free = pt.tensor(shape=(None, *self.shape))
+        transform = _default_transform(node.op, self._base)
+        base = free if transform is None else transform.backward(free, *node.inputs)
+        return interpreted([free], [base, self._apply(base)])

@@ -1,0 +1,79 @@
+"""What a model needs of a prior, and the prior that fixes a value."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bayesreg.algebra import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Prior(ABC):
+    """The prior of one parameter, in the user's units.
+
+    Its numbers are kept apart from its form, so that one compiled model serves them all.
+    """
+
+    name: str
+    coords: Mapping[str, tuple[str | int, ...]] = field(default_factory=dict, kw_only=True)
+    """The parameter's axes, by name, with their labels."""
+    bounds: tuple[float, float] = field(default=(-np.inf, np.inf), kw_only=True)
+    """The values for which the likelihood is defined."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(labels) for labels in self.coords.values())
+
+    @property
+    def is_informative(self) -> bool:
+        """Whether the user has said something that constrains the parameter without data."""
+        return True
+
+    @property
+    @abstractmethod
+    def form(self) -> Hashable:
+        """Equal for two priors that build the same graph."""
+
+    @property
+    @abstractmethod
+    def numbers(self) -> dict[str, NDArray[np.float64]]:
+        """The constants that `build` takes as inputs."""
+
+    @abstractmethod
+    def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
+        """Add the parameter to the current PyMC model, after the `earlier` parameters."""
+
+    @abstractmethod
+    def describe(self, at: tuple[int, ...]) -> str:
+        """The prior of one element, as text."""
+
+    def free_values(self, value: ArrayLike) -> dict[str, ArrayLike]:
+        """The values of the model's free variables that give the parameter this value."""
+        return {self.name: value}
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed(Prior):
+    """A parameter held at a value."""
+
+    value: NDArray[np.float64]
+
+    @property
+    def form(self) -> Hashable:
+        return "fixed"
+
+    @property
+    def numbers(self) -> dict[str, NDArray[np.float64]]:
+        return {"value": self.value}
+
+    def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
+        return numbers["value"]
+
+    def describe(self, at: tuple[int, ...]) -> str:
+        return f"fixed at {self.value[at]:.10g}"
+
+    def free_values(self, value: ArrayLike) -> dict[str, ArrayLike]:
+        return {}

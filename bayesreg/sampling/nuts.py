@@ -1,0 +1,120 @@
+"""Run nutpie's NUTS on a compiled density. Only this module touches nutpie's insides."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import nutpie
+import pyarrow
+from numpy.typing import NDArray
+from nutpie import _lib
+from nutpie.sample import CompiledModel
+
+from bayesreg.sampling.density import Density, Frame, View
+from bayesreg.sampling.native import copy_function
+
+# nutpie's names for the statistics that are kept, and ArviZ's.
+_STATISTICS = {
+    "logp": "lp",
+    "energy": "energy",
+    "step_size": "step_size",
+    "depth": "tree_depth",
+    "n_steps": "n_steps",
+    "mean_tree_accept": "acceptance_rate",
+    "diverging": "diverging",
+}
+
+
+class Effort(NamedTuple):
+    target_accept: float
+    tune: int
+    thin: int
+
+
+class Chains(NamedTuple):
+    points: NDArray[np.float64]
+    """(chain, draw, coordinate)"""
+    statistics: dict[str, NDArray[Any]]
+    """Each (chain, draw)."""
+    gradients: int
+    """How many were computed, tuning included."""
+
+
+@dataclass(frozen=True)
+class _Model(CompiledModel):
+    view: View
+    start: Callable[[int], NDArray[np.float64]]
+
+    @property
+    def n_dim(self) -> int:
+        return self.view.kernel.size
+
+    def _make_sampler(self, settings: Any, init_mean: Any, cores: int, *others: Any) -> Any:
+        size, table = self.n_dim, self.view.table.ctypes.data
+        sizes = {"coordinate": size}
+        model = _lib.PyMcModel(
+            _lib.LogpFunc(self.view.kernel.address, table, self),
+            _lib.ExpandFunc(size, size, copy_function().address, table, self),
+            _lib.PyVariable.new_variables(["z"], ["float64"], [(size,)], sizes, {"z": [*sizes]}),
+            size,
+            sizes,
+            {},
+            self.start,
+            None,
+        )
+        return _lib.PySampler.from_pymc(settings, cores, model, *others)
+
+
+def run_nuts(
+    density: Density,
+    frame: Frame,
+    origin: Frame,
+    effort: Effort,
+    *,
+    chains: int,
+    draws: int,
+    seed: int,
+    report: Callable[[int, int], None] | None,
+) -> Chains:
+    """Sample in the coordinates of `frame`, from standard normal points in those of `origin`."""
+
+    def start(seed: int) -> NDArray[np.float64]:
+        z = np.random.default_rng(seed).standard_normal(density.size)
+        return frame.from_points(origin.to_points(z))
+
+    def on_progress(states: list[Any]) -> None:
+        assert report is not None
+        report(sum(s.finished_draws for s in states), sum(s.total_draws for s in states))
+
+    # A blocking call would catch Ctrl-C and return the draws so far as if they were all.
+    sampler = nutpie.sample(
+        _Model(None, View(density, frame), start),
+        draws=draws * effort.thin,
+        tune=effort.tune,
+        chains=chains,
+        seed=seed,
+        target_accept=effort.target_accept,
+        blocking=False,
+        return_raw_trace=True,
+        progress_bar=False,
+        progress_callback=on_progress if report else None,
+    )
+    try:
+        positions, records = sampler.wait().get_arrow_trace()
+    except BaseException:
+        sampler.cancel()
+        raise
+
+    def column(batches: Any, name: str) -> NDArray[Any]:
+        return np.stack([np.asarray(batch.column(name).to_numpy()) for batch in batches])
+
+    def in_groups(array: NDArray[Any]) -> NDArray[Any]:
+        return array[:, effort.tune :].reshape(chains, draws, effort.thin, *array.shape[2:])
+
+    z = np.stack([pyarrow.array(batch.column("z")).flatten().to_numpy() for batch in positions])
+    z = in_groups(z.reshape(chains, -1, density.size))[:, :, -1]
+    statistics = {new: in_groups(column(records, old))[..., -1] for old, new in _STATISTICS.items()}
+    # Thinning must not hide a divergence.
+    statistics["diverging"] = in_groups(column(records, "diverging")).any(axis=-1)
+    return Chains(frame.to_points(z), statistics, int(column(records, "n_steps").sum()))

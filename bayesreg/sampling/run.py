@@ -1,0 +1,130 @@
+"""Sample a density until the diagnostics pass, or the budget is spent."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesreg.sampling.density import Density, Frame, Vector
+from bayesreg.sampling.diagnostics import Diagnostics
+from bayesreg.sampling.modes import Mode, find_modes
+from bayesreg.sampling.nuts import Chains, Effort, run_nuts
+from bayesreg.sampling.progress import Progress
+from bayesreg.sampling.weighing import join, regions
+
+_MOST_ATTEMPTS = 5
+# After two attempts, another starts only while the work so far (gradients times
+# `Density.cost`) is under this: about half a minute. Counting work, not time, keeps a seed's
+# draws the same on a busy machine.
+_BUDGET = 2e10
+_MOST_MODES = 4
+_LEAST_SHARE = 1e-3
+_WELL_VISITED = 10
+
+
+@dataclass(frozen=True)
+class Sample:
+    points: NDArray[np.float64]
+    """(chain, draw, coordinate)"""
+    values: dict[str, NDArray[np.float64]]
+    """The model's variables, each (chain, draw, ...)."""
+    statistics: dict[str, NDArray[Any]]
+    diagnostics: Diagnostics
+    modes: list[Mode]
+    attempts: int
+
+    @property
+    def regions(self) -> NDArray[np.int_]:
+        """The mode that each draw belongs to."""
+        return regions(self.modes, self.points)
+
+
+def sample(
+    density: Density,
+    starts: Sequence[Vector],
+    watched: Collection[str],
+    *,
+    chains: int,
+    draws: int,
+    target_accept: float,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Sample:
+    """Draws from all modes that `starts` lead to, judged by the `watched` variables."""
+    modes = find_modes(density, starts)
+    effort = Effort(target_accept, tune=150, thin=1)
+    earlier: NDArray[np.float64] | None = None
+    work = 0
+
+    def run(mode: int) -> Chains:
+        progress.stage("Sampling" if earlier is None else "Sampling again, with more care")
+        return run_nuts(
+            density,
+            _frame(modes, mode, earlier),
+            modes[mode].frame,
+            effort,
+            chains=chains,
+            draws=draws,
+            seed=int(rng.integers(2**63)),
+            report=progress.report if progress.enabled else None,
+        )
+
+    for attempt in range(1, _MOST_ATTEMPTS + 1):
+        least = modes[0].log_mass + np.log(_LEAST_SHARE)
+        modes = [mode for mode in modes[:_MOST_MODES] if mode.log_mass >= least]
+        runs = [run(0)]
+        if not _roams(modes, runs[0]):
+            runs += [run(mode) for mode in range(1, len(modes))]
+        result = join(density, modes, runs, rng) if len(runs) > 1 else runs[0]
+        values = density.constrain(result.points)
+        diagnostics = Diagnostics.of(
+            {name: values[name] for name in watched}, result.statistics["diverging"]
+        )
+        work += result.gradients * density.cost
+        if not diagnostics.faults or attempt == _MOST_ATTEMPTS or (attempt > 1 and work > _BUDGET):
+            break
+        effort = _more(effort, diagnostics)
+        earlier = np.concatenate([each.points for each in runs]).reshape(-1, density.size)
+        if diagnostics.mixing_faults:
+            modes = find_modes(density, _telling_points(result, values, watched), modes)
+    return Sample(result.points, values, result.statistics, diagnostics, modes, attempt)
+
+
+def _frame(modes: Sequence[Mode], mode: int, earlier: NDArray[np.float64] | None) -> Frame:
+    """Earlier draws know the shape of a mode better than the curvature at its top."""
+    frame = modes[mode].frame
+    if earlier is None:
+        return frame
+    own = earlier[regions(modes, earlier) == mode]
+    enough = len(np.unique(own[:, 0])) > 20 * own.shape[1]
+    return Frame.around(own, frame) if enough else frame
+
+
+def _roams(modes: Sequence[Mode], chains: Chains) -> bool:
+    """Whether every chain enters every other mode often enough to weigh it by itself."""
+    if len(modes) == 1:
+        return True
+    labels = regions(modes, chains.points)
+    return all(
+        ((labels[:, 1:] == j) & (labels[:, :-1] != j)).sum(axis=1).min() >= _WELL_VISITED
+        for j in range(1, len(modes))
+    )
+
+
+def _more(effort: Effort, diagnostics: Diagnostics) -> Effort:
+    """Shorter steps against divergences; longer chains, thinned, against poor mixing."""
+    rejection = (1 - effort.target_accept) / (5 if diagnostics.divergences else 1)
+    thin = effort.thin * (3 if diagnostics.mixing_faults else 1)
+    return Effort(1 - max(rejection, 5e-4), min(2 * effort.tune, 1000), min(thin, 27))
+
+
+def _telling_points(
+    chains: Chains, values: dict[str, NDArray[np.float64]], watched: Collection[str]
+) -> NDArray[np.float64]:
+    """Draws that may lie in a mode not yet known: each chain's last, and the most extreme."""
+    columns = np.column_stack([values[name].reshape(chains.points[..., 0].size, -1) for name in watched])
+    extremes = np.unique([columns.argmin(axis=0)[:8], columns.argmax(axis=0)[:8]])
+    flat = chains.points.reshape(len(columns), -1)
+    return np.concatenate([chains.points[:, -1], flat[extremes]])

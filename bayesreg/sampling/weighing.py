@@ -1,0 +1,73 @@
+"""Join runs that started in different modes into one sample, each mode at its true weight.
+
+NUTS seldom crosses between modes, so the time that chains spend in each says little. Space is
+cut into one region a mode instead: the draws in a region give its shape, and bridge sampling
+its mass.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from bayesreg.sampling.density import Density
+from bayesreg.sampling.evidence import log_evidence
+from bayesreg.sampling.modes import Mode
+from bayesreg.sampling.nuts import Chains
+
+_TAILS = 5.0
+
+
+def regions(modes: Sequence[Mode], points: NDArray[np.float64]) -> NDArray[np.int_]:
+    """For each point, the mode that claims it: the highest there, as a Student-t."""
+    power = (_TAILS + points.shape[-1]) / 2
+    claims = [
+        mode.height - power * np.log1p((mode.frame.from_points(points) ** 2).sum(axis=-1) / _TAILS)
+        for mode in modes
+    ]
+    return np.argmax(claims, axis=0)
+
+
+def join(
+    density: Density, modes: Sequence[Mode], runs: Sequence[Chains], rng: np.random.Generator
+) -> Chains:
+    """As many draws as one run has. Chains keep apart and in order, for the diagnostics."""
+    chains, draws, size = runs[0].points.shape
+    points = np.concatenate([run.points for run in runs], axis=1)
+    modes = list(modes)
+    while True:
+        # A mode that chains leave at once is well joined to its neighbour, and part of it.
+        labels = regions(modes, points)
+        visits = [(labels == j).sum(axis=1) for j in range(len(modes))]
+        scarce = [j for j, each in enumerate(visits) if not each.all() or each.sum() < 10 * size]
+        if not scarce or len(modes) == 1:
+            break
+        del modes[min(scarce, key=lambda j: visits[j].sum())]
+
+    shares = np.ones(1)
+    if len(modes) > 1:
+        shares = softmax(
+            [
+                log_evidence(
+                    density,
+                    points[labels == j],
+                    mode.frame,
+                    rng,
+                    lambda proposed, j=j: regions(modes, proposed) == j,  # type: ignore[misc]
+                )
+                for j, mode in enumerate(modes)
+            ]
+        )
+    wanted = rng.choice(len(modes), size=(chains, draws), p=shares)
+    picks = np.empty((chains, draws), dtype=int)
+    for chain, j in np.ndindex(chains, len(modes)):
+        pool, places = np.flatnonzero(labels[chain] == j), np.flatnonzero(wanted[chain] == j)
+        picks[chain, places] = pool[np.arange(len(places)) * len(pool) // max(len(places), 1)]
+
+    at = np.arange(chains)[:, None], picks
+    statistics = {
+        name: np.concatenate([run.statistics[name] for run in runs], axis=1)[at]
+        for name in runs[0].statistics
+    }
+    return Chains(points[at], statistics, sum(run.gradients for run in runs))
