@@ -77,8 +77,7 @@ class Rows:
         array = np.nan_to_num(self.numbers(label, values, may_be_missing=may_be_missing))
         self.refuse(
             array < 0,
-            f"{label} is a standard deviation and cannot be negative, "
-            "but is {value} in {row}.",
+            f"{label} is a standard deviation and cannot be negative, but is {{value}} in {{row}}.",
             array,
         )
         return array

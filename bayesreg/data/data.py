@@ -139,6 +139,10 @@ class Data:
         return len(self.y)
 
     def __repr__(self) -> str:
+        return f"Data({self.describe()})"
+
+    def describe(self) -> str:
+        """One line on what the data hold."""
         parts = [f"{len(self)} rows of {self.y_name} against {', '.join(self.x_names)}"]
         with_errors = [name for name in ("x", "y") if getattr(self, f"{name}_err").any()]
         if with_errors:
@@ -146,7 +150,7 @@ class Data:
         for kind in ("upper", "lower"):
             if count := getattr(self, kind).sum():
                 parts.append(f"{count} {kind} limit{'s' * int(count > 1)}")
-        return f"Data({'; '.join(parts)})"
+        return "; ".join(parts)
 
     @property
     def detected(self) -> NDArray[np.bool_]:
@@ -192,7 +196,9 @@ def _check_units(name: str, values: Any, errors: Any) -> None:
     """NumPy drops an astropy unit without a word, which would rescale the error bars."""
     unit, error_unit = getattr(values, "unit", None), getattr(errors, "unit", None)
     if isinstance(values, np.ndarray) and None not in (unit, error_unit) and unit != error_unit:
-        raise ValueError(f"{name} is in {unit} but {name}_err in {error_unit}: convert one of them.")
+        raise ValueError(
+            f"{name} is in {unit} but {name}_err in {error_unit}: convert one of them."
+        )
 
 
 def _correlations(

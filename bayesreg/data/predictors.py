@@ -46,9 +46,7 @@ def split_like_x(argument: str, values: Any, names: list[str], rows: int) -> Col
                 f"{argument} names {unknown[0]!r}, but the predictors are {names}. "
                 "Use their names, or pass an array with the columns in their order."
             )
-        return {
-            str(name): (f"{argument} for {name!r}", column) for name, column in values.items()
-        }
+        return {str(name): (f"{argument} for {name!r}", column) for name, column in values.items()}
 
     array = as_array(argument, values)
     count = len(names)

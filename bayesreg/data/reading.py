@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,8 @@ from bayesreg.data.data import Data
 
 type Column = str | float
 type PerPredictor = Column | Sequence[Column] | Mapping[str, Column]
+
+_MAY_BE_CONSTANT = ("x_err", "y_err", "xy_corr")
 
 
 def read(
@@ -36,9 +39,12 @@ def read(
     names = [x] if isinstance(x, str) else list(x)
 
     def column(argument: str, name: Any) -> Any:
-        if name is None or isinstance(name, Real):
+        if name is None or (isinstance(name, Real) and argument in _MAY_BE_CONSTANT):
             return name
         found = list(table.columns).count(name)
+        if not found and argument in _MAY_BE_CONSTANT:
+            with suppress(ValueError):
+                return float(name)
         if found != 1:
             raise ValueError(
                 f"{argument} names the column {name!r}, but the table has {found or 'none'} of "

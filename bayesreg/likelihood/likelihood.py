@@ -41,6 +41,11 @@ class Likelihood:
         """The height of the relation at each row's x."""
         return self.mean(values, rows["x"], self.predictors)
 
+    def offset_variance(self, values: Values, rows: Rows) -> Array:
+        """The variance of y - relation(x) for a row that is no outlier."""
+        relation = self._sources(values, rows)[0]
+        return project(rows, relation.slopes, self.predictors).variance + relation.variance
+
     def law(self, values: Values, rows: Rows) -> Law:
         components = self.population.components(values, rows) if self.population else []
         parts = []

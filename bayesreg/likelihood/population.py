@@ -72,9 +72,7 @@ def component(
 
 
 def error_triangle(rows: Rows, uncertain: Sequence[int]) -> Triangle:
-    return [
-        [rows.get(covariance_name(j, k), 0.0) for k in uncertain if k <= j] for j in uncertain
-    ]
+    return [[rows.get(covariance_name(j, k), 0.0) for k in uncertain if k <= j] for j in uncertain]
 
 
 @dataclass(frozen=True)

@@ -149,5 +149,7 @@ def _moments(weights: NDArray[np.float64], x: NDArray[np.float64], unexplained: 
     means = (x @ weights[..., None])[..., 0] / totals[..., None]
     deviations = x - means[..., None]
     scatter = (deviations * weights[..., None, :]) @ deviations.mT + unexplained
-    covariances = (scatter + _CUSHION * np.eye(x.shape[-2])) / np.maximum(totals, 1)[..., None, None]
+    covariances = (scatter + _CUSHION * np.eye(x.shape[-2])) / np.maximum(totals, 1)[
+        ..., None, None
+    ]
     return Mixture(totals / totals.sum(axis=-1, keepdims=True), means, covariances)

@@ -154,7 +154,9 @@ def _priors(specification: Specification, scales: Scales, knee: float) -> list[P
         priors += [
             Default("p_b", "Beta", {"alpha": 1.0, "beta": 4.0}, bounds=(0.0, 1.0)),
             Default("mu_b", "Normal", {"mu": scales.y_centre, "sigma": 2 * reach}),
-            Default("V_b", "LogNormal", {"mu": np.log(2 * reach**2), "sigma": 2.0}, bounds=positive),
+            Default(
+                "V_b", "LogNormal", {"mu": np.log(2 * reach**2), "sigma": 2.0}, bounds=positive
+            ),
         ]
     return priors
 

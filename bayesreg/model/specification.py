@@ -44,7 +44,9 @@ class Specification:
         if self.components is not None:
             if self.true_x != "population":
                 raise ValueError(f"components needs true_x='population', not {self.true_x!r}.")
-            if not (isinstance(self.components, Integral) and 0 < self.components <= MOST_COMPONENTS):
+            if not (
+                isinstance(self.components, Integral) and 0 < self.components <= MOST_COMPONENTS
+            ):
                 raise ValueError(
                     f"components must be from 1 to {MOST_COMPONENTS}, not {self.components!r}."
                 )

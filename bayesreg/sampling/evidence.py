@@ -25,7 +25,9 @@ def bridge(on_first: NDArray[np.float64], on_second: NDArray[np.float64]) -> Bri
     finite = odds[np.isfinite(odds)]
     # The ratio at which as many draws are credited to the first density as came from it.
     log_ratio = scipy.optimize.brentq(
-        lambda guess: expit(odds - guess).sum() - len(on_first), finite.min() - 50, finite.max() + 50
+        lambda guess: expit(odds - guess).sum() - len(on_first),
+        finite.min() - 50,
+        finite.max() + 50,
     )
     return Bridge(log_ratio, float(np.sum(expit(odds - log_ratio) * expit(log_ratio - odds))))
 

@@ -32,7 +32,9 @@ def rebuild(
     """A copy of a graph with `replace` applied, and every new variable passed through `change`."""
     new = dict(replace)
     for node in toposort(outputs, blockers=list(replace)):
-        copy = node.clone_with_new_inputs([new.get(each, each) for each in node.inputs], strict=False)
+        copy = node.clone_with_new_inputs(
+            [new.get(each, each) for each in node.inputs], strict=False
+        )
         for old, output in zip(node.outputs, copy.outputs, strict=True):
             new.setdefault(old, change(output))
     return [new.get(output, output) for output in outputs]

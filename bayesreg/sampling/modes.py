@@ -26,7 +26,9 @@ class Mode(NamedTuple):
         return self.height + self.frame.log_volume
 
 
-def find_modes(density: Density, starts: Iterable[Vector], known: Sequence[Mode] = ()) -> list[Mode]:
+def find_modes(
+    density: Density, starts: Iterable[Vector], known: Sequence[Mode] = ()
+) -> list[Mode]:
     """The `known` modes and any others uphill of `starts`, the most massive first."""
     modes = list(known)
     for start in starts:

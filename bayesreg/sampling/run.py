@@ -124,7 +124,9 @@ def _telling_points(
     chains: Chains, values: dict[str, NDArray[np.float64]], watched: Collection[str]
 ) -> NDArray[np.float64]:
     """Draws that may lie in a mode not yet known: each chain's last, and the most extreme."""
-    columns = np.column_stack([values[name].reshape(chains.points[..., 0].size, -1) for name in watched])
+    columns = np.column_stack(
+        [values[name].reshape(chains.points[..., 0].size, -1) for name in watched]
+    )
     extremes = np.unique([columns.argmin(axis=0)[:8], columns.argmax(axis=0)[:8]])
     flat = chains.points.reshape(len(columns), -1)
     return np.concatenate([chains.points[:, -1], flat[extremes]])

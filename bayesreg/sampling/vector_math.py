@@ -46,7 +46,9 @@ def _polynomial(coefficients: Any) -> Callable[[float], float]:
     """Horner's rule, written out, on the even and odd powers side by side to halve its latency."""
 
     def nested(terms: list[float]) -> str:
-        return repr(terms[0]) if len(terms) == 1 else f"({terms[0]!r} + x * x * {nested(terms[1:])})"
+        return (
+            repr(terms[0]) if len(terms) == 1 else f"({terms[0]!r} + x * x * {nested(terms[1:])})"
+        )
 
     terms = [float(term) for term in coefficients]
     return _kernel(eval(f"lambda x: {nested(terms[::2])} + x * {nested(terms[1::2])}"))
@@ -72,33 +74,37 @@ _TINY = float(np.finfo(float).tiny)
 
 
 @_kernel
+def _nan_if_negative(x: float) -> float:
+    """Else 0. A branch to NaN would be merged into the running sum and stop it vectorising."""
+    return 0.0 * math.sqrt(x)
+
+
+@_kernel
 def _exp(x: float) -> float:
-    """2ᵏ exp(r), for x = k ln 2 + r."""
+    """2ᵏ exp(r), for x = k ln 2 + r. At the two bounds, 2ᵏ has the bits of 0 and of infinity."""
+    x = -709.2 if x < -709.2 else x
+    x = 710.0 if x > 710.0 else x
     rounded = x * (1 / _LN2) + _ROUNDER
     k = rounded - _ROUNDER
-    value = _exp_series(x - k * _LN2_HIGH - k * _LN2_LOW) * _from_bits((_bits(rounded) + 1023) << 52)
-    value = 0.0 if x < -708 else value
-    return math.inf if x > 709 else value
+    power = _from_bits((_bits(rounded) + 1023) << 52)
+    return power * _exp_series(x - k * _LN2_HIGH - k * _LN2_LOW)
 
 
 @_kernel
 def _log(x: float) -> float:
-    """k ln 2 + 2 atanh((m - 1) / (m + 1)), for x = 2ᵏ m with m near 1."""
+    """k ln 2 + 2 atanh((m - 1) / (m + 1)), for x = 2ᵏ m with m near 1. NaN at 0 and infinity."""
     shifted = _bits(x) + ((1023 << 52) - _ROOT_HALF)
     k = _from_bits(((shifted >> 52) & 0x7FF) | (1075 << 52)) - (2.0**52 + 1023)
     m = _from_bits((shifted & ((1 << 52) - 1)) + _ROOT_HALF)
     s = (m - 1) / (m + 1)
-    value = k * _LN2 + s * _atanh_series(s * s)
-    value = -math.inf if x < _TINY else value
-    value = x if x == math.inf else value
-    return value if x >= 0 else math.nan
+    return k * _LN2 + s * _atanh_series(s * s) + _nan_if_negative(x - _TINY)
 
 
 @_kernel
 def _erfcx(x: float) -> float:
     """For x ≥ 0, where erfcx(x) / t is smooth in t = 4 / (4 + x)."""
     t = 4 / (4 + x)
-    return t * _erfcx_series(2 * t - 1) if x >= 0 else math.nan
+    return t * _erfcx_series(2 * t - 1) + _nan_if_negative(x)
 
 
 @_kernel
@@ -137,7 +143,9 @@ class _VectorOp(ps.UnaryScalarOp):
 
 @register_funcify_and_cache_key(_VectorOp)
 def _lower(op: _VectorOp, node: Apply, **kwargs: Any) -> tuple[Any, str]:
-    return _FUNCTIONS[op.name][0], sha256(Path(__file__).read_bytes() + op.name.encode()).hexdigest()
+    return _FUNCTIONS[op.name][0], sha256(
+        Path(__file__).read_bytes() + op.name.encode()
+    ).hexdigest()
 
 
 def vectorisable(variable: Variable) -> Variable:

@@ -1,0 +1,60 @@
+"""Rank fits of the same data by how well they predict it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Literal
+
+import arviz as az
+import numpy as np
+import pandas as pd
+
+from bayesreg.fit import Fit
+
+
+def compare(
+    fits: Mapping[str, Fit], method: Literal["loo", "waic"] = "loo", *, max_refits: int = 10
+) -> pd.DataFrame:
+    """ArviZ's comparison table, the best fit first.
+
+    The fits must share y and its limits, row for row; their predictors and errors may differ.
+    `elpd_diff` is each fit's shortfall, `dse` its standard error and `weight` its stacking
+    weight. `max_refits` is passed to each `Fit.loo`.
+    """
+    if method not in ("loo", "waic"):
+        raise ValueError(f"method must be 'loo' or 'waic', not {method!r}.")
+    _check_comparable(fits)
+    results = {
+        name: fit.loo(max_refits=max_refits) if method == "loo" else fit.waic()
+        for name, fit in fits.items()
+    }
+    # ArviZ exponentiates the pointwise values. Taking out each row's best changes no difference
+    # or weight, and keeps a far outlier or an extreme unit from underflowing.
+    best = np.max([result.elpd_i for result in results.values()], axis=0)
+    shifted = {name: replace(each, elpd_i=each.elpd_i - best) for name, each in results.items()}
+    table = az.compare(shifted, round_to="none")
+    for name, result in results.items():
+        if method == "waic" and result.warning:
+            table.loc[name, "diag_elpd"] = "prefer LOO"
+    return table
+
+
+def _check_comparable(fits: Mapping[str, Fit]) -> None:
+    if not isinstance(fits, Mapping) or len(fits) < 2:
+        raise ValueError("compare takes a dict of two or more fits, by name.")
+    for name, fit in fits.items():
+        if not isinstance(fit, Fit):
+            raise ValueError(f"compare takes fits, but {name!r} is a {type(fit).__name__}.")
+    (first, reference), *others = fits.items()
+    for name, fit in others:
+        problem = f"{first!r} and {name!r} were fitted to different data"
+        if len(fit.data) != len(reference.data):
+            raise ValueError(f"{problem}: {len(reference.data)} and {len(fit.data)} rows.")
+        for column in ("y", "upper", "lower"):
+            differs = getattr(fit.data, column) != getattr(reference.data, column)
+            if differs.any():
+                raise ValueError(f"{problem}: {column} differs in row {differs.argmax() + 1}.")
+        if [each.regression.true_x for each in (fit, reference)].count("perpendicular") == 1:
+            raise ValueError(
+                f"{first!r} and {name!r} cannot be compared: true_x='perpendicular' gives a "
+                "density across the line, and the other choices a density in y."
+            )

@@ -1,0 +1,162 @@
+"""The result of fitting a regression."""
+
+import warnings
+from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats.utils import ELPDDataLOO
+
+from bayesreg.data.data import Data
+from bayesreg.model.specification import Specification
+from bayesreg.results import criteria, latex, prediction
+from bayesreg.results.posterior import Posterior
+from bayesreg.results.summary import summarise
+from bayesreg.results.tree import to_tree
+from bayesreg.sampling.progress import Progress
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class ConvergenceWarning(UserWarning):
+    """A result that could not be made reliable within the budget for mending it."""
+
+
+class Fit:
+    """Posterior draws, and what follows from them. Made by `Regression.fit`."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self._posterior = posterior
+        self._loo: dict[int, ELPDDataLOO] = {}
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return summarise(self._posterior)._repr_html_()
+
+    @property
+    def data(self) -> Data:
+        return self._posterior.problem.data
+
+    @property
+    def regression(self) -> Specification:
+        """The `Regression` that was fitted."""
+        return self._posterior.problem.specification
+
+    @property
+    def seed(self) -> int:
+        """Gives these draws again, also if none was passed to `fit`."""
+        return self._posterior.seed
+
+    @property
+    def converged(self) -> bool:
+        """Whether R-hat, the effective sizes and the count of divergences all passed."""
+        return not self._posterior.sample.diagnostics.faults
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """The ArviZ tree.
+
+        Above 20 million rows × draws it leaves out `log_likelihood` and `posterior_predictive`;
+        `loo` and `waic` work at any size.
+        """
+        return to_tree(self._posterior)
+
+    def summary(self) -> pd.DataFrame:
+        """A row a parameter: `median`, the 68% interval `lower` to `upper`, `mean`, `sd`,
+        `r_hat`, `ess_bulk`, `ess_tail` and `prior`. Its `notes` are printed below it."""
+        return summarise(self._posterior)
+
+    def latex(self) -> str:
+        """The relation between dollar signs, with medians rounded to their 68% errors."""
+        return latex.relation(self._posterior)
+
+    def predict(
+        self,
+        x: Any,
+        *,
+        level: float = 0.68,
+        new_object: bool = False,
+        y_err: Any = None,
+        x_err: Any = None,
+    ) -> pd.DataFrame:
+        """`mean`, `sd`, `lower`, `upper` and `median` of y at each x.
+
+        Parameters
+        ----------
+        x
+            As for `Data`. The columns of a data frame are matched by name.
+        level
+            The probability between `lower` and `upper`.
+        new_object
+            False for the relation itself. True for a new object that is no outlier: this adds
+            the intrinsic scatter, and the measurement errors `y_err` and `x_err` if given.
+        """
+        return prediction.predict(self._posterior, x, level, new_object, y_err, x_err)
+
+    def residuals(self, *, standardised: bool = False) -> pd.Series:
+        """y less the relation at the measured x; NaN for a limit, which has no residual.
+
+        If `standardised`, divided by the spread expected from the errors and the scatter.
+        """
+        offset, sd = prediction.offsets(self._posterior, self.data)
+        residual = np.where(self.data.detected, offset / sd if standardised else offset, np.nan)
+        return pd.Series(residual, self.data.index, name="residual")
+
+    def score(self, data: Data | None = None) -> pd.Series:
+        """How well the fit predicts `data`, by default its own.
+
+        `rmse` and `chi2` are of the residuals of the `detections`. `log_predictive_density` is
+        the sum of ln p(y | x) over all `rows`, limits too.
+        """
+        return prediction.score(self._posterior, self.data if data is None else data)
+
+    def outlier_probability(self) -> pd.Series:
+        """Each row's posterior probability of coming from the background."""
+        if not self.regression.outliers:
+            raise ValueError("This fit allows no outliers. Fit with Regression(outliers=True).")
+        return pd.Series(
+            self._outlier_probability, self.data.index, name="outlier_probability", copy=True
+        )
+
+    @cached_property
+    def _outlier_probability(self) -> Any:
+        return self._posterior.outlier_probability() if self.regression.outliers else None
+
+    def loo(self, *, max_refits: int = 10, progress: bool | None = None) -> ELPDDataLOO:
+        """Leave-one-out cross-validation of ln p(y | x), as ArviZ's result.
+
+        Up to `max_refits` rows with a high Pareto k, the worst first, are refitted without their
+        y. Their `pareto_k` is then 0. It warns if any such rows remain.
+        """
+        if not isinstance(max_refits, Integral) or max_refits < 0:
+            raise ValueError(f"max_refits must be a whole number from 0 up, not {max_refits!r}.")
+        if max_refits not in self._loo:
+            with Progress(progress) as bar:
+                self._loo[max_refits] = criteria.loo(self._posterior, max_refits, bar)
+        result = self._loo[max_refits]
+        if left := int((result.pareto_k > result.good_k).sum()):
+            warnings.warn(
+                f"LOO is unreliable for {left} of {len(self.data)} rows after up to {max_refits} "
+                f"refits. Try loo(max_refits={max_refits + left}). So many influential rows often "
+                "mean that the model lacks scatter or outliers.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return result
+
+    def waic(self) -> criteria.WAIC:
+        """The widely applicable information criterion. Its `warning` says when to prefer `loo`."""
+        return criteria.waic(self._posterior)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The data and the relation; for several predictors, y against its fitted value."""
+        # Importing pyplot would slow the start of every program that draws nothing.
+        from bayesreg.plots.relation import plot_fit
+
+        return plot_fit(self._posterior, self._outlier_probability, ax)

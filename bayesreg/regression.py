@@ -1,0 +1,81 @@
+"""The specification of a regression, and the two things to do with it."""
+
+import warnings
+from dataclasses import dataclass
+from numbers import Integral
+from secrets import randbits
+
+import numpy as np
+import pymc as pm
+
+from bayesreg.data.data import Data
+from bayesreg.fit import ConvergenceWarning, Fit
+from bayesreg.model.assembly import assemble
+from bayesreg.model.posterior import density_of, sample_posterior
+from bayesreg.model.problem import Problem
+from bayesreg.model.specification import Specification
+from bayesreg.results.notes import convergence_warning
+from bayesreg.results.posterior import Posterior
+from bayesreg.sampling.progress import Progress
+
+
+@dataclass(frozen=True)
+class Regression(Specification):
+    """What is assumed: true y = mean(true x) + scatter, measured with errors. It holds no data.
+
+    Parameters
+    ----------
+    mean
+        The relation; by default `Line()`.
+    scatter
+        Whether true values scatter about it, with a standard deviation `scatter` along y.
+    outliers
+        Whether a share `p_b` of the rows comes instead from a background N(`mu_b`, `V_b`).
+    true_x
+        Where the true values behind `x_err` lie. "population" infers their distribution, which
+        removes the flattening of the slope by noise. "flat" assumes that they could be anywhere,
+        and "perpendicular" that they are spread evenly along the line, symmetrically in x and y.
+    components
+        How many Gaussians make up the population; by default the data decide.
+    priors
+        By parameter's name, and in the data's units: a PyMC `.dist()`, a transform of one, or a
+        number that fixes the parameter.
+    """
+
+    def model(self, data: Data) -> pm.Model:
+        """The PyMC model of `data`, to sample or extend as any other."""
+        return assemble(Problem.of(self, data))
+
+    def fit(
+        self,
+        data: Data,
+        *,
+        seed: int | None = None,
+        draws: int = 1000,
+        chains: int = 4,
+        progress: bool | None = None,
+    ) -> Fit:
+        """Sample that model with NUTS, and again with more care if the diagnostics fail.
+
+        The same `seed` gives the same draws. `draws` is the number kept from each chain.
+        `progress` is shown, by default, in a terminal or a notebook when there is a wait.
+        A `ConvergenceWarning` says when the run could not be mended.
+        """
+        seed = randbits(32) if seed is None else seed
+        for name, value, least in (("seed", seed, 0), ("draws", draws, 50), ("chains", chains, 1)):
+            if not isinstance(value, Integral) or value < least:
+                raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
+        problem = Problem.of(self, data)
+        with Progress(progress) as bar:
+            sample = sample_posterior(
+                problem,
+                density_of(problem, bar),
+                chains=int(chains),
+                draws=int(draws),
+                rng=np.random.default_rng(seed),
+                progress=bar,
+            )
+        posterior = Posterior(problem, sample, int(seed))
+        if message := convergence_warning(posterior):
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return Fit(posterior)

@@ -1,0 +1,1 @@
+"""From posterior draws to the numbers that users quote. Array code: nothing here compiles."""

@@ -1,0 +1,133 @@
+"""LOO and WAIC (Vehtari, Gelman & Gabry 2017, Statistics and Computing 27, 1413)."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import xarray as xr
+from arviz_stats.base import array_stats
+from arviz_stats.utils import ELPDData, ELPDDataLOO
+from numpy.typing import NDArray
+from scipy.special import logsumexp
+
+from bayesreg.model.assembly import coordinates
+from bayesreg.model.posterior import density_of, sample_posterior
+from bayesreg.results.posterior import Posterior
+from bayesreg.sampling.evidence import bridge, log_evidence
+from bayesreg.sampling.progress import Progress
+
+# A row whose log-likelihood varies less than this over the draws needs no importance sampling.
+_CONSTANT = 1e-6
+_LEAST_OVERLAP = 200
+_MOST_WAIC_VARIANCE = 0.4
+
+
+@dataclass(kw_only=True, repr=False)
+class WAIC(ELPDData):
+    """`elpd`, `se`, `p` and `elpd_i`, as in ArviZ's result for LOO."""
+
+    _kind: ClassVar[str] = "waic"
+
+    def _footer(self) -> str:
+        return "\n\nSome rows are too influential for WAIC: prefer loo()." if self.warning else ""
+
+
+def waic(posterior: Posterior) -> WAIC:
+    data = posterior.problem.data
+    fitted, penalty = np.empty((2, len(data)))
+    for index, block in posterior.log_likelihood(data):
+        fitted[index] = logsumexp(block, axis=-1, b=1 / posterior.size)
+        penalty[index] = block.var(axis=-1, ddof=1)
+    # WAIC cannot see what a wall cuts off.
+    unreliable = (penalty > _MOST_WAIC_VARIANCE) | (
+        posterior.problem.walls(data) & (fitted < -_CONSTANT)
+    )
+    totals = _totals(posterior, fitted - penalty, fitted)
+    return WAIC(**totals, warning=bool(unreliable.any()), good_k=None)
+
+
+def loo(posterior: Posterior, max_refits: int, progress: Progress) -> ELPDDataLOO:
+    """Pareto-smoothed importance sampling, with refits of the rows for which that fails."""
+    data = posterior.problem.data
+    efficiency = _relative_efficiency(posterior)
+    elpd, fitted, k = np.zeros((3, len(data)))
+    walls = posterior.problem.walls(data)
+    for index, block in posterior.log_likelihood(data):
+        elpd[index] = fitted[index] = logsumexp(block, axis=-1, b=1 / posterior.size)
+        varies = np.ptp(block, axis=-1) > _CONSTANT
+        # No draw lies beyond a wall, so no weighting can bring back what it cuts off.
+        k[index[varies & walls[index]]] = np.inf
+        if (smooth := varies & ~walls[index]).any():
+            with np.errstate(all="ignore"):
+                weights, k[index[smooth]] = array_stats.psislw(block[smooth], r_eff=efficiency)
+            elpd[index[smooth]] = logsumexp(weights + block[smooth], axis=-1)
+
+    good_k = min(1 - 1 / np.log10(posterior.size), 0.7)
+    k[np.isnan(k)] = np.inf
+    for row in np.lexsort((elpd, -k))[: min(max_refits, np.sum(k > good_k))]:
+        elpd[row], converged = _refit(posterior, row, progress)
+        k[row] = 0.0 if converged else k[row]
+    return ELPDDataLOO(
+        **_totals(posterior, elpd, fitted),
+        warning=bool(np.any(k > good_k)),
+        good_k=good_k,
+        pareto_k=_by_row(posterior, k),
+    )
+
+
+def _refit(posterior: Posterior, row: int, progress: Progress) -> tuple[float, bool]:
+    """p(y | the other rows) is the ratio of the evidence with and without this y.
+
+    Averaging its likelihood over the refit's draws would miss that ratio for the very rows that
+    need a refit, since few of those draws fit them; a bridge between the two posteriors does not.
+    """
+    problem, rng = posterior.problem, posterior.generator(2, row)
+    chains, draws = posterior.shape
+    density = density_of(problem, progress, hide=row)
+    sample = sample_posterior(
+        problem, density, chains=chains, draws=draws, rng=rng, progress=progress
+    )
+    converged = not sample.diagnostics.faults
+
+    only = np.arange(len(problem.data)) == row
+    ((_, with_row),) = posterior.log_likelihood(problem.data, only)
+    ((_, without_row),) = Posterior(problem, sample, posterior.seed).log_likelihood(
+        problem.data, only
+    )
+    direct = bridge(with_row[0], without_row[0])
+    if direct.overlap >= _LEAST_OVERLAP:
+        return direct.log_ratio, converged
+    full, reduced = (
+        log_evidence(each, run.points.reshape(-1, each.size), run.modes[0].frame, rng)
+        for each, run in ((density_of(problem, progress), posterior.sample), (density, sample))
+    )
+    return full - reduced, converged
+
+
+def _relative_efficiency(posterior: Posterior) -> float:
+    """As `az.loo` works it out, so that the two agree."""
+    if posterior.shape[0] == 1:
+        return 1.0
+    sizes = [
+        np.ravel(array_stats.ess(value, chain_axis=0, draw_axis=1, method="mean"))
+        for value in posterior.sample.values.values()
+    ]
+    return float(np.concatenate(sizes).mean() / posterior.size)
+
+
+def _by_row(posterior: Posterior, values: NDArray[np.float64]) -> xr.DataArray:
+    return xr.DataArray(values, {"row": coordinates(posterior.problem)["row"]})
+
+
+def _totals(
+    posterior: Posterior, elpd: NDArray[np.float64], fitted: NDArray[np.float64]
+) -> dict[str, Any]:
+    return {
+        "elpd": float(elpd.sum()),
+        "se": float(np.sqrt(len(elpd) * elpd.var())),
+        "p": float((fitted - elpd).sum()),
+        "n_samples": posterior.size,
+        "n_data_points": len(elpd),
+        "scale": "log",
+        "elpd_i": _by_row(posterior, elpd),
+    }

@@ -1,0 +1,95 @@
+"""What a reader should know before quoting a fit."""
+
+import numpy as np
+
+from bayesreg.priors.defaults import Default
+from bayesreg.priors.prior import Fixed
+from bayesreg.results.posterior import Posterior
+
+_LEAST_SHARE = 0.01
+
+
+def convergence_warning(posterior: Posterior) -> str | None:
+    """What is still wrong with the run, and what to do about it."""
+    diagnostics = posterior.sample.diagnostics
+    if not diagnostics.faults:
+        return None
+    advice = [
+        "Look at az.plot_pair(fit.idata) for parameters that the data leave free, and give them "
+        "priors, or fit a simpler model."
+    ]
+    if diagnostics.mixing_faults:
+        advice.append(f"A longer run, fit(data, draws={5 * diagnostics.draws}), may also do.")
+    return (
+        f"The sampler has not converged after {posterior.sample.attempts} attempts: "
+        f"{'; '.join(diagnostics.faults)}. Do not quote this fit. {' '.join(advice)}"
+    )
+
+
+def notes(posterior: Posterior) -> list[str]:
+    return [
+        *_other_modes(posterior),
+        *_prior_bound(posterior),
+        *_pivot(posterior),
+        *_walls(posterior),
+    ]
+
+
+def _other_modes(posterior: Posterior) -> list[str]:
+    """Modes that hold a different line; those that differ only in the background are no news."""
+    regions = posterior.sample.regions.ravel()
+    shares = np.bincount(regions) / len(regions)
+    main = shares.argmax()
+    found = []
+    for mode in np.flatnonzero(shares >= _LEAST_SHARE):
+        differences = []
+        for label, prior, at in posterior.elements():
+            if prior.name in ("intercept", "slope"):
+                draws = posterior.values[prior.name][at]
+                low, usual, high = np.quantile(draws[regions == main], [0.16, 0.5, 0.84])
+                there = np.median(draws[regions == mode])
+                if abs(there - usual) > high - low:
+                    differences.append(f"{label} near {there:.3g} instead of {usual:.3g}")
+        if differences:
+            found.append(
+                f"A second solution holds {shares[mode]:.0%} of the posterior, with "
+                f"{' and '.join(differences[:3])}. The draws include it at that weight."
+            )
+    return found
+
+
+def _prior_bound(posterior: Posterior) -> list[str]:
+    loose = [
+        label
+        for label, prior, at in posterior.elements()
+        if isinstance(prior, Default)
+        and prior.name in ("intercept", "slope")
+        and not prior.follows
+        and np.ptp(np.quantile(posterior.values[prior.name][at], [0.16, 0.84]))
+        > 0.7 * prior.numbers["sigma"][at]
+    ]
+    if not loose:
+        return []
+    return [f"The data say little about {', '.join(loose)}: the interval depends on the prior."]
+
+
+def _pivot(posterior: Posterior) -> list[str]:
+    problem, values = posterior.problem, posterior.values
+    free = {prior.name for prior in problem.priors if not isinstance(prior, Fixed)}
+    if not {"intercept", "slope"} <= free:
+        return []
+    lever = problem.scales.x_centre - problem.constants["pivot"]
+    in_the_middle = values["intercept"] + lever @ np.atleast_2d(values["slope"])
+    if values["intercept"].std() < 10 * in_the_middle.std():
+        return []
+    return [
+        "The intercept is quoted far from the data, so rounded values will not reproduce the "
+        "line. Quote it about a pivot: Line(pivot='median')."
+    ]
+
+
+def _walls(posterior: Posterior) -> list[str]:
+    problem = posterior.problem
+    if not problem.walls(problem.data).any():
+        return []
+    return [f"Limits with no error bar were given a width of {problem.wall_width:.2g} in y."]

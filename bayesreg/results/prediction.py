@@ -1,0 +1,93 @@
+"""Predictions, residuals and scores."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import logsumexp
+
+from bayesreg.data.data import Data
+from bayesreg.model.checks import check_data
+from bayesreg.results.posterior import Posterior
+
+
+def predict(
+    posterior: Posterior, x: Any, level: float, new_object: bool, y_err: Any, x_err: Any
+) -> pd.DataFrame:
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise ValueError(f"level must be a probability such as 0.68 or 0.95, not {level!r}.")
+    if not new_object and not (y_err is None and x_err is None):
+        raise ValueError("y_err and x_err describe a new measurement: pass new_object=True too.")
+    data = _new_rows(posterior.problem.data, x, y_err, x_err)
+    likelihood = replace(posterior.problem.likelihood, outliers=False)
+    table = np.empty((len(data), 5))
+    for index, _, rows in posterior.blocks(data):
+        if new_object:
+            draws = likelihood.law(posterior.values, rows).draw(*posterior.noise)
+        else:
+            draws = likelihood.relation(posterior.values, rows)
+        quantiles = np.quantile(np.sort(draws), [0.5 - level / 2, 0.5 + level / 2, 0.5], axis=-1)
+        table[index] = np.column_stack([draws.mean(axis=-1), draws.std(axis=-1), *quantiles])
+    return pd.DataFrame(table, data.index, ["mean", "sd", "lower", "upper", "median"])
+
+
+def _new_rows(fitted: Data, x: Any, y_err: Any, x_err: Any) -> Data:
+    """Rows at `x`, whose columns are matched to the fitted predictors by name if they have one."""
+    names = list(fitted.x_names)
+    if isinstance(x, pd.Series) and len(names) > 1 and set(names) <= set(x.index):
+        x = x.to_frame().T
+    if isinstance(x, pd.DataFrame | Mapping):
+        x = pd.DataFrame(x) if any(np.ndim(x[name]) for name in x) else pd.DataFrame([x])
+        x = x.rename(columns=str)
+        if set(names) <= set(x.columns):
+            x = x[names]
+    elif not isinstance(x, pd.Series) and np.ndim(x) < min(len(names), 2):
+        x = [x]
+    data = Data(x, np.zeros(len(x)))
+    _check_predictors(fitted, data)
+    named = pd.DataFrame(data.predictors, data.index, names)
+    return Data(named, data.y, y_err=y_err, x_err=x_err)
+
+
+def _check_predictors(fitted: Data, data: Data) -> None:
+    count = len(fitted.x_names)
+    unnamed = tuple(f"x{j + 1}" for j in range(count))
+    by_position = count == 1 or unnamed in (fitted.x_names, data.x_names)
+    if len(data.x_names) != count or not (by_position or data.x_names == fitted.x_names):
+        raise ValueError(
+            f"x must have the predictors that were fitted, {list(fitted.x_names)} in that order, "
+            f"but has {list(data.x_names)}."
+        )
+
+
+def offsets(posterior: Posterior, data: Data) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each row's y less the mean relation at its x, and the standard deviation expected of that."""
+    likelihood, values = posterior.problem.likelihood, posterior.values
+    height, variance = np.empty((2, len(data)))
+    for index, _, rows in posterior.blocks(data):
+        height[index] = likelihood.relation(values, rows).mean(axis=-1)
+        variance[index] = likelihood.offset_variance(values, rows).mean(axis=-1)
+    return data.y - height, np.sqrt(variance)
+
+
+def score(posterior: Posterior, data: Data) -> pd.Series:
+    check_data(posterior.problem.specification, data)
+    _check_predictors(posterior.problem.data, data)
+    offset, sd = (each[data.detected] for each in offsets(posterior, data))
+    density = sum(
+        logsumexp(block, axis=-1, b=1 / posterior.size).sum()
+        for _, block in posterior.log_likelihood(data)
+    )
+    return pd.Series(
+        {
+            "rmse": np.sqrt(np.mean(offset**2)) if len(offset) else np.nan,
+            "chi2": np.sum((offset / sd) ** 2),
+            "log_predictive_density": density,
+            "detections": len(offset),
+            "rows": len(data),
+        }
+    )

@@ -1,0 +1,26 @@
+"""Round a value to the precision of its errors."""
+
+from math import floor, log10
+from typing import NamedTuple
+
+
+class Rounded(NamedTuple):
+    """Numbers as text, to be multiplied by 10 to the `power`."""
+
+    value: str
+    minus: str
+    plus: str
+    power: int
+
+
+def to_errors(value: float, minus: float, plus: float) -> Rounded:
+    """Two significant digits of the smaller error, and as many decimals of the others."""
+    error = float(f"{min(minus, plus) or max(minus, plus):.1e}")
+    size = max(abs(value), minus, plus)
+    last = floor(log10(error)) - 1 if error else floor(log10(size or 1)) - 5
+    power = floor(log10(size)) if size and (last > 2 or size < 1e-3) else 0
+    value_text, minus_text, plus_text = (
+        f"{round(each, -last) / 10.0**power:z.{max(power - last, 0)}f}"
+        for each in (value, minus, plus)
+    )
+    return Rounded(value_text, minus_text, plus_text, power)

@@ -1,0 +1,82 @@
+"""The table of a fit that a scientist can quote."""
+
+import html
+import textwrap
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.priors.prior import Fixed
+from bayesreg.results.notes import convergence_warning, notes
+from bayesreg.results.posterior import Posterior
+from bayesreg.results.rounding import to_errors
+
+
+class Summary(pd.DataFrame):
+    """A data frame that prints rounded to its errors, with the run's verdict and notes below.
+
+    Anything derived from it, such as a slice, is a plain data frame.
+    """
+
+    _metadata: ClassVar[list[str]] = ["title", "notes"]
+    title: str
+    notes: list[str]
+
+    def _quoted(self) -> pd.DataFrame:
+        rows = []
+        for row in self.itertuples():
+            rounded = to_errors(row.median, row.median - row.lower, row.upper - row.median)
+            unit = f"e{rounded.power}" if rounded.power else ""
+            cells = [rounded.value + unit, f"-{rounded.minus}{unit} +{rounded.plus}{unit}"]
+            cells += [f"{row.r_hat:.3f}", f"{row.ess_bulk:.0f}", f"{row.ess_tail:.0f}"]
+            rows.append([f"{row.median:.6g}", "", "", "", ""] if row.sd == 0 else cells)
+        columns = ["median", "68% interval", "r_hat", "ess_bulk", "ess_tail"]
+        return pd.DataFrame(rows, self.index, columns)
+
+    def __repr__(self) -> str:
+        priors = [f"  {label} ~ {prior}" for label, prior in self["prior"].items()]
+        remarks = [textwrap.fill(note, 88) for note in self.notes]
+        table = self._quoted().to_string(col_space=9)
+        return "\n".join([self.title, "", table, "", "Priors", *priors, "", *remarks])
+
+    def _repr_html_(self) -> str:
+        table = self._quoted().assign(prior=self["prior"]).to_html(border=0)
+        title, *remarks = (f"<p>{html.escape(text)}</p>" for text in (self.title, *self.notes))
+        # The class keeps a notebook from reading dollar signs in column names as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{title}{table}{"".join(remarks)}</div>'
+
+
+def summarise(posterior: Posterior) -> Summary:
+    diagnostics = posterior.sample.diagnostics
+    rows: dict[str, dict[str, Any]] = {}
+    for label, prior, at in posterior.elements():
+        draws = posterior.values[prior.name][at]
+        fixed = isinstance(prior, Fixed)
+        median, lower, upper = np.quantile(draws, [0.5, 0.16, 0.84])
+        rows[label] = {"median": median, "lower": lower, "upper": upper}
+        rows[label] |= {"mean": draws.mean(), "sd": 0.0 if fixed else draws.std(ddof=1)}
+        for name in ("r_hat", "ess_bulk", "ess_tail"):
+            rows[label][name] = (
+                np.nan if fixed else float(getattr(diagnostics, name)[prior.name][at])
+            )
+        rows[label]["prior"] = prior.describe(at)
+
+    summary = Summary(pd.DataFrame.from_dict(rows, orient="index"))
+    summary.title = _title(posterior)
+    run = f"{diagnostics.chains} × {diagnostics.draws} draws, seed {posterior.seed}."
+    verdict = convergence_warning(posterior) or "Converged, with no divergences."
+    summary.notes = [f"{verdict} {run}", *notes(posterior)]
+    return summary
+
+
+def _title(posterior: Posterior) -> str:
+    problem = posterior.problem
+    lines = [problem.data.describe()]
+    if problem.constants["pivot"].any():
+        lines.append("pivot at " + ", ".join(f"{each:.15g}" for each in problem.constants["pivot"]))
+    if population := problem.likelihood.population:
+        lines.append(f"true x from {population.size} Gaussian{'s' * (population.size > 1)}")
+    elif problem.data.x_err.any() or problem.likelihood.perpendicular:
+        lines.append(f"true x {problem.specification.true_x}")
+    return "; ".join(lines)
