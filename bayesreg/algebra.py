@@ -35,7 +35,7 @@ log = _either(pt.log, np.log)
 erfcx = _either(pt.erfcx, scipy.special.erfcx)
 where = _either(pt.switch, np.where)
 rsqrt = _either(lambda x: pt.reciprocal(pt.sqrt(x)), lambda x: 1 / np.sqrt(x))
-_larger = _either(lambda a, b: pt.switch(a > b, a, b), np.maximum)
+maximum = _either(lambda a, b: pt.switch(a > b, a, b), np.maximum)
 _as_constant = _either(disconnected_grad, lambda x: x)
 _matmul = _either(pt.dot, lambda weights, columns: columns[..., 0].T @ weights)
 
@@ -82,5 +82,5 @@ def total(terms: Sequence[Probability]) -> Probability:
     if len(terms) == 1:
         return terms[0]
     # The sum does not depend on the reference exponent, so no gradient need pass through it.
-    top = _as_constant(reduce(_larger, [term.exponent for term in terms]))
+    top = _as_constant(reduce(maximum, [term.exponent for term in terms]))
     return Probability(top, add_up([term.factor * exp(term.exponent - top) for term in terms]))

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from bayesreg.algebra import Array, Probability, erfcx, exp, rsqrt, where
+from bayesreg.algebra import Array, Probability, erfcx, exp, maximum, rsqrt, where
 
 # ArviZ's LOO raises on a row whose log-likelihood is the same in every draw, as that of a limit
 # far above the line would be. This keeps it varying, and changes it by under 3e-9.
@@ -21,6 +21,9 @@ class Gaussian:
     @cached_property
     def _per_sd(self) -> Array:
         return rsqrt(self.variance)
+
+    def at_least(self, variance: Array) -> "Gaussian":
+        return Gaussian(self.mean, maximum(self.variance, variance))
 
     def density(self, y: Array) -> Probability:
         z = (y - self.mean) * self._per_sd

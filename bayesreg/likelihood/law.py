@@ -17,7 +17,7 @@ def detection(part: Gaussian, rows: Rows) -> Probability:
 
 
 def limit(part: Gaussian, rows: Rows) -> Probability:
-    return part.tail(rows["y"], rows["side"])
+    return part.at_least(rows["least_variance"]).tail(rows["y"], rows["side"])
 
 
 def hidden(part: Gaussian, rows: Rows) -> Probability:

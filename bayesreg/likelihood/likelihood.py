@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bayesreg.algebra import Array, Probability, add_up, log, total
+from bayesreg.algebra import Array, Probability, add_up, log
 from bayesreg.likelihood.gaussian import Gaussian, Perpendicular
 from bayesreg.likelihood.law import Law, Part
-from bayesreg.likelihood.population import Population
+from bayesreg.likelihood.population import Population, density_of_x
 from bayesreg.likelihood.projection import project, uncertain_predictors
 from bayesreg.likelihood.rows import Rows
 from bayesreg.means.line import Line
@@ -60,7 +60,11 @@ class Likelihood:
             for component in components:
                 given_x = component.condition(law, vector) if coupling else law
                 parts.append(Part(share.times(component.weight), given_x, source.is_background))
-        return Law(parts, total([component.weight for component in components] or [Probability()]))
+        return Law(parts, density_of_x(components))
+
+    def evidence(self, values: Values, rows: Rows) -> Probability:
+        """p(x), which needs only the population's parameters."""
+        return density_of_x(self.population.components(values, rows) if self.population else [])
 
     def _sources(self, values: Values, rows: Rows) -> list[_Source]:
         """Outliers follow Hogg, Bovy & Lang 2010, arXiv:1008.4686, section 3."""

@@ -71,6 +71,11 @@ def component(
     return Component(weight, whiten, distance)
 
 
+def density_of_x(components: Sequence[Component]) -> Probability:
+    """With no population, x is given and has no density."""
+    return total([component.weight for component in components] or [Probability()])
+
+
 def error_triangle(rows: Rows, uncertain: Sequence[int]) -> Triangle:
     return [[rows.get(covariance_name(j, k), 0.0) for k in uncertain if k <= j] for j in uncertain]
 

@@ -12,10 +12,11 @@ from bayesreg.data.data import Data
 type Rows = Mapping[str, Array]
 """Arrays whose last axis is the row. An entry that would be 0 in every row is left out.
 
-x           with the predictor on the first axis
-y           the measured value, or the limit
-side        1 for an upper limit, -1 for a lower one, 0 for a detection
-cov_j_k     entry j ≤ k of the error covariance of (x₀, ..., y)
+x               with the predictor on the first axis
+y               the measured value, or the limit
+side            1 for an upper limit, -1 for a lower one, 0 for a detection
+least_variance  what a limit keeps when nothing else blurs it
+cov_j_k         entry j ≤ k of the error covariance of (x₀, ..., y)
 """
 
 

@@ -12,9 +12,13 @@ from bayesreg.algebra import Array
 from bayesreg.likelihood.law import detection, hidden, limit
 from bayesreg.likelihood.likelihood import Likelihood
 from bayesreg.likelihood.rows import take
-from bayesreg.model.problem import Arrays, Problem
+from bayesreg.model.problem import Problem
+from bayesreg.priors.defaults import Default, Factor
 
 _OUTCOMES = {"detected": detection, "limit": limit, "hidden": hidden}
+# The density of x is part of this variable's. As a second observed variable it would stop
+# `az.loo`, and as a potential it would make PyMC warn, wrongly, that predictive draws are biased.
+_CARRIES_X = "population_mean"
 
 
 def flatten(groups: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
@@ -32,55 +36,77 @@ def coordinates(problem: Problem) -> dict[str, Any]:
     return coords
 
 
-def assemble(problem: Problem) -> pm.Model:
-    """The model: the priors, one observed variable `y`, and the density of x as a potential.
+def assemble(problem: Problem, *, reusable: bool = False) -> pm.Model:
+    """The model: the priors, and one observed variable `y` whose density is p(y | x).
 
-    Every number in it is a `pm.Data`, so its graph depends only on `problem.form`.
+    If `reusable`, every number in it is a `pm.Data`, so that its graph depends only on
+    `problem.form`. Otherwise they are constants, which `pm.sample` compiles much sooner.
     """
+    likelihood = problem.likelihood
     with pm.Model(coords=coordinates(problem)) as model:
-        inputs = {group: _register(group, arrays) for group, arrays in problem.inputs().items()}
-        values = dict(inputs["constant"])
-        for prior in problem.priors:
-            values[prior.name] = prior.build(inputs[f"prior_{prior.name}"], values)
-        rows = inputs["data"]
+        inputs = {
+            group: {
+                name: _input(group, name, array) if reusable else pt.constant(array)
+                for name, array in arrays.items()
+            }
+            for group, arrays in problem.inputs().items()
+        }
+        values, rows = dict(inputs["constant"]), inputs["data"]
         y = rows.pop("y")
-        _observe(problem.likelihood, {"values": values, "rows": rows, "kinds": inputs["rows"]}, y)
-        if problem.likelihood.population:
-            pm.Potential("x_density", problem.likelihood.law(values, rows).evidence.log())
+        for prior in sorted(problem.priors, key=lambda prior: prior.name == _CARRIES_X):
+            numbers = inputs[f"prior_{prior.name}"]
+            if isinstance(prior, Default) and prior.name == _CARRIES_X:
+                values[prior.name] = prior.build(numbers, values, _x(likelihood, values, rows))
+            else:
+                values[prior.name] = prior.build(numbers, values)
+        _observe(likelihood, _Flat(values, rows, inputs["rows"]), y)
     return model
 
 
-def _register(group: str, arrays: Arrays) -> dict[str, Array]:
-    def static_shape(array: Any) -> tuple[int | None, ...]:
-        return (*array.shape[:-1], None) if group in ("data", "rows") else array.shape
-
-    return {
-        name: pm.Data(f"{group}_{name}", np.array(array), shape=static_shape(array))
-        for name, array in arrays.items()
-    }
+def _input(group: str, name: str, array: Any) -> Array:
+    shape = (*array.shape[:-1], None) if group in ("data", "rows") else array.shape
+    return pm.Data(f"{group}_{name}", np.array(array), shape=shape)
 
 
-def _observe(likelihood: Likelihood, groups: dict[str, dict[str, Array]], y: Array) -> None:
-    """PyMC hands a distribution its inputs as a flat list; these functions regroup them."""
+class _Flat:
+    """PyMC hands a distribution its inputs as one list; this puts them back in their dicts."""
 
-    def regroup(flat: tuple[Array, ...]) -> list[dict[str, Array]]:
-        remaining = iter(flat)
-        return [{name: next(remaining) for name in group} for group in groups.values()]
+    def __init__(self, *groups: Mapping[str, Array]) -> None:
+        self._names = [list(group) for group in groups]
+        self.inputs = [value for group in groups for value in group.values()]
 
-    def logp(value: Array, *flat: Array) -> Array:
-        values, rows, kinds = regroup(flat)
+    def regroup(self, inputs: tuple[Array, ...]) -> list[dict[str, Array]]:
+        remaining = iter(inputs)
+        return [{name: next(remaining) for name in names} for names in self._names]
+
+
+def _x(likelihood: Likelihood, values: Mapping[str, Array], rows: Mapping[str, Array]) -> Factor:
+    """The density of the measured x."""
+    flat = _Flat({k: v for k, v in values.items() if k.startswith("population_")}, rows)
+
+    def logp(value: Array, *inputs: Array) -> Array:
+        values, rows = flat.regroup(inputs)
+        return likelihood.evidence(values | {_CARRIES_X: value}, rows).log()
+
+    return Factor(logp, flat.inputs)
+
+
+def _observe(likelihood: Likelihood, flat: _Flat, y: Array) -> None:
+    def logp(value: Array, *inputs: Array) -> Array:
+        values, rows, kinds = flat.regroup(inputs)
         # Each kind of row has a loop of its own, so that only the limits pay for a CDF.
         joint = pt.zeros_like(value)
         for kind, index in kinds.items():
-            some = take(rows | {"y": value}, index)
-            joint = joint[index].inc(likelihood.law(values, some).log_joint(_OUTCOMES[kind], some))
-        return joint - likelihood.law(values, rows).evidence.log()
+            if index.type.shape != (0,):
+                some = take(rows | {"y": value}, index)
+                part = likelihood.law(values, some).log_joint(_OUTCOMES[kind], some)
+                joint = joint[index].inc(part)
+        return joint - likelihood.evidence(values, rows).log()
 
-    def draw(*flat: Array) -> Array:
-        values, rows, _ = regroup(flat)
+    def draw(*inputs: Array) -> Array:
+        values, rows, _ = flat.regroup(inputs)
         size = rows["x"].shape[-1:]
         noise = pm.Uniform.dist(size=size), pm.Normal.dist(size=size)
         return likelihood.law(values, rows).draw(*noise)
 
-    flat = flatten(groups).values()
-    pm.CustomDist("y", *flat, dist=draw, logp=logp, observed=y, dims="row")
+    pm.CustomDist("y", *flat.inputs, dist=draw, logp=logp, observed=y, dims="row")

@@ -99,9 +99,8 @@ def anchor_population(
         if value.size:
             name, coords = f"population_{suffix}", {dim: axes[dim] for dim in dims}
             family, mu = ("LogNormal", np.log(value)) if suffix == "sd" else ("Normal", value)
-            low = 0.0 if suffix == "sd" else -np.inf
             arguments = {"mu": mu, "sigma": sigma}
-            priors.append(Default(name, family, arguments, coords=coords, bounds=(low, np.inf)))
+            priors.append(Default(name, family, arguments, coords=coords))
             start[name] = value
     constants = {"population_centre": scales.x_centre[exact]} if exact else {}
     return Anchored(Population(tuple(uncertain), count, len(members)), priors, constants, start)

@@ -22,7 +22,7 @@ def density_of(problem: Problem, progress: Progress, hide: int | None = None) ->
     key = problem.form, tuple(inputs)
     with _compiling:
         if key not in _compiled:
-            _compiled[key] = CompiledModel(assemble(problem), progress.compiling)
+            _compiled[key] = CompiledModel(assemble(problem, reusable=True), progress.compiling)
     return _compiled[key].given(inputs)
 
 
@@ -45,11 +45,10 @@ def sample_posterior(
         )
         for start in problem.starts
     ]
-    free = [prior.name for prior in problem.priors if not isinstance(prior, Fixed)]
     return sample(
         density,
         starts,
-        [prior.name for prior in problem.quoted if prior.name in free] or free,
+        [prior.name for prior in problem.quoted if not isinstance(prior, Fixed)],
         chains=chains,
         draws=draws,
         target_accept=_first_target_accept(problem),

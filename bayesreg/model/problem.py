@@ -21,11 +21,11 @@ from bayesreg.priors.prior import Fixed, Prior
 
 type Arrays = dict[str, NDArray[Any]]
 
-# A limit with no error bar, in a fit with no scatter, is a wall at which NUTS diverges. It is
-# given a width: the lesser of these shares of y's spread and of the detections' median error.
+# As the scatter goes to 0, a limit with no error bar becomes a wall at which NUTS diverges. It
+# keeps a least width: the smaller of these shares of y's spread and of the line's uncertainty.
 _WALL_PER_SPREAD = 1e-3
-_WALL_PER_ERROR = 1e-2
-# Any other y with no error bar is known to this share of y's spread, so that rows that lie
+_WALL_PER_UNCERTAINTY = 0.1
+# A y with no error bar is known to this share of y's spread, so that rows that lie
 # exactly on a line still have a proper posterior.
 _RESOLUTION = 1e-10
 
@@ -41,6 +41,7 @@ class Problem:
     """Numbers that the likelihood reads beside the parameters."""
     starts: list[dict[str, Any]]
     """Values of the parameters near which the posterior's modes may lie."""
+    wall_width: float
 
     @classmethod
     def of(cls, specification: Specification, data: Data) -> Self:
@@ -67,20 +68,17 @@ class Problem:
             population, defaults, centre, start = anchor_population(
                 data, tabulate(data), scales, specification.components, pilots[0], slopes
             )
-            priors += _apply(given, list(defaults))
+            priors += defaults
             constants |= centre
             starts = [other | start for other in starts]
 
-        names = [prior.name for prior in priors]
-        if unknown := [name for name in given if name not in names]:
-            raise ValueError(f"priors names {unknown[0]!r}, but the parameters here are {names}.")
-        if all(isinstance(prior, Fixed) for prior in priors):
-            raise ValueError(f"priors fixes all of {names}, which leaves nothing to fit.")
         perpendicular = specification.true_x == "perpendicular"
         likelihood = Likelihood(
             mean.form, len(data.x_names), specification.outliers, population, perpendicular
         )
-        return cls(specification, data, scales, likelihood, priors, constants, starts)
+        uncertainty = np.sum(1 / pilots[0].variance[pilots[0].inliers]) ** -0.5
+        wall = min(_WALL_PER_SPREAD * scales.y_spread, _WALL_PER_UNCERTAINTY * uncertainty)
+        return cls(specification, data, scales, likelihood, priors, constants, starts, wall)
 
     @property
     def quoted(self) -> list[Prior]:
@@ -92,18 +90,15 @@ class Problem:
         """Mask of the limits that nothing blurs."""
         return ~(data.detected | data.has_error | self.specification.scatter)
 
-    @property
-    def wall_width(self) -> float:
-        errors = self.data.y_err[self.data.detected]
-        typical = float(np.median(errors)) or np.inf
-        return min(_WALL_PER_SPREAD * self.scales.y_spread, _WALL_PER_ERROR * typical)
-
     def rows(self, data: Data) -> Arrays:
         """These or other data, as the likelihood reads them."""
-        least = np.where(self.walls(data), self.wall_width, _RESOLUTION * self.scales.y_spread)
-        y = len(data.x_names)
-        y_variance = np.where(data.y_err > 0, data.y_err, least) ** 2
-        return tabulate(data) | {covariance_name(y, y): y_variance}
+        rows, y = tabulate(data), len(data.x_names)
+        bare = data.y_err == 0
+        resolution = _RESOLUTION * self.scales.y_spread
+        rows[covariance_name(y, y)] = np.where(bare, resolution, data.y_err) ** 2
+        if not data.detected.all():
+            rows["least_variance"] = bare * self.wall_width**2
+        return rows
 
     def inputs(self, hide: int | None = None) -> dict[str, Arrays]:
         """The model's data, in groups; with the y of row `hide` left out."""
@@ -124,10 +119,16 @@ class Problem:
 
 
 def _apply(given: Mapping[str, Any], defaults: list[Prior]) -> list[Prior]:
-    return [
+    names = [prior.name for prior in defaults]
+    if unknown := [name for name in given if name not in names]:
+        raise ValueError(f"priors names {unknown[0]!r}, but the parameters here are {names}.")
+    priors = [
         replace_default(prior, given[prior.name]) if prior.name in given else prior
         for prior in defaults
     ]
+    if all(isinstance(prior, Fixed) for prior in priors):
+        raise ValueError(f"priors fixes all of {names}, which leaves nothing to fit.")
+    return priors
 
 
 def _rough_variance(data: Data, scales: Scales) -> NDArray[np.float64]:

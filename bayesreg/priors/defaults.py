@@ -1,7 +1,8 @@
 """The form of a default prior: a named PyMC distribution with numbers scaled to the data."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -9,7 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayesreg.algebra import Array
 from bayesreg.priors.prior import Prior
-from bayesreg.priors.transforms import Standardised, with_knee
+from bayesreg.priors.transforms import SoftLog, Standardised
+
+
+class Factor(NamedTuple):
+    """A further log-density, `logp(value, *inputs)`, that a parameter carries beside its prior."""
+
+    logp: Callable[..., Array]
+    inputs: list[Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,16 +52,38 @@ class Default(Prior):
             numbers["knee"] = np.asarray(self.knee, float)
         return numbers
 
-    def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
+    def build(
+        self,
+        numbers: Mapping[str, Array],
+        earlier: Mapping[str, Array],
+        factor: Factor | None = None,
+    ) -> Array:
         arguments = {name: numbers[name] for name in self.arguments}
         if self.follows:
             arguments["mu"] += (earlier[self.follows[0]] * numbers["lever"]).sum()
         family = getattr(pm, self.family)
+        options: dict[str, Any] = {"shape": self.shape, "dims": tuple(self.coords) or None}
         if self.knee:
-            return with_knee(self.name, family, arguments, numbers["knee"])
-        if self.family in ("Normal", "StudentT"):
-            arguments["default_transform"] = Standardised()
-        return family(self.name, **arguments, shape=self.shape, dims=tuple(self.coords) or None)
+            options["default_transform"] = SoftLog()
+        elif self.family in ("Normal", "StudentT"):
+            options["default_transform"] = Standardised()
+        extras = factor.inputs if factor else [numbers["knee"]] if self.knee else []
+        if not extras:
+            return family(self.name, **arguments, **options)
+
+        def dist(*inputs: Array) -> Array:
+            own = dict(zip(arguments, inputs[len(extras) :], strict=False))
+            return family.dist(**own, shape=self.shape)
+
+        def logp(value: Array, *inputs: Array) -> Array:
+            own = pm.logp(dist(*inputs), value)
+            if not factor:
+                return own
+            return own[(0,) * own.ndim].inc(factor.logp(value, *inputs[: len(extras)]).sum())
+
+        label = f"Conditioned{self.family}" if factor else f"SoftLog{self.family}"
+        inputs = *extras, *arguments.values()
+        return pm.CustomDist(self.name, *inputs, dist=dist, logp=logp, class_name=label, **options)
 
     def describe(self, at: tuple[int, ...]) -> str:
         numbers = self.numbers

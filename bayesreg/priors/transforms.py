@@ -1,13 +1,13 @@
 """Coordinates in which a sampler sees the default priors' parameters."""
 
-from collections.abc import Mapping
-from typing import Any
-
-import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
 from bayesreg.algebra import Array
+
+
+def _location_and_scale(inputs: tuple[Array, ...]) -> list[Array]:
+    return [each for each in inputs if isinstance(each, pt.TensorVariable)][-2:]
 
 
 class Standardised(Transform):
@@ -17,15 +17,15 @@ class Standardised(Transform):
     ndim_supp = 0
 
     def forward(self, value: Array, *inputs: Array) -> Array:
-        *_, location, scale = inputs
+        location, scale = _location_and_scale(inputs)
         return (value - location) / scale
 
     def backward(self, value: Array, *inputs: Array) -> Array:
-        *_, location, scale = inputs
+        location, scale = _location_and_scale(inputs)
         return location + scale * value
 
     def log_jac_det(self, value: Array, *inputs: Array) -> Array:
-        return pt.log(inputs[-1]) + pt.zeros_like(value)
+        return pt.log(_location_and_scale(inputs)[1]) + pt.zeros_like(value)
 
 
 class SoftLog(Transform):
@@ -33,6 +33,7 @@ class SoftLog(Transform):
 
     Where the data allow no scatter above the knee, the log-density falls as scatter⁴. In
     ln(scatter) that is a cliff at which NUTS diverges; stretched fourfold, it is a slope.
+    A transform can read only its distribution's inputs, so the knee must be the first of them.
     """
 
     name = "softlog"
@@ -46,23 +47,3 @@ class SoftLog(Transform):
 
     def log_jac_det(self, value: Array, size: Array, knee: Array, *others: Array) -> Array:
         return pt.log(knee) + value - 0.75 * pt.log1p(pt.exp(value))
-
-
-def with_knee(name: str, family: Any, arguments: Mapping[str, Array], knee: Array) -> Array:
-    """Add `name` ~ `family`(**`arguments`) to the current model, sampled through `SoftLog`.
-
-    A transform can read only its distribution's inputs, so the knee is made one of them.
-    """
-
-    def dist(knee: Array, *values: Array) -> Array:
-        return family.dist(**dict(zip(arguments, values, strict=False)))
-
-    return pm.CustomDist(
-        name,
-        knee,
-        *arguments.values(),
-        dist=dist,
-        logp=lambda value, *inputs: pm.logp(dist(*inputs), value),
-        class_name=family.__name__,
-        default_transform=SoftLog(),
-    )

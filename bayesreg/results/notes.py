@@ -15,7 +15,7 @@ def convergence_warning(posterior: Posterior) -> str | None:
     if not diagnostics.faults:
         return None
     advice = [
-        "Look at az.plot_pair(fit.idata) for parameters that the data leave free, and give them "
+        "Look in az.plot_trace(fit.idata) for parameters that the data leave free, and give them "
         "priors, or fit a simpler model."
     ]
     if diagnostics.mixing_faults:

@@ -13,7 +13,13 @@ from pytensor.graph import FunctionGraph, Variable
 from pytensor.graph.rewriting.basic import MergeOptimizer
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.elemwise import Elemwise
-from pytensor.tensor.subtensor import AdvancedIncSubtensor
+from pytensor.tensor.math import Sum
+from pytensor.tensor.subtensor import (
+    AdvancedIncSubtensor,
+    AdvancedSubtensor,
+    IncSubtensor,
+    Subtensor,
+)
 
 
 class Split(NamedTuple):
@@ -87,16 +93,24 @@ def _total(terms: Sequence[Variable]) -> Variable:
 
 
 def _pieces(term: Variable, sign: int) -> Iterator[tuple[Variable, int]]:
-    op = term.owner.op if term.owner else None
-    if isinstance(op, AdvancedIncSubtensor) and not op.set_instead_of_inc:
-        signs = [1, 1]
-    elif isinstance(op, Elemwise) and isinstance(op.scalar_op, ps.Sub):
-        signs = [1, -1]
-    else:
-        signs = []
-    parts = term.owner.inputs[:2] if signs else []
-    # A part that is broadcast counts more than once.
-    if not parts or any(part.broadcastable != term.broadcastable for part in parts):
+    """Arrays whose elements, with these signs, add up to the sum of `term`'s."""
+    node = term.owner
+    op = node.op if node else None
+    signs, places = [], []
+    if isinstance(op, Sum):
+        signs, places = [1], node.inputs
+    elif isinstance(op, IncSubtensor) and not op.set_instead_of_inc:
+        signs, places = [1, 1], [term, Subtensor(op.idx_list)(term, *node.inputs[2:])]
+    elif isinstance(op, AdvancedIncSubtensor) and not op.set_instead_of_inc:
+        signs, places = [1, 1], [term, AdvancedSubtensor(op.idx_list)(term, *node.inputs[2:])]
+    elif isinstance(op, Elemwise) and isinstance(op.scalar_op, ps.Add | ps.Sub):
+        signs = [1, -1] if isinstance(op.scalar_op, ps.Sub) else [1] * len(node.inputs)
+        places = [term] * len(signs)
+    parts = node.inputs[: len(signs)] if signs else []
+    # A part that is broadcast into its place counts more than once.
+    if not parts or any(
+        a.broadcastable != b.broadcastable for a, b in zip(parts, places, strict=True)
+    ):
         yield term, sign
         return
     for part, own in zip(parts, signs, strict=True):
