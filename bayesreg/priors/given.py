@@ -106,7 +106,10 @@ class Given(Prior):
     def _settings(self) -> dict[int, NDArray[np.float64]]:
         """The distribution's numeric parameters, by their position among its inputs."""
         node = self._base.owner
-        plain = [p for p in node.op.dist_params(node) if not _random_variables(p)]
+        # Some, such as pm.Truncated, do not say which inputs those are; theirs stay in the graph.
+        is_told = getattr(node.op, "extended_signature", True) is not None
+        parameters = node.op.dist_params(node) if is_told else []
+        plain = [p for p in parameters if not _random_variables(p)]
         values = interpreted([], plain)()
         return {
             i: np.asarray(values[plain.index(parameter)], dtype=float)

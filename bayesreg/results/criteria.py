@@ -16,8 +16,11 @@ from bayesreg.results.posterior import Posterior
 from bayesreg.sampling.evidence import bridge, log_evidence
 from bayesreg.sampling.progress import Progress
 
-# A row whose log-likelihood varies less than this over the draws needs no importance sampling.
-_CONSTANT = 1e-6
+# A row whose log-likelihood varies less than this over the draws, as that of a limit well clear
+# of the line does, needs no importance sampling, whatever the shape of its tiny tail.
+_CONSTANT = 0.01
+# A wall is in reach of the draws if it changes any one's log-likelihood by this much.
+_TOUCHED = 1e-6
 _LEAST_OVERLAP = 200
 _MOST_WAIC_VARIANCE = 0.4
 
@@ -40,7 +43,7 @@ def waic(posterior: Posterior) -> WAIC:
         penalty[index] = block.var(axis=-1, ddof=1)
     # WAIC cannot see what a wall cuts off.
     unreliable = (penalty > _MOST_WAIC_VARIANCE) | (
-        posterior.problem.walls(data) & (fitted < -_CONSTANT)
+        posterior.problem.walls(data) & (fitted < -_TOUCHED)
     )
     totals = _totals(posterior, fitted - penalty, fitted)
     return WAIC(**totals, warning=bool(unreliable.any()), good_k=None)
@@ -54,7 +57,7 @@ def loo(posterior: Posterior, max_refits: int, progress: Progress) -> ELPDDataLO
     walls = posterior.problem.walls(data)
     for index, block in posterior.log_likelihood(data):
         elpd[index] = fitted[index] = logsumexp(block, axis=-1, b=1 / posterior.size)
-        varies = np.ptp(block, axis=-1) > _CONSTANT
+        varies = np.ptp(block, axis=-1) > np.where(walls[index], _TOUCHED, _CONSTANT)
         # No draw lies beyond a wall, so no weighting can bring back what it cuts off.
         k[index[varies & walls[index]]] = np.inf
         if (smooth := varies & ~walls[index]).any():

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+import bayesreg as br
+from bayesreg.model.deconvolution import Sample, best_mixtures
+from bayesreg.model.problem import Problem
+from tests.simulation import simulate
+
+
+def components(rows):
+    return Problem.of(br.Regression(), br.Data(**rows)).likelihood.population.size
+
+
+@pytest.mark.parametrize(
+    ("population", "x_err", "allowed"),
+    [
+        ("gaussian", 0.5, {1}),
+        ("two-humped", 0.5, {2}),
+        ("exponential", 0.5, {3, 4}),
+        ("uniform", 0.01, {1}),
+    ],
+)
+def test_the_data_decide_the_number_of_components(population, x_err, allowed):
+    assert components(simulate(5000, population=population, x_err=x_err)) in allowed
+
+
+@pytest.mark.parametrize("n", [30, 20_000])
+def test_a_wild_x_gets_a_component_of_its_own(n):
+    rows = simulate(n, x_err=0.5)
+    rows["x"][7] = -999
+    problem = Problem.of(br.Regression(outliers=True), br.Data(**rows))
+    assert problem.starts[0]["population_sd"][0, 0] < 2
+
+
+def test_deconvolution_takes_the_errors_out():
+    rng = np.random.default_rng(0)
+    true, errors = np.array([[1.0, 0.6], [0.6, 0.8]]), np.array([[0.5, -0.2], [-0.2, 0.3]])
+    x = rng.multivariate_normal([0.3, -0.2], true + errors, 900)
+    sample = Sample(x.T, [[0.5], [-0.2, 0.3]], np.ones(900))
+    (mixture,) = best_mixtures(sample, 3, stop_by_bic=True)
+    np.testing.assert_allclose(mixture.means[0], x.mean(axis=0), atol=1e-6)
+    np.testing.assert_allclose(mixture.covariances[0], np.cov(x.T) - errors, atol=0.03)

@@ -1,0 +1,41 @@
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.collections import FillBetweenPolyCollection, PathCollection
+
+import bayesreg as br
+from tests.simulation import simulate
+
+
+def of_type(ax, kind):
+    return [each for each in ax.collections if isinstance(each, kind)]
+
+
+def test_points_are_shaded_by_outlier_probability(robust):
+    ax = plt.subplots()[1]
+    assert robust.plot(ax) is ax
+    (points,) = of_type(ax, PathCollection)
+    order = robust.outlier_probability().argsort()
+    np.testing.assert_allclose(points.get_array(), robust.outlier_probability()[order])
+    np.testing.assert_allclose(points.get_offsets()[:, 1], robust.data.y[order])
+    assert len(of_type(ax, FillBetweenPolyCollection)) == 2
+    x, y = ax.lines[0].get_data()
+    np.testing.assert_allclose(y, robust.predict(x)["median"])
+    assert ax.containers[0].has_yerr
+
+
+def test_arrows_point_away_from_their_limits():
+    rows = simulate(40, limits=0.2)
+    data = br.Data(**rows, lower=rows["y"] == rows["y"].max())
+    points, upper, lower = of_type(br.Regression().fit(data, seed=1).plot(), PathCollection)
+    assert [len(each.get_offsets()) for each in (points, upper, lower)] == [31, 8, 1]
+    assert upper.get_paths()[0].vertices[:, 1].max() == 0
+    assert lower.get_paths()[0].vertices[:, 1].min() == 0
+
+
+def test_several_predictors_are_plotted_against_the_fitted_value():
+    x = np.random.default_rng(0).normal(size=(30, 3))
+    fit = br.Regression().fit(br.Data(x[:, :2], x @ [1, 2, 0.1]), seed=1)
+    ax = fit.plot()
+    assert ax.get_xlabel() == "fitted y"
+    drawn = of_type(ax, PathCollection)[0].get_offsets()[:, 0]
+    np.testing.assert_allclose(np.sort(drawn), np.sort(fit.predict(x[:, :2])["mean"]))

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+import bayesreg as br
+
+
+@pytest.mark.parametrize("method", ["loo", "waic"])
+def test_the_mixture_wins_on_hoggs_table(plain, robust, method):
+    table = br.compare({"plain": plain, "robust": robust}, method=method)
+    assert list(table.index) == ["robust", "plain"]
+    first, second = (getattr(fit, method)() for fit in (robust, plain))
+    difference = (second.elpd_i - first.elpd_i).to_numpy()
+    np.testing.assert_allclose(table["elpd"], [first.elpd, second.elpd])
+    assert table.loc["plain", "elpd_diff"] == pytest.approx(difference.sum())
+    assert table.loc["plain", "dse"] == pytest.approx(difference.std() * 20**0.5, rel=0.03)
+    assert table["weight"].sum() == pytest.approx(1)
+
+
+def test_fits_with_and_without_x_errors_can_be_compared(hogg):
+    noisy = br.Data(hogg.x, hogg.y, y_err=hogg.y_err, x_err=1e-3)
+    fits = {name: br.Regression().fit(each, seed=1) for name, each in (("a", hogg), ("b", noisy))}
+    assert abs(br.compare(fits)["elpd_diff"]).max() < 0.6
+
+
+def test_what_cannot_be_compared(plain, hogg):
+    def fitted(rows=slice(None), true_x="population", **keywords):
+        data = br.Data(hogg.x[rows], hogg.y[rows], y_err=hogg.y_err[rows], **keywords)
+        return br.Regression(true_x=true_x).fit(data, seed=1)
+
+    for other, message in (
+        (fitted(slice(4, None)), "different data: 20 and 16 rows"),
+        (fitted(slice(None, None, -1)), "y differs in row 1"),
+        (fitted(upper=np.arange(20) == 6), "upper differs in row 7"),
+        (fitted(true_x="perpendicular"), "perpendicular"),
+        (plain.idata, "compare takes fits"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            br.compare({"plain": plain, "other": other})
+    with pytest.raises(ValueError, match="method"):
+        br.compare({"a": plain, "b": plain}, method="aic")
