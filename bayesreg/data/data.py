@@ -251,7 +251,7 @@ def _check_possible(
         matrices = np.ones((len(x_err), d + 1, d + 1))
         matrices[:, :d, :d] = x_cov / scale[:, :, None] / scale[:, None, :]
         matrices[:, :d, d] = matrices[:, d, :d] = with_y
-        smallest = np.linalg.eigvalsh(matrices)[:, 0]
+        smallest = np.asarray(np.linalg.eigvalsh(matrices)[:, 0], float)
     given = ["x_cov"] * (x_cov is not None) + ["xy_corr"] * bool(xy_corr.any())
     rows.refuse(
         smallest < -_ROUNDING,

@@ -1,5 +1,7 @@
 """The data with the fitted relation."""
 
+from typing import Any
+
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
@@ -42,7 +44,12 @@ def plot_fit(
     # Names from a user's file are text, even with dollar signs in them.
     ax.set_xlabel(x_label, parse_math=False)
     ax.set_ylabel(data.y_name, parse_math=False)
-    above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2, "ncols": 3}
+    above: dict[str, Any] = {
+        "loc": "lower left",
+        "bbox_to_anchor": (0, 1),
+        "borderaxespad": 0.2,
+        "ncols": 3,
+    }
     ax.legend(handles=keys, frameon=False, fontsize="small", **above)
     return ax
 
@@ -54,11 +61,11 @@ def _draw_relation(ax: Axes, posterior: Posterior) -> None:
     inner, outer = (predict(posterior, grid, level, False, None, None) for level in (0.68, 0.95))
     ax.plot(grid, inner["median"], color=_RELATION, label="relation", zorder=4)
     for band, alpha, label in ((inner, 0.3, "68%"), (outer, 0.13, "95%")):
-        style = {"color": _RELATION, "alpha": alpha, "linewidth": 0, "zorder": 1}
+        style: dict[str, Any] = {"color": _RELATION, "alpha": alpha, "linewidth": 0, "zorder": 1}
         ax.fill_between(grid, band["lower"], band["upper"], label=f"{label} interval", **style)
     if "scatter" in posterior.values:
         objects = predict(posterior, grid, 0.68, True, None, None)
-        for edge, label in (("lower", "68% of objects (with scatter)"), ("upper", None)):
+        for edge, label in (("lower", "68% of objects (with scatter)"), ("upper", "")):
             ax.plot(grid, objects[edge], "--", color=_RELATION, linewidth=1, label=label, zorder=4)
     ax.set_xlim(grid[0], grid[-1])
 
@@ -75,14 +82,19 @@ def _draw_rows(
     size = float(np.clip(200 / len(data) ** 0.6, 0.6, 24))
     if not crowded:
         y_err = data.y_err * data.detected
-        style = {"fmt": "none", "ecolor": "0.6", "elinewidth": 0.8, "zorder": 2}
+        style: dict[str, Any] = {"fmt": "none", "ecolor": "0.6", "elinewidth": 0.8, "zorder": 2}
         ax.errorbar(
             x, data.y, y_err if y_err.any() else None, x_err if x_err.any() else None, **style
         )
 
     shade = np.zeros(len(data)) if outlier_probability is None else outlier_probability
     order = np.argsort(shade)  # Outliers last, so that a crowd does not hide them.
-    shading = {"cmap": _SHADES, "norm": Normalize(0, 1), "zorder": 3, "rasterized": crowded}
+    shading: dict[str, Any] = {
+        "cmap": _SHADES,
+        "norm": Normalize(0, 1),
+        "zorder": 3,
+        "rasterized": crowded,
+    }
     rows = order[data.detected[order]]
     points = ax.scatter(x[rows], data.y[rows], size, shade[rows], linewidths=0, **shading)
     if outlier_probability is not None:
@@ -99,6 +111,11 @@ def _draw_rows(
             arrows.set(
                 facecolor="none", edgecolor=_SHADES(shade[rows]), zorder=3, rasterized=crowded
             )
-            key = {"marker": arrow, "markersize": 16, "color": _POINTS, "markerfacecolor": "none"}
+            key: dict[str, Any] = {
+                "marker": arrow,
+                "markersize": 16,
+                "color": _POINTS,
+                "markerfacecolor": "none",
+            }
             keys.append(Line2D([], [], linestyle="none", label=label, **key))
     return keys

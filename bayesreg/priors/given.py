@@ -172,7 +172,7 @@ class Given(Prior):
         grid = np.multiply.outer(_GRID, np.ones(self.shape))
         for _ in range(8):
             bases, values = self._curve(grid)
-            miss = np.nan_to_num(abs(values - value), nan=np.inf)
+            miss = np.nan_to_num(abs(values - np.asarray(value)), nan=np.inf)
             best = np.argmin(miss, axis=0)[None].clip(1, len(grid) - 2)
             below, above = (np.take_along_axis(grid, best + step, axis=0)[0] for step in (-1, 1))
             grid = np.linspace(below, above, 65)

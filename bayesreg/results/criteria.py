@@ -46,7 +46,7 @@ def waic(posterior: Posterior) -> WAIC:
         posterior.problem.walls(data) & (fitted < -_TOUCHED)
     )
     totals = _totals(posterior, fitted - penalty, fitted)
-    return WAIC(**totals, warning=bool(unreliable.any()), good_k=None)
+    return WAIC(**totals, warning=bool(unreliable.any()), good_k=np.nan)
 
 
 def loo(posterior: Posterior, max_refits: int, progress: Progress) -> ELPDDataLOO:
@@ -127,7 +127,7 @@ def _totals(
 ) -> dict[str, Any]:
     return {
         "elpd": float(elpd.sum()),
-        "se": float(np.sqrt(len(elpd) * elpd.var())),
+        "se": float(np.sqrt(len(elpd) * elpd.var(ddof=int(len(elpd) > 1)))),
         "p": float((fitted - elpd).sum()),
         "n_samples": posterior.size,
         "n_data_points": len(elpd),

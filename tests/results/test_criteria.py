@@ -76,7 +76,7 @@ def test_waic_follows_its_definition(robust):
     penalty = pointwise.var(axis=0, ddof=1)
     elpd = logsumexp(pointwise, axis=0) - np.log(4000) - penalty
     result = robust.waic()
-    expected = [elpd.sum(), elpd.std() * 20**0.5, penalty.sum()]
+    expected = [elpd.sum(), elpd.std(ddof=1) * 20**0.5, penalty.sum()]
     np.testing.assert_allclose([result.elpd, result.se, result.p], expected)
     assert "elpd_waic" in str(result)
 
