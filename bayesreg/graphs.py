@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from hashlib import sha256
+from threading import Lock
 from typing import Any
 from uuid import uuid4
 
@@ -15,9 +16,16 @@ from pytensor.scalar import ScalarOp
 
 def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., Any]:
     """A function that runs the graph on NumPy, for work too small to repay compiling."""
-    return pytensor.function(
+    function = pytensor.function(
         inputs, outputs, mode=Mode("py", None), on_unused_input="ignore", accept_inplace=True
     )
+    lock = Lock()
+
+    def call(*arguments: Any) -> Any:
+        with lock:  # A PyTensor function keeps its arguments in storage that all calls share.
+            return function(*arguments)
+
+    return call
 
 
 def fingerprint(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> str:

@@ -1,12 +1,15 @@
 import _thread
 import dataclasses
 import io
+import pickle
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pymc as pm
 import pytest
 
 import bayesreg as br
@@ -137,3 +140,25 @@ def test_a_script_with_no_main_guard_prints_only_what_it_asks_for(tmp_path, hogg
 def test_bad_sampler_settings(hogg, keywords):
     with pytest.raises(ValueError, match=next(iter(keywords))):
         br.Regression().fit(hogg, **keywords)
+
+
+def test_fits_in_threads_do_not_mix_their_data():
+    sets = [br.Data(**simulate(30 + seed, seed=seed)) for seed in range(8)]
+
+    def slopes(data):
+        return draws(br.Regression().fit(data, seed=1), "slope")
+
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(slopes, sets))
+    assert np.array_equal(together, [slopes(data) for data in sets])
+
+
+def test_a_model_that_the_caller_has_open_is_left_alone(hogg):
+    with pm.Model() as outer:
+        assert br.Regression().model(hogg).free_RVs
+    assert not outer.named_vars
+
+
+def test_a_fit_can_be_sent_to_another_process(hogg):
+    fit = br.Regression(priors={"slope": pm.Normal.dist(1, 5)}).fit(hogg, seed=1)
+    assert str(pickle.loads(pickle.dumps(fit))) == str(fit)

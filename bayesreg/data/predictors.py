@@ -35,7 +35,8 @@ def split_x(x: Any) -> Columns:
 
 def split_like_x(argument: str, values: Any, names: list[str], rows: int) -> Columns:
     """The columns of `x_err` or `xy_corr`. Given by name, they may leave predictors out."""
-    if isinstance(values, pd.Series) and set(values.index.astype(str)) <= set(names):
+    by_name = isinstance(values, pd.Series) and all(str(label) in names for label in values.index)
+    if by_name:
         values = values.to_dict()
     if isinstance(values, pd.DataFrame) and len(names) == 1 and values.shape[1] == 1:
         values = values.iloc[:, 0]

@@ -43,7 +43,8 @@ def assemble(problem: Problem, *, reusable: bool = False) -> pm.Model:
     `problem.form`. Otherwise they are constants, which `pm.sample` compiles much sooner.
     """
     likelihood = problem.likelihood
-    with pm.Model(coords=coordinates(problem)) as model:
+    # model=None keeps it apart from any model that the caller has open.
+    with pm.Model(coords=coordinates(problem), model=None) as model:
         inputs = {
             group: {
                 name: _input(group, name, array) if reusable else pt.constant(array)

@@ -51,8 +51,10 @@ class Problem:
         mean, given = specification.mean, specification.priors or {}
         scales = Scales.of(data)
         variance = _rough_variance(data, scales)
-        knee = _smallest_detectable_scatter(variance[data.detected], scales)
-        priors = _apply(given, [*mean.priors(data, scales), *_priors(specification, scales, knee)])
+        detectable = _smallest_detectable_scatter(variance[data.detected], scales)
+        priors = _apply(
+            given, [*mean.priors(data, scales), *_priors(specification, scales, detectable)]
+        )
         known = {prior.name: 0.0 for prior in priors if prior.is_informative}
         check_determined(mean.design(data, scales, known))
 
@@ -60,7 +62,8 @@ class Problem:
         design = mean.design(data, scales, fixed)
         pilots = pilot_lines(design, variance, data.detected, robust=specification.outliers)
         starts = [
-            design.parameters(pilot.weights) | _start(pilot, data, scales, knee) for pilot in pilots
+            design.parameters(pilot.weights) | _start(pilot, data, scales, detectable)
+            for pilot in pilots
         ]
         constants, population = {"pivot": mean.pivots(scales)}, None
         if specification.true_x == "population" and data.x_err.any():
@@ -143,12 +146,14 @@ def _smallest_detectable_scatter(variance: NDArray[np.float64], scales: Scales) 
     return scales.y_spread * float(2 / np.sum((scales.y_spread**2 / variance) ** 2)) ** 0.25
 
 
-def _priors(specification: Specification, scales: Scales, knee: float) -> list[Prior]:
+def _priors(specification: Specification, scales: Scales, detectable: float) -> list[Prior]:
     """The default priors on the scatter and on the outliers' background."""
     priors: list[Prior] = []
     positive = (0.0, np.inf)
     if specification.scatter:
         arguments = {"nu": 3.0, "sigma": 2 * scales.y_spread}
+        # This knee gave the most effective draws, with and without real scatter.
+        knee = detectable / 4
         priors.append(Default("scatter", "HalfStudentT", arguments, knee=knee, bounds=positive))
     if specification.outliers:
         reach = scales.y_reach
@@ -162,12 +167,12 @@ def _priors(specification: Specification, scales: Scales, knee: float) -> list[P
     return priors
 
 
-def _start(pilot: Pilot, data: Data, scales: Scales, knee: float) -> dict[str, float]:
+def _start(pilot: Pilot, data: Data, scales: Scales, detectable: float) -> dict[str, float]:
     """The scatter and the background that go with a pilot line."""
     strays = data.y[data.detected & ~pilot.inliers]
     mu_b = strays.mean() if len(strays) else scales.y_centre
     return {
-        "scatter": max(pilot.scatter, knee),
+        "scatter": max(pilot.scatter, detectable),
         "p_b": (len(strays) + 0.5) / (len(data) + 5),
         "mu_b": mu_b,
         "V_b": (np.sum((strays - mu_b) ** 2) + scales.y_reach**2) / (len(strays) + 1),

@@ -86,7 +86,8 @@ class Given(Prior):
                 interpreted([], [logp])()
         except ParameterValueError as error:
             raise ValueError(f"{problem} has invalid parameters; it needs {error}.") from error
-        values = self._curve(_GRID)[1]
+        curve, grid = self._curve()
+        values = curve(grid)[1]
         low, high = self.bounds
         if np.any((values < low) | (values > high)):
             raise ValueError(
@@ -169,26 +170,21 @@ class Given(Prior):
         """Search for the allowed value nearest to `value`: a transform may have no inverse."""
         if self._base.owner.op.ndim_supp:
             return {self._base_name: value}
-        grid = np.multiply.outer(_GRID, np.ones(self.shape))
+        curve, grid = self._curve()
         for _ in range(8):
-            bases, values = self._curve(grid)
+            bases, values = curve(grid)
             miss = np.nan_to_num(abs(values - np.asarray(value)), nan=np.inf)
             best = np.argmin(miss, axis=0)[None].clip(1, len(grid) - 2)
             below, above = (np.take_along_axis(grid, best + step, axis=0)[0] for step in (-1, 1))
             grid = np.linspace(below, above, 65)
         return {self._base_name: np.take_along_axis(bases, best, axis=0)[0]}
 
-    def _curve(self, grid: NDArray[np.float64]) -> list[NDArray[np.float64]]:
-        """The distribution's and the parameter's values along the sampler's coordinate."""
-        if grid.ndim == 1:
-            grid = np.multiply.outer(grid, np.ones(self.shape))
-        with np.errstate(all="ignore"):
-            return self._curve_function(grid)
-
-    @cached_property
-    def _curve_function(self) -> Any:
+    def _curve(self) -> tuple[Any, NDArray[np.float64]]:
+        """From the sampler's coordinate to the distribution's and the parameter's values, with
+        a grid that spans that coordinate."""
         node = self._base.owner
         free = pt.tensor(shape=(None, *self.shape))
         transform = _default_transform(node.op, self._base)
         base = free if transform is None else transform.backward(free, *node.inputs)
-        return interpreted([free], [base, self._apply(base)])
+        curve = np.errstate(all="ignore")(interpreted([free], [base, self._apply(base)]))
+        return curve, np.multiply.outer(_GRID, np.ones(self.shape))
