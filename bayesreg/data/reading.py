@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -41,16 +42,18 @@ def read(
     def column(argument: str, name: Any) -> Any:
         if name is None or (isinstance(name, Real) and argument in _MAY_BE_CONSTANT):
             return name
-        found = list(table.columns).count(name)
+        found = [each for each in table.columns if each == name] or [
+            each for each in table.columns if str(each).lower() == str(name).lower()
+        ]
         if not found and argument in _MAY_BE_CONSTANT:
             with suppress(ValueError):
                 return float(name)
-        if found != 1:
+        if len(found) != 1:
             raise ValueError(
-                f"{argument} names the column {name!r}, but the table has {found or 'none'} of "
-                f"that name. Its columns are {', '.join(map(repr, table.columns))}."
+                f"{argument} names the column {name!r}, but the table has {len(found) or 'none'} "
+                f"of that name. Its columns are {', '.join(map(repr, table.columns))}."
             )
-        return table[name]
+        return table[found[0]].rename(name)
 
     def per_predictor(argument: str, given: PerPredictor | None) -> Any:
         if isinstance(given, list | tuple):
@@ -80,12 +83,20 @@ def _read_csv(path: Path) -> pd.DataFrame:
         # pandas only warns when a row has more cells than the header, and drops the extra ones.
         warnings.simplefilter("error", pd.errors.ParserWarning)
         try:
-            table = pd.read_csv(path, index_col=False, skipinitialspace=True, low_memory=False)
             # Read apart, because pandas renames a repeated name instead of refusing it.
-            header = pd.read_csv(path, header=None, nrows=1, dtype=str, keep_default_na=False)
+            text: dict[str, Any] = {"dtype": str, "na_filter": False}
+            headers = {
+                sep: pd.read_csv(path, sep=sep, header=None, nrows=1, **text) for sep in ",;\t"
+            }
+            sep = max(headers, key=lambda sep: headers[sep].size)
+            read = partial(pd.read_csv, path, sep=sep, index_col=False, skipinitialspace=True)
+            table = read(low_memory=False)
+            if table.isna().all(axis=1).any():
+                # Spreadsheets save a blank line as bare separators. A row of NaN is still a row.
+                table = table[(read(**text) != "").any(axis=1)].reset_index(drop=True)
         except (ValueError, pd.errors.ParserWarning) as error:
             raise ValueError(
-                f"{path} is not a UTF-8, comma-separated table with a header on its first line: "
+                f"{path} is not a UTF-8 CSV table with a header on its first line: "
                 f"{str(error).strip()}"
             ) from error
-    return table.set_axis(header.iloc[0].str.strip().tolist(), axis=1)
+    return table.set_axis(headers[sep].iloc[0].str.strip().tolist(), axis=1)
