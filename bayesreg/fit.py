@@ -31,7 +31,7 @@ class Fit:
 
     def __init__(self, posterior: Posterior) -> None:
         self._posterior = posterior
-        self._loo: dict[int, ELPDDataLOO] = {}
+        self._loo: dict[int, tuple[ELPDDataLOO, str]] = {}
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -139,15 +139,9 @@ class Fit:
         if max_refits not in self._loo:
             with Progress(progress) as bar:
                 self._loo[max_refits] = criteria.loo(self._posterior, max_refits, bar)
-        result = self._loo[max_refits]
-        if left := int((result.pareto_k > result.good_k).sum()):
-            warnings.warn(
-                f"LOO is unreliable for {left} of {len(self.data)} rows after up to {max_refits} "
-                f"refits. Try loo(max_refits={max_refits + left}). So many influential rows often "
-                "mean that the model lacks scatter or outliers.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        result, warning = self._loo[max_refits]
+        if warning:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         return result
 
     def waic(self) -> criteria.WAIC:

@@ -108,9 +108,9 @@ class Rows:
 
     def _check_order(self, label: str, index: pd.Index) -> None:
         """pandas users expect rows to pair by label; pairing them by position would mix them."""
-        if not index.equals(self.labels) and index.isin(self.labels).all():
+        if not index.equals(self.labels) and index.isin(self.labels).any():
             self.refuse(
                 np.asarray(index != self.labels),
-                f"{label} has the same row labels as the other columns in another order, from "
-                "{row}. Reindex it, or pass .to_numpy() to pair the rows by position.",
+                f"{label} shares row labels with the other columns, but not row for row, from "
+                "{row}. Align them, or pass .to_numpy() to pair the rows by position.",
             )

@@ -1,5 +1,6 @@
 """The `Data` container."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -186,7 +187,10 @@ def _rows(y: Any, *others: Any) -> Rows:
     shape = as_array("y", y).shape
     if len(shape) != 1 or shape[0] == 0:
         raise ValueError(f"y must have one value a row and at least one row, not shape {shape}.")
-    for values in (y, *others):
+    columns = [
+        c for each in others for c in (each.values() if isinstance(each, Mapping) else [each])
+    ]
+    for values in (y, *columns):
         if isinstance(values, pd.Series | pd.DataFrame) and len(values) == shape[0]:
             return Rows(values.index.copy())
     return Rows(pd.RangeIndex(shape[0]))

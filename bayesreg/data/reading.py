@@ -84,7 +84,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
         warnings.simplefilter("error", pd.errors.ParserWarning)
         try:
             # Read apart, because pandas renames a repeated name instead of refusing it.
-            text: dict[str, Any] = {"dtype": str, "na_filter": False}
+            text: dict[str, Any] = {"dtype": str, "na_filter": False, "skipinitialspace": True}
             headers = {
                 sep: pd.read_csv(path, sep=sep, header=None, nrows=1, **text) for sep in ",;\t"
             }

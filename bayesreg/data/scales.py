@@ -53,7 +53,8 @@ class Scales:
             spread(deviations[data.detected]),
             float(np.median(data.y_err[data.detected])),
         )
-        y_spread = y_spread or abs(y_centre) or 1.0
+        # Where most rows are limits, the detections show only a thin tail of y.
+        y_spread = (y_spread or abs(y_centre) or 1.0) / float(data.detected.mean()) ** 0.5
         for name, value in zip((*data.x_names, data.y_name), (*x_spread, y_spread), strict=True):
             if not 1 / _WIDEST < value < _WIDEST:
                 raise ValueError(

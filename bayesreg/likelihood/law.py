@@ -13,6 +13,8 @@ type Outcome = Callable[[Gaussian, Rows], Probability]
 
 
 def detection(part: Gaussian, rows: Rows) -> Probability:
+    if "grain_variance" in rows:
+        part = part.at_least(rows["grain_variance"])
     return part.density(rows["y"])
 
 

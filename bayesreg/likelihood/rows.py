@@ -16,6 +16,7 @@ x               with the predictor on the first axis
 y               the measured value, or the limit
 side            1 for an upper limit, -1 for a lower one, 0 for a detection
 least_variance  what a limit keeps when nothing else blurs it
+grain_variance  what a detection keeps, in a mixture, if its y is one of many equal ones
 cov_j_k         entry j ≤ k of the error covariance of (x₀, ..., y)
 """
 

@@ -52,6 +52,8 @@ class Line:
             )
         if isinstance(self.pivot, str) and self.pivot == "median":
             return
+        if hasattr(self.pivot, "keys"):
+            raise ValueError("pivot goes by position: give a list in the order of the predictors.")
         pivot = np.asarray(self.pivot)
         if pivot.dtype.kind not in "iuf" or pivot.ndim > 1 or not np.isfinite(pivot).all():
             raise ValueError(f"pivot must be finite numbers or 'median', not {self.pivot!r}.")

@@ -29,12 +29,42 @@ def pilot_lines(
     used = detected if detected.sum() > design.columns.shape[1] else np.ones_like(detected)
     pilots: list[Pilot] = []
     if robust and design.columns.shape[1]:
-        for weights in _trimmed(design.columns[used], design.target[used], variance[used]):
-            residual = design.target - design.columns @ weights
-            width = np.sqrt(np.maximum(variance, spread(residual[used]) ** 2))
-            inliers = used & (abs(residual) < _INLIER_SIGMAS * width)
-            pilots.append(_least_squares(design, variance, inliers)._replace(weights=weights))
+        best = _trimmed_pilots(design, variance, used, used, _MOST_KEPT)
+        # A tight clump can hold every trimmed fit, so search the rows that the best one misses.
+        miss = abs(design.target - design.columns @ best[0].weights)
+        rest = used & (miss > np.median(miss[used]))
+        enough = rest.sum() > design.columns.shape[1] + 1
+        pilots = best + (_trimmed_pilots(design, variance, used, rest, 2) if enough else [])
     return [*pilots, _least_squares(design, variance, used)]
+
+
+def steep_lines(design: Design, pilot: Pilot, y_spread: float) -> list[Pilot]:
+    """A steep line each way, for where a sampler cannot pass through the vertical between them."""
+    varies = np.ptp(design.columns, axis=0) > 0
+    direction = np.where(varies, pilot.weights + 1e-9 * y_spread, 0.0)
+    if not direction.any():
+        return []
+    steep = 3 * y_spread * direction / np.linalg.norm(direction)
+    return [
+        pilot._replace(weights=np.where(varies, sign * steep, pilot.weights), scatter=3 * y_spread)
+        for sign in (1, -1)
+    ]
+
+
+def _trimmed_pilots(
+    design: Design,
+    variance: NDArray[np.float64],
+    used: NDArray[np.bool_],
+    searched: NDArray[np.bool_],
+    most: int,
+) -> list[Pilot]:
+    pilots = []
+    for weights in _trimmed(design, variance, searched)[:most]:
+        residual = design.target - design.columns @ weights
+        width = np.sqrt(np.maximum(variance, spread(residual[searched]) ** 2))
+        inliers = used & (abs(residual) < _INLIER_SIGMAS * width)
+        pilots.append(_least_squares(design, variance, inliers)._replace(weights=weights))
+    return pilots
 
 
 def _least_squares(design: Design, variance: NDArray[np.float64], used: NDArray[np.bool_]) -> Pilot:
@@ -48,7 +78,7 @@ def _least_squares(design: Design, variance: NDArray[np.float64], used: NDArray[
 
 
 def _trimmed(
-    columns: NDArray[np.float64], target: NDArray[np.float64], variance: NDArray[np.float64]
+    design: Design, variance: NDArray[np.float64], searched: NDArray[np.bool_]
 ) -> list[NDArray[np.float64]]:
     """Lines that fit different parts of the data closely.
 
@@ -56,9 +86,9 @@ def _trimmed(
     concentration steps of Rousseeuw & Van Driessen 2006), so leverage points cannot hold it.
     """
     rng = np.random.default_rng(0)
-    width = columns.shape[1]
-    sample = rng.permutation(len(target))[: max(_MOST_ROWS, 4 * width)]
-    columns, target, variance = columns[sample], target[sample], variance[sample]
+    width = design.columns.shape[1]
+    sample = rng.permutation(np.flatnonzero(searched))[: max(_MOST_ROWS, 4 * width)]
+    columns, target, variance = design.columns[sample], design.target[sample], variance[sample]
     count = len(target)
     precision = np.median(variance) / (variance + np.median(variance))
     trials = _TRIALS if width <= 20 else _TRIALS // 10

@@ -12,7 +12,7 @@ from bayesreg.data.scales import Scales
 from bayesreg.likelihood.likelihood import Likelihood
 from bayesreg.likelihood.rows import covariance_name, tabulate
 from bayesreg.model.checks import check_data, check_determined, check_fit
-from bayesreg.model.pilot import Pilot, pilot_lines
+from bayesreg.model.pilot import Pilot, pilot_lines, steep_lines
 from bayesreg.model.population import anchor_population
 from bayesreg.model.specification import Specification
 from bayesreg.priors.defaults import Default
@@ -28,6 +28,7 @@ _WALL_PER_UNCERTAINTY = 0.1
 # A y with no error bar is known to this share of y's spread, so that rows that lie
 # exactly on a line still have a proper posterior.
 _RESOLUTION = 1e-10
+_LEAST_GRAIN = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,10 @@ class Problem:
         fixed = {prior.name: prior.value for prior in priors if isinstance(prior, Fixed)}
         design = mean.design(data, scales, fixed)
         pilots = pilot_lines(design, variance, data.detected, robust=specification.outliers)
+        # Both leave a vertical line possible, and with it either sign of the slope.
+        is_swamped = np.any(np.median(data.x_err, axis=0) > 0.5 * scales.x_spread)
+        if specification.true_x == "perpendicular" or is_swamped:
+            pilots += steep_lines(design, pilots[-1], scales.y_spread)
         starts = [
             design.parameters(pilot.weights) | _start(pilot, data, scales, detectable)
             for pilot in pilots
@@ -101,6 +106,10 @@ class Problem:
         rows[covariance_name(y, y)] = np.where(bare, resolution, data.y_err) ** 2
         if not data.detected.all():
             rows["least_variance"] = bare * self.wall_width**2
+        if self.specification.outliers:
+            grain = _grain(self.data, self.scales, data.y)
+            if np.any(grain > data.y_err):
+                rows["grain_variance"] = grain**2
         return rows
 
     def inputs(self, hide: int | None = None) -> dict[str, Arrays]:
@@ -132,6 +141,18 @@ def _apply(given: Mapping[str, Any], defaults: list[Prior]) -> list[Prior]:
     if all(isinstance(prior, Fixed) for prior in priors):
         raise ValueError(f"priors fixes all of {names}, which leaves nothing to fit.")
     return priors
+
+
+def _grain(fitted: Data, scales: Scales, y: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The least width of any law at each y: 0 unless three fitted detections share that value.
+
+    A mixture would otherwise collapse one of its parts on rounded or repeated values. At 0.4 of
+    the step between values, a Gaussian's density peaks at one over that step.
+    """
+    values, counts = np.unique(fitted.y[fitted.detected], return_counts=True)
+    step = np.median(np.diff(values)) if len(values) > 1 else 0.0
+    width = max(0.4 * step, _LEAST_GRAIN * scales.y_spread)
+    return np.where(np.isin(y, values[counts > 2]), width, 0.0)
 
 
 def _rough_variance(data: Data, scales: Scales) -> NDArray[np.float64]:

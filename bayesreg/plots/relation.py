@@ -50,7 +50,7 @@ def plot_fit(
         "borderaxespad": 0.2,
         "ncols": 3,
     }
-    ax.legend(handles=keys, frameon=False, fontsize="small", **above)
+    ax.legend(handles=keys, frameon=False, fontsize="small", labelspacing=1.1, **above)
     return ax
 
 

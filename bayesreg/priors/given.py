@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike, NDArray
@@ -34,6 +35,11 @@ def replace_default(default: Prior, given: Any) -> Prior:
         prior = Given(name, given, coords=default.coords, bounds=default.bounds)
         prior.check()
         return prior
+    if isinstance(given, pd.Series | Mapping) and len(shape) == 1:
+        (labels,) = default.coords.values()
+        if set(given.keys()) != set(labels):
+            raise ValueError(f"The values that fix {name} must be labelled {list(labels)}.")
+        given = [given[label] for label in labels]
     try:
         value = np.broadcast_to(np.array(given, dtype=float), shape)
     except (TypeError, ValueError) as error:

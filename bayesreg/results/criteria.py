@@ -49,8 +49,11 @@ def waic(posterior: Posterior) -> WAIC:
     return WAIC(**totals, warning=bool(unreliable.any()), good_k=np.nan)
 
 
-def loo(posterior: Posterior, max_refits: int, progress: Progress) -> ELPDDataLOO:
-    """Pareto-smoothed importance sampling, with refits of the rows for which that fails."""
+def loo(posterior: Posterior, max_refits: int, progress: Progress) -> tuple[ELPDDataLOO, str]:
+    """Pareto-smoothed importance sampling, with refits of the rows for which that fails.
+
+    Also gives a warning, which is empty if every row is reliable.
+    """
     data = posterior.problem.data
     efficiency = _relative_efficiency(posterior)
     elpd, fitted, k = np.zeros((3, len(data)))
@@ -67,15 +70,25 @@ def loo(posterior: Posterior, max_refits: int, progress: Progress) -> ELPDDataLO
 
     good_k = min(1 - 1 / np.log10(posterior.size), 0.7)
     k[np.isnan(k)] = np.inf
-    for row in np.lexsort((elpd, -k))[: min(max_refits, np.sum(k > good_k))]:
+    needed = int(np.sum(k > good_k))
+    for row in np.lexsort((elpd, -k))[: min(max_refits, needed)]:
         elpd[row], converged = _refit(posterior, row, progress)
         k[row] = 0.0 if converged else k[row]
-    return ELPDDataLOO(
+    result = ELPDDataLOO(
         **_totals(posterior, elpd, fitted),
         warning=bool(np.any(k > good_k)),
         good_k=good_k,
         pareto_k=_by_row(posterior, k),
     )
+    if not result.warning:
+        return result, ""
+    advice = "Their refits did not converge: without such a row, the data leave a parameter free."
+    if needed > max_refits:
+        advice = (
+            f"Try loo(max_refits={needed}). So many influential rows often mean that the model "
+            "lacks scatter or outliers."
+        )
+    return result, f"LOO is unreliable for {np.sum(k > good_k)} of {len(data)} rows. {advice}"
 
 
 def _refit(posterior: Posterior, row: int, progress: Progress) -> tuple[float, bool]:

@@ -7,6 +7,7 @@ from bayesreg.priors.prior import Fixed
 from bayesreg.results.posterior import Posterior
 
 _LEAST_SHARE = 0.01
+_FAR = 30
 
 
 def convergence_warning(posterior: Posterior) -> str | None:
@@ -32,6 +33,7 @@ def notes(posterior: Posterior) -> list[str]:
         *_prior_bound(posterior),
         *_pivot(posterior),
         *_walls(posterior),
+        *_stretched_background(posterior),
     ]
 
 
@@ -93,3 +95,20 @@ def _walls(posterior: Posterior) -> list[str]:
     if not problem.walls(problem.data).any():
         return []
     return [f"Limits with no error bar were given a width of {problem.wall_width:.2g} in y."]
+
+
+def _stretched_background(posterior: Posterior) -> list[str]:
+    problem = posterior.problem
+    data, scales = problem.data, problem.scales
+    distance = abs(data.y - scales.y_centre) / scales.y_spread * data.detected
+    row = distance.argmax()
+    if not problem.likelihood.outliers or distance[row] < _FAR:
+        return []
+    # A row that the relation itself reaches, far out in x, leaves the background alone.
+    if posterior.outlier_probability(np.arange(len(data)) == row)[row] < 0.5:
+        return []
+    return [
+        f"Row {row + 1} has y = {data.y[row]:g}, {distance[row]:.0f} spreads from the median. It "
+        "draws the outliers' background away, so milder outliers may pass as scatter and bias the "
+        "relation. If it marks a missing value, remove it and fit again."
+    ]

@@ -83,10 +83,10 @@ class Posterior:
                 self.problem.likelihood.law(self.values, rows).log_likelihood(outcome, rows),
             )
 
-    def outlier_probability(self) -> NDArray[np.float64]:
+    def outlier_probability(self, only: NDArray[np.bool_] | bool = True) -> NDArray[np.float64]:
         data = self.problem.data
-        probability = np.empty(len(data))
-        for index, outcome, rows in self.blocks(data):
+        probability = np.full(len(data), np.nan)
+        for index, outcome, rows in self.blocks(data, only):
             law = self.problem.likelihood.law(self.values, rows)
             probability[index] = law.background_share(outcome, rows).mean(axis=-1)
         return probability

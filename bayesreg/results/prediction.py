@@ -46,7 +46,9 @@ def _new_rows(fitted: Data, x: Any, y_err: Any, x_err: Any) -> Data:
         if set(names) <= set(x.columns):
             x = x[names]
     elif not isinstance(x, pd.Series) and np.ndim(x) < min(len(names), 2):
-        x = [x]
+        x = np.asanyarray(x)[None]
+    if not len(x):
+        raise ValueError("x must have at least one row at which to predict.")
     data = Data(x, np.zeros(len(x)))
     _check_predictors(fitted, data)
     named = pd.DataFrame(data.predictors, data.index, names)
@@ -55,8 +57,8 @@ def _new_rows(fitted: Data, x: Any, y_err: Any, x_err: Any) -> Data:
 
 def _check_predictors(fitted: Data, data: Data) -> None:
     count = len(fitted.x_names)
-    unnamed = tuple(f"x{j + 1}" for j in range(count))
-    by_position = count == 1 or unnamed in (fitted.x_names, data.x_names)
+    unnamed = ("x",) if count == 1 else tuple(f"x{j + 1}" for j in range(count))
+    by_position = unnamed in (fitted.x_names, data.x_names)
     if len(data.x_names) != count or not (by_position or data.x_names == fitted.x_names):
         raise ValueError(
             f"x must have the predictors that were fitted, {list(fitted.x_names)} in that order, "

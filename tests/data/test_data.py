@@ -40,6 +40,8 @@ def third(value, others=1.0):
         ({"y_err": [1, 2]}, r"y_err must have one value.*\(2,\)"),
         ({"y_err": np.ones((2, 4))}, r"y_err must have one value.*\(2, 4\)"),
         ({"x": [], "y": []}, "at least one row"),
+        ({"x": pd.Series(X, [0, 1, 3, 4]), "y": pd.Series(Y)}, "not row for row, from row 3"),
+        ({"x": {"u": pd.Series(X, list("pqrs")), "v": pd.Series(X, list("srqp"))}}, "row for row"),
         ({"x": 3.0}, "x must have shape"),
         ({"upper": third(2, 0)}, "upper must be True/False or 0/1.*2 in row 3"),
         ({"lower": third(np.nan, 0)}, "lower must be True/False.*row 3"),
@@ -57,7 +59,7 @@ def third(value, others=1.0):
         (TWO | {"x_cov": third([[1, 2], [2, 1]], np.eye(2))}, "x_cov.*beyond ±1 in row 3"),
         (TWO | {"x_cov": third([[1, 0.5], [0, 1]], np.eye(2))}, "not symmetric in row 3"),
         (TWO | {"x_cov": [[1, 0.9], [0.9, 1]], "y_err": 1, "xy_corr": [0.6, -0.6]}, "impossible"),
-        ({"x": pd.Series(X)[::-1], "y": pd.Series(Y)}, "x has the same row labels.*another order"),
+        ({"x": pd.Series(X)[::-1], "y": pd.Series(Y)}, "x shares row labels.*not row for row"),
     ],
 )
 def test_bad_values_are_refused_by_argument_and_row(keywords, message):

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
@@ -110,3 +111,11 @@ def test_a_prior_for_each_slope():
 def test_bad_priors(name, prior, message):
     with pytest.raises(ValueError, match=f"{name}.*{message}"):
         br.Regression(outliers=True, priors={name: prior}).model(br.Data(X, Y))
+
+
+def test_labelled_values_fix_slopes_by_name():
+    data = br.Data({"a": X, "b": X**2}, Y)
+    fit = br.Regression(priors={"slope": pd.Series({"b": -1.0, "a": 2.0})}).fit(data, seed=1)
+    assert fit.summary().loc[["slope[a]", "slope[b]"], "median"].tolist() == [2, -1]
+    with pytest.raises(ValueError, match="pivot goes by position"):
+        br.Line(pivot=pd.Series({"b": 10, "a": 0}))

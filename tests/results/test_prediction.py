@@ -41,6 +41,8 @@ def test_predictors_are_matched_by_name():
     for new in (frame[["b"]], frame.rename(columns={"a": "c"})[["b", "c"]], [[1, 2, 3]]):
         with pytest.raises(ValueError, match=r"predictors that were fitted, \['a', 'b'\]"):
             fit.predict(new)
+    with pytest.raises(ValueError, match=r"fitted, \['a'\]"):
+        br.Regression().fit(br.Data(x.a, x.b), seed=1).predict(frame[["b"]])
     with pytest.raises(ValueError, match="in that order"):
         fit.score(br.Data(x[["b", "a"]], x.a))
 
