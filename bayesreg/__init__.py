@@ -4,7 +4,28 @@ from bayesreg.comparison import compare
 from bayesreg.data.data import Data
 from bayesreg.data.reading import read
 from bayesreg.fit import ConvergenceWarning, Fit
+from bayesreg.means.bases import Features, Fourier, RadialBasis, Spline
+from bayesreg.means.curve import Curve, PowerLaw
 from bayesreg.means.line import Line
+from bayesreg.means.polynomial import Polynomial
+from bayesreg.means.shrinkage import Lasso, Ridge
 from bayesreg.regression import Regression
 
-__all__ = ["ConvergenceWarning", "Data", "Fit", "Line", "Regression", "compare", "read"]
+__all__ = [
+    "ConvergenceWarning",
+    "Curve",
+    "Data",
+    "Features",
+    "Fit",
+    "Fourier",
+    "Lasso",
+    "Line",
+    "Polynomial",
+    "PowerLaw",
+    "RadialBasis",
+    "Regression",
+    "Ridge",
+    "Spline",
+    "compare",
+    "read",
+]

@@ -22,7 +22,9 @@ type Array = Any
 _MOST_UNROLLED = 8
 
 
-def _either(symbolic: Callable[..., Array], numeric: Callable[..., Array]) -> Callable[..., Array]:
+def either(symbolic: Callable[..., Array], numeric: Callable[..., Array]) -> Callable[..., Array]:
+    """One function from its PyTensor and NumPy versions."""
+
     def function(*arguments: Array) -> Array:
         is_symbolic = any(isinstance(argument, Variable) for argument in arguments)
         return (symbolic if is_symbolic else numeric)(*arguments)
@@ -30,14 +32,27 @@ def _either(symbolic: Callable[..., Array], numeric: Callable[..., Array]) -> Ca
     return function
 
 
-exp = _either(pt.exp, np.exp)
-log = _either(pt.log, np.log)
-erfcx = _either(pt.erfcx, scipy.special.erfcx)
-where = _either(pt.switch, np.where)
-rsqrt = _either(lambda x: pt.reciprocal(pt.sqrt(x)), lambda x: 1 / np.sqrt(x))
-maximum = _either(lambda a, b: pt.switch(a > b, a, b), np.maximum)
-_as_constant = _either(disconnected_grad, lambda x: x)
-_matmul = _either(pt.dot, lambda weights, columns: columns[..., 0].T @ weights)
+exp = either(pt.exp, np.exp)
+log = either(pt.log, np.log)
+erfcx = either(pt.erfcx, scipy.special.erfcx)
+where = either(pt.switch, np.where)
+rsqrt = either(lambda x: pt.reciprocal(pt.sqrt(x)), lambda x: 1 / np.sqrt(x))
+maximum = either(lambda a, b: pt.switch(a > b, a, b), np.maximum)
+_as_constant = either(disconnected_grad, lambda x: x)
+
+
+def _numeric_matmul(weights: Array, columns: Array) -> Array:
+    return np.tensordot(columns[..., 0] if weights.ndim > 1 else columns, weights, (0, 0))
+
+
+def _symbolic_matmul(weights: Array, columns: Array) -> Array:
+    if columns.ndim == 2:
+        return weights @ columns
+    flat = columns.reshape((weights.type.shape[0], columns.shape[1] * columns.shape[2]))
+    return (weights @ flat).reshape((columns.shape[1], columns.shape[2]))
+
+
+_matmul = either(_symbolic_matmul, _numeric_matmul)
 
 
 def add_up(terms: Sequence[Array]) -> Array:
@@ -84,3 +99,9 @@ def total(terms: Sequence[Probability]) -> Probability:
     # The sum does not depend on the reference exponent, so no gradient need pass through it.
     top = _as_constant(reduce(maximum, [term.exponent for term in terms]))
     return Probability(top, add_up([term.factor * exp(term.exponent - top) for term in terms]))
+
+
+def total_along(terms: Probability) -> Probability:
+    """The same sum, along the first axis of arrays."""
+    top = _as_constant(terms.exponent.max(axis=0))
+    return Probability(top, (terms.factor * exp(terms.exponent - top)).sum(axis=0))

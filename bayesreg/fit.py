@@ -12,7 +12,7 @@ from arviz_stats.utils import ELPDDataLOO
 
 from bayesreg.data.data import Data
 from bayesreg.model.specification import Specification
-from bayesreg.results import criteria, latex, prediction
+from bayesreg.results import criteria, inversion, latex, prediction
 from bayesreg.results.posterior import Posterior
 from bayesreg.results.summary import summarise
 from bayesreg.results.tree import to_tree
@@ -98,6 +98,15 @@ class Fit:
             the intrinsic scatter, and the measurement errors `y_err` and `x_err` if given.
         """
         return prediction.predict(self._posterior, x, level, new_object, y_err, x_err)
+
+    def invert(self, y: Any, *, y_err: Any = None, level: float = 0.68) -> pd.DataFrame:
+        """The true x that gives each newly measured y, with a row for each solution.
+
+        `median`, `lower` and `upper` allow for `y_err`, the scatter and the fit's uncertainty.
+        `share` is the probability that the solution exists; below 1, its interval is incomplete.
+        `extrapolated` marks one beyond the fitted x. A y with no solution gets a row of NaN.
+        """
+        return inversion.invert(self._posterior, y, y_err, level)
 
     def residuals(self, *, standardised: bool = False) -> pd.Series:
         """y less the relation at the measured x; NaN for a limit, which has no residual.

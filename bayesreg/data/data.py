@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,9 @@ class Data:
         (d, d) for all rows.
     upper, lower
         Masks of the rows whose y is an upper or a lower limit.
+    constants
+        Numbers that belong to the whole data set, such as a redshift, by name. They fill the
+        keyword-only arguments of a `Curve`.
 
     Attributes
     ----------
@@ -59,6 +63,7 @@ class Data:
     lower: NDArray[np.bool_]
     x_names: tuple[str, ...]
     y_name: str
+    constants: Mapping[str, float]
     index: pd.Index
 
     def __init__(
@@ -72,6 +77,7 @@ class Data:
         x_cov: Any = None,
         upper: Any = None,
         lower: Any = None,
+        constants: Mapping[str, float] | None = None,
     ) -> None:
         if x_err is not None and x_cov is not None:
             raise ValueError("Give x_err or x_cov, not both: x_cov holds x_err² on its diagonal.")
@@ -123,6 +129,7 @@ class Data:
 
         for name in ("x", "x_err", "xy_corr"):
             values[name] = values[name][:, 0] if len(names) == 1 else values[name]
+        values["constants"] = _constants({} if constants is None else constants)
         y_name = getattr(y, "name", None)
         self.__setstate__(
             values
@@ -194,6 +201,15 @@ def _rows(y: Any, *others: Any) -> Rows:
         if isinstance(values, pd.Series | pd.DataFrame) and len(values) == shape[0]:
             return Rows(values.index.copy())
     return Rows(pd.RangeIndex(shape[0]))
+
+
+def _constants(constants: Any) -> dict[str, float]:
+    if not isinstance(constants, Mapping):
+        raise ValueError(f"constants must be a dict of numbers by name, not {constants!r}.")
+    for name, value in constants.items():
+        if not (isinstance(value, Real) and np.isfinite(float(value))):
+            raise ValueError(f"constants[{name!r}] must be one finite number, not {value!r}.")
+    return {name: float(value) for name, value in constants.items()}
 
 
 def _check_units(name: str, values: Any, errors: Any) -> None:

@@ -27,6 +27,13 @@ def _beyond_rounding(values: NDArray[np.float64], centre: float) -> NDArray[np.f
     return np.where(abs(deviations) > 1e-15 * abs(centre), deviations, 0.0)
 
 
+def spreads(columns: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The median and the spread of each column; a constant one gets its own size, or 1."""
+    centres = np.median(columns, axis=0)
+    pairs = zip(columns.T, centres, strict=True)
+    return centres, np.array([spread(_beyond_rounding(x, at)) or abs(at) or 1.0 for x, at in pairs])
+
+
 @dataclass(frozen=True, eq=False)
 class Scales:
     """Medians and robust spreads of each predictor and of y."""
@@ -40,12 +47,8 @@ class Scales:
 
     @classmethod
     def of(cls, data: Data) -> Self:
-        x, y = data.predictors, data.y
-        x_centre, y_centre = np.median(x, axis=0), float(np.median(y))
-        x_spread = [
-            spread(_beyond_rounding(column, centre)) or abs(centre) or 1.0
-            for column, centre in zip(x.T, x_centre, strict=True)
-        ]
+        x_centre, x_spread = spreads(data.predictors)
+        y, y_centre = data.y, float(np.median(data.y))
         # Limits often crowd at one value, so the detections have a say of their own.
         deviations = _beyond_rounding(y, y_centre)
         y_spread = max(
@@ -62,7 +65,7 @@ class Scales:
                     f"{_WIDEST:.0e} that can be fitted. Change its unit."
                 )
         y_reach = max(y_spread, float(np.sqrt(np.mean((y - y_centre) ** 2))))
-        return cls(x_centre, np.array(x_spread), y_centre, y_spread, y_reach)
+        return cls(x_centre, x_spread, y_centre, y_spread, y_reach)
 
     def standard_x(self, data: Data) -> NDArray[np.float64]:
         """The predictors, shape (n, d), in spreads from their centres."""

@@ -44,9 +44,9 @@ class Gaussian:
             where(unlikely, scaled, 1 - scaled * (exp(exponent) + _NEVER_CERTAIN)),
         )
 
-    def draw(self, noise: Array) -> Array:
-        """A value of y, from standard normal `noise`."""
-        return self.mean + noise * self.variance**0.5
+    def draw(self, uniform: Array, normal: Array) -> Array:
+        """A value of y, from standard noise of the two kinds."""
+        return self.mean + normal * self.variance**0.5
 
 
 @dataclass(frozen=True)

@@ -2,34 +2,43 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from bayesreg.algebra import Array, Probability, add_up, total, where
-from bayesreg.likelihood.gaussian import Gaussian
 from bayesreg.likelihood.rows import Rows
 
-type Outcome = Callable[[Gaussian, Rows], Probability]
+
+class Conditional(Protocol):
+    """A law of the measured y, given x."""
+
+    def density(self, y: Array) -> Probability: ...
+    def tail(self, y: Array, side: Array) -> Probability: ...
+    def draw(self, uniform: Array, normal: Array) -> Array: ...
+    def at_least(self, variance: Array) -> "Conditional": ...
+
+
+type Outcome = Callable[[Conditional, Rows], Probability]
 """The probability, under one part, of what was recorded for y."""
 
 
-def detection(part: Gaussian, rows: Rows) -> Probability:
+def detection(part: Conditional, rows: Rows) -> Probability:
     if "grain_variance" in rows:
         part = part.at_least(rows["grain_variance"])
     return part.density(rows["y"])
 
 
-def limit(part: Gaussian, rows: Rows) -> Probability:
+def limit(part: Conditional, rows: Rows) -> Probability:
     return part.at_least(rows["least_variance"]).tail(rows["y"], rows["side"])
 
 
-def hidden(part: Gaussian, rows: Rows) -> Probability:
+def hidden(part: Conditional, rows: Rows) -> Probability:
     """A row whose y is left out, as in a refit: it could have had any value."""
     return Probability()
 
 
 class Part(NamedTuple):
     weight: Probability
-    law: Gaussian
+    law: Conditional
     is_background: bool
 
 
@@ -63,9 +72,11 @@ class Law:
 
     def draw(self, uniform: Array, normal: Array) -> Array:
         """A measurement of y given x, never censored, from standard noise of the two kinds."""
-        value = self.parts[0].law.draw(normal)
-        passed = 0.0
-        for before, part in zip(self.parts, self.parts[1:], strict=False):
-            passed = passed + before.weight.share_of(self.evidence)
-            value = where(uniform > passed, part.law.draw(normal), value)
+        value, passed = None, 0.0
+        for part in self.parts:
+            share = part.weight.share_of(self.evidence)
+            # What is left of the uniform, once it has picked the part, is uniform again.
+            own = part.law.draw((uniform - passed) / (share + 1e-300), normal)
+            value = own if value is None else where(uniform > passed, own, value)
+            passed = passed + share
         return value

@@ -97,8 +97,11 @@ class Population:
     predictors: int
     size: int
 
-    def components(self, values: Mapping[str, Array], rows: Rows) -> list[Component]:
-        x = [rows["x"][j] for j in self.uncertain]
+    def components(
+        self, values: Mapping[str, Array], rows: Rows, true_x: Array | None = None
+    ) -> list[Component]:
+        """At the measured x; or, with no errors, at `true_x` of the one uncertain predictor."""
+        x = [rows["x"][j] for j in self.uncertain] if true_x is None else [true_x]
         if exact := [j for j in range(self.predictors) if j not in self.uncertain]:
             offsets = rows["x"][exact] - values["population_centre"][:, None]
             for i in range(len(x)):
@@ -106,7 +109,7 @@ class Population:
 
         odds = [0.0, *(values["population_log_odds"][k] for k in range(self.size - 1))]
         log_sum = total([Probability(log_odds) for log_odds in odds]).log()
-        errors = error_triangle(rows, self.uncertain)
+        errors = error_triangle(rows, self.uncertain) if true_x is None else [[0.0]]
         return [
             component(
                 odds[k] - log_sum,

@@ -19,6 +19,8 @@ _OUTCOMES = {"detected": detection, "limit": limit, "hidden": hidden}
 # The density of x is part of this variable's. As a second observed variable it would stop
 # `az.loo`, and as a potential it would make PyMC warn, wrongly, that predictive draws are biased.
 _CARRIES_X = "population_mean"
+# Shrinkage may scale with the scatter.
+_ORDER = {"scatter": -1, _CARRIES_X: 1}
 
 
 def flatten(groups: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
@@ -54,7 +56,7 @@ def assemble(problem: Problem, *, reusable: bool = False) -> pm.Model:
         }
         values, rows = dict(inputs["constant"]), inputs["data"]
         y = rows.pop("y")
-        for prior in sorted(problem.priors, key=lambda prior: prior.name == _CARRIES_X):
+        for prior in sorted(problem.priors, key=lambda prior: _ORDER.get(prior.name, 0)):
             numbers = inputs[f"prior_{prior.name}"]
             if isinstance(prior, Default) and prior.name == _CARRIES_X:
                 values[prior.name] = prior.build(numbers, values, _x(likelihood, values, rows))
@@ -65,7 +67,10 @@ def assemble(problem: Problem, *, reusable: bool = False) -> pm.Model:
 
 
 def _input(group: str, name: str, array: Any) -> Array:
-    shape = (*array.shape[:-1], None) if group in ("data", "rows") else array.shape
+    shape = array.shape
+    if group in ("data", "rows"):  # The numbers of rows and of nodes are free.
+        free = 2 if name.startswith("node_") and array.ndim > 1 else 1
+        shape = (*shape[:-free], *[None] * free)
     return pm.Data(f"{group}_{name}", np.array(array), shape=shape)
 
 

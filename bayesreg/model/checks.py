@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
-from bayesreg.means.line import Design
+from bayesreg.model.design import Design
 from bayesreg.model.specification import Specification
 
 MOST_UNCERTAIN = 8
@@ -53,8 +53,9 @@ def check_fit(specification: Specification, data: Data) -> None:
 
 def check_determined(design: Design) -> None:
     """Refuse a design whose weights only the default priors would set."""
-    count, width = design.columns.shape
-    advice = "or constrain the fit with a prior on slope."
+    columns, names = design.columns[:, ~design.is_basis], np.array(design.names)[~design.is_basis]
+    count, width = columns.shape
+    advice = "or constrain the fit with a prior or with shrinkage."
     if count < width:
         raise ValueError(
             f"x has {count} row{'s' * (count > 1)}, too few for {width} coefficients. "
@@ -63,13 +64,13 @@ def check_determined(design: Design) -> None:
     if not width:
         return
     # Short columns are not stretched: one that varies only by rounding is constant.
-    lengths = np.maximum(np.linalg.norm(design.columns, axis=0), 1)
-    _, sizes, directions = np.linalg.svd(np.linalg.qr(design.columns / lengths, mode="r"))
+    lengths = np.maximum(np.linalg.norm(columns, axis=0), 1)
+    _, sizes, directions = np.linalg.svd(np.linalg.qr(columns / lengths, mode="r"))
     if sizes[-1] > 1e-9:
         return
-    involved = [design.names[j] for j in np.flatnonzero(abs(directions[-1]) > 1e-6)]
+    involved = [str(names[j]) for j in np.flatnonzero(abs(directions[-1]) > 1e-6)]
     if len(involved) == 1:
-        problem = f"{involved[0]} is constant, so its slope is not determined"
+        problem = f"{involved[0]} is constant, so its effect is not determined"
     else:
         problem = f"{' and '.join(involved)} are collinear, so their effects cannot be told apart"
-    raise ValueError(f"In x, {problem}. Remove a predictor, {advice}")
+    raise ValueError(f"In x, {problem}. Remove a term, {advice}")

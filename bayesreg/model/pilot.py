@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesreg.data.scales import spread
-from bayesreg.means.line import Design
+from bayesreg.model.design import Design
 
 _TRIALS = 120
 _MOST_ROWS = 400
 _MOST_KEPT = 6
 _INLIER_SIGMAS = 3.0
+_BASIS_PENALTY = 0.1
 
 
 class Pilot(NamedTuple):
@@ -70,8 +71,10 @@ def _trimmed_pilots(
 def _least_squares(design: Design, variance: NDArray[np.float64], used: NDArray[np.bool_]) -> Pilot:
     columns, target, own = design.columns[used], design.target[used], variance[used]
     root = np.ones(len(target))
+    penalty = _BASIS_PENALTY * np.eye(columns.shape[1])[design.is_basis]
     for _ in range(2):
-        weights = np.linalg.lstsq(columns * root[:, None], target * root)[0]
+        matrix = np.vstack([columns * root[:, None], penalty])
+        weights = np.linalg.lstsq(matrix, np.pad(target * root, (0, len(penalty))))[0]
         excess = max(float(np.mean((target - columns @ weights) ** 2 - own)), 0.0)
         root = np.sqrt((own.min() + excess) / (own + excess))
     return Pilot(weights, excess**0.5, variance + excess, used)
@@ -101,7 +104,7 @@ def _trimmed(
     chosen[0] = distance[0] <= np.quantile(distance[0], 0.8)
     for _ in range(4):
         weighted = (chosen * precision)[:, None, :] * columns.T
-        gram = weighted @ columns + 1e-12 * np.eye(width)
+        gram = weighted @ columns + np.diag(1e-12 + _BASIS_PENALTY**2 * design.is_basis)
         weights = (np.linalg.pinv(gram, hermitian=True) @ (weighted @ target)[..., None])[..., 0]
         distance = (target - weights @ columns.T) ** 2 * precision
         cut = np.take_along_axis(np.sort(distance, axis=1), np.minimum(kept, count) - 1, axis=1)

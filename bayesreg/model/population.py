@@ -39,6 +39,8 @@ def anchor_population(
 ) -> Anchored:
     """Each component's prior is centred where deconvolution puts it, and is about as wide as
     one row's information. That keeps the components' labels apart and leaves the rest to the data.
+
+    `slopes` are those of the pilot's relation, by predictor and row.
     """
     count = len(data.x_names)
     uncertain = uncertain_predictors(rows, count)
@@ -61,7 +63,7 @@ def anchor_population(
     mixture = mixtures[-1]
     if not components and len(mixtures) > 1:
         # Least squares flattens a slope by the share of x's variance that is noise.
-        steep = slopes[uncertain] / np.maximum(1 - (noise / unit) ** 2, 0.25)
+        steep = slopes[uncertain] / np.maximum(1 - (noise / unit) ** 2, 0.25)[:, None]
         coupling = project(rows, dict(zip(uncertain, steep, strict=True)), count).coupling
         scaled = [coupling[j] / size for j, size in zip(uncertain, unit, strict=True)]
         mixture = _simplest_that_serves(mixtures, sample, scaled, standard, pilot)

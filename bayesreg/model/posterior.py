@@ -40,7 +40,7 @@ def sample_posterior(
             {
                 name: value
                 for prior in problem.priors
-                for name, value in prior.free_values(start[prior.name]).items()
+                for name, value in prior.free_values(start).items()
             }
         )
         for start in problem.starts
@@ -61,4 +61,5 @@ def _first_target_accept(problem: Problem) -> float:
     """Start with short steps where long ones are known to diverge."""
     if problem.walls(problem.data).any():
         return 0.99
-    return 0.9 if problem.likelihood.outliers else 0.8
+    is_shrunk = any(term.shrinkage for term in problem.relation.linear)
+    return 0.9 if problem.likelihood.outliers or is_shrunk else 0.8

@@ -1,6 +1,6 @@
 """A specification applied to one data set: everything that its model is built from."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,25 +10,18 @@ from numpy.typing import NDArray
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.likelihood.likelihood import Likelihood
-from bayesreg.likelihood.rows import covariance_name, tabulate
+from bayesreg.likelihood.rows import tabulate
+from bayesreg.means.mean import Setting
+from bayesreg.means.relation import Relation
 from bayesreg.model.checks import check_data, check_determined, check_fit
-from bayesreg.model.pilot import Pilot, pilot_lines, steep_lines
+from bayesreg.model.design import linear_design
+from bayesreg.model.floors import Floors
+from bayesreg.model.nodes import Arrays, count_nodes, tabulate_nodes
+from bayesreg.model.parameters import apply_given, is_quoted, noise_priors
 from bayesreg.model.population import anchor_population
 from bayesreg.model.specification import Specification
-from bayesreg.priors.defaults import Default
-from bayesreg.priors.given import replace_default
+from bayesreg.model.starts import smallest_detectable_scatter, survey
 from bayesreg.priors.prior import Fixed, Prior
-
-type Arrays = dict[str, NDArray[Any]]
-
-# As the scatter goes to 0, a limit with no error bar becomes a wall at which NUTS diverges. It
-# keeps a least width: the smaller of these shares of y's spread and of the line's uncertainty.
-_WALL_PER_SPREAD = 1e-3
-_WALL_PER_UNCERTAINTY = 0.1
-# A y with no error bar is known to this share of y's spread, so that rows that lie
-# exactly on a line still have a proper posterior.
-_RESOLUTION = 1e-10
-_LEAST_GRAIN = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +29,13 @@ class Problem:
     specification: Specification
     data: Data
     scales: Scales
+    relation: Relation
     likelihood: Likelihood
     priors: list[Prior]
     constants: Arrays
     """Numbers that the likelihood reads beside the parameters."""
     starts: list[dict[str, Any]]
-    """Values of the parameters near which the posterior's modes may lie."""
-    wall_width: float
+    floors: Floors
 
     @classmethod
     def of(cls, specification: Specification, data: Data) -> Self:
@@ -51,48 +44,39 @@ class Problem:
         check_fit(specification, data)
         mean, given = specification.mean, specification.priors or {}
         scales = Scales.of(data)
-        variance = _rough_variance(data, scales)
-        detectable = _smallest_detectable_scatter(variance[data.detected], scales)
-        priors = _apply(
-            given, [*mean.priors(data, scales), *_priors(specification, scales, detectable)]
-        )
-        known = {prior.name: 0.0 for prior in priors if prior.is_informative}
-        check_determined(mean.design(data, scales, known))
-
+        noise = noise_priors(specification, scales, smallest_detectable_scatter(data, scales))
+        relation = Relation.of(mean, Setting(data, scales, mean.wants_intercept, given))
+        priors = apply_given(given, [*relation.priors(scales), *noise])
         fixed = {prior.name: prior.value for prior in priors if isinstance(prior, Fixed)}
-        design = mean.design(data, scales, fixed)
-        pilots = pilot_lines(design, variance, data.detected, robust=specification.outliers)
-        # Both leave a vertical line possible, and with it either sign of the slope.
-        is_swamped = np.any(np.median(data.x_err, axis=0) > 0.5 * scales.x_spread)
-        if specification.true_x == "perpendicular" or is_swamped:
-            pilots += steep_lines(design, pilots[-1], scales.y_spread)
-        starts = [
-            design.parameters(pilot.weights) | _start(pilot, data, scales, detectable)
-            for pilot in pilots
-        ]
-        constants, population = {"pivot": mean.pivots(scales)}, None
+        known = {prior.name: 0.0 for prior in priors if prior.is_informative}
+        check_determined(linear_design(relation, data, scales, known))
+
+        relation, pilot, starts = survey(specification, relation, data, scales, fixed)
+        if relation.curves:  # Their default priors are centred on their estimates.
+            priors = apply_given(given, [*relation.priors(scales), *noise])
+        constants: Arrays = {}
+        population = None
         if specification.true_x == "population" and data.x_err.any():
-            slopes = np.atleast_1d(starts[0]["slope"])
-            population, defaults, centre, start = anchor_population(
-                data, tabulate(data), scales, specification.components, pilots[0], slopes
+            slopes = relation.gradient(starts[0], data, scales)
+            population, defaults, constants, start = anchor_population(
+                data, tabulate(data), scales, specification.components, pilot, slopes
             )
             priors += defaults
-            constants |= centre
             starts = [other | start for other in starts]
 
         perpendicular = specification.true_x == "perpendicular"
         likelihood = Likelihood(
-            mean.form, len(data.x_names), specification.outliers, population, perpendicular
+            relation.shape, len(data.x_names), specification.outliers, population, perpendicular
         )
-        uncertainty = np.sum(1 / pilots[0].variance[pilots[0].inliers]) ** -0.5
-        wall = min(_WALL_PER_SPREAD * scales.y_spread, _WALL_PER_UNCERTAINTY * uncertainty)
-        return cls(specification, data, scales, likelihood, priors, constants, starts, wall)
+        floors = Floors.of(data, scales, pilot, is_mixture=specification.outliers)
+        return cls(
+            specification, data, scales, relation, likelihood, priors, constants, starts, floors
+        )
 
     @property
     def quoted(self) -> list[Prior]:
-        """The parameters that a user quotes, in that order: all but the population's."""
-        priors = [prior for prior in self.priors if not prior.name.startswith("population_")]
-        return sorted(priors, key=lambda prior: prior.name != "intercept")
+        """The parameters that a user quotes, in that order."""
+        return sorted(filter(is_quoted, self.priors), key=lambda prior: prior.name != "intercept")
 
     def walls(self, data: Data) -> NDArray[np.bool_]:
         """Mask of the limits that nothing blurs."""
@@ -100,16 +84,13 @@ class Problem:
 
     def rows(self, data: Data) -> Arrays:
         """These or other data, as the likelihood reads them."""
-        rows, y = tabulate(data), len(data.x_names)
-        bare = data.y_err == 0
-        resolution = _RESOLUTION * self.scales.y_spread
-        rows[covariance_name(y, y)] = np.where(bare, resolution, data.y_err) ** 2
-        if not data.detected.all():
-            rows["least_variance"] = bare * self.wall_width**2
-        if self.specification.outliers:
-            grain = _grain(self.data, self.scales, data.y)
-            if np.any(grain > data.y_err):
-                rows["grain_variance"] = grain**2
+        rows = tabulate(data) | self.floors.tabulate(data)
+        rows |= self.relation.tabulate(rows["x"], data)
+        if data.x_err.any() and not self.relation.shape.is_straight:
+            start = self.starts[0] | ({} if self.specification.scatter else {"scatter": 0.0})
+            rows |= tabulate_nodes(
+                self.relation, data, rows, count_nodes(self.relation, data, rows, start), start
+            )
         return rows
 
     def inputs(self, hide: int | None = None) -> dict[str, Arrays]:
@@ -128,73 +109,3 @@ class Problem:
     def form(self) -> Hashable:
         """With the names of the inputs, equal for problems that one compiled model serves."""
         return self.likelihood, *((prior.name, prior.shape, prior.form) for prior in self.priors)
-
-
-def _apply(given: Mapping[str, Any], defaults: list[Prior]) -> list[Prior]:
-    names = [prior.name for prior in defaults]
-    if unknown := [name for name in given if name not in names]:
-        raise ValueError(f"priors names {unknown[0]!r}, but the parameters here are {names}.")
-    priors = [
-        replace_default(prior, given[prior.name]) if prior.name in given else prior
-        for prior in defaults
-    ]
-    if all(isinstance(prior, Fixed) for prior in priors):
-        raise ValueError(f"priors fixes all of {names}, which leaves nothing to fit.")
-    return priors
-
-
-def _grain(fitted: Data, scales: Scales, y: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The least width of any law at each y: 0 unless three fitted detections share that value.
-
-    A mixture would otherwise collapse one of its parts on rounded or repeated values. At 0.4 of
-    the step between values, a Gaussian's density peaks at one over that step.
-    """
-    values, counts = np.unique(fitted.y[fitted.detected], return_counts=True)
-    step = np.median(np.diff(values)) if len(values) > 1 else 0.0
-    width = max(0.4 * step, _LEAST_GRAIN * scales.y_spread)
-    return np.where(np.isin(y, values[counts > 2]), width, 0.0)
-
-
-def _rough_variance(data: Data, scales: Scales) -> NDArray[np.float64]:
-    """Each row's measurement variance along y, for a relation of typical steepness."""
-    along_y = data.x_err.reshape(len(data), -1) * (scales.y_spread / scales.x_spread)
-    variance = data.y_err**2 + (along_y**2).sum(axis=1)
-    return np.maximum(variance, (_RESOLUTION * scales.y_spread) ** 2)
-
-
-def _smallest_detectable_scatter(variance: NDArray[np.float64], scales: Scales) -> float:
-    """The root of the standard error of scatter², where the scatter is 0."""
-    return scales.y_spread * float(2 / np.sum((scales.y_spread**2 / variance) ** 2)) ** 0.25
-
-
-def _priors(specification: Specification, scales: Scales, detectable: float) -> list[Prior]:
-    """The default priors on the scatter and on the outliers' background."""
-    priors: list[Prior] = []
-    positive = (0.0, np.inf)
-    if specification.scatter:
-        arguments = {"nu": 3.0, "sigma": 2 * scales.y_spread}
-        # This knee gave the most effective draws, with and without real scatter.
-        knee = detectable / 4
-        priors.append(Default("scatter", "HalfStudentT", arguments, knee=knee, bounds=positive))
-    if specification.outliers:
-        reach = scales.y_reach
-        priors += [
-            Default("p_b", "Beta", {"alpha": 1.0, "beta": 4.0}, bounds=(0.0, 1.0)),
-            Default("mu_b", "Normal", {"mu": scales.y_centre, "sigma": 2 * reach}),
-            Default(
-                "V_b", "LogNormal", {"mu": np.log(2 * reach**2), "sigma": 2.0}, bounds=positive
-            ),
-        ]
-    return priors
-
-
-def _start(pilot: Pilot, data: Data, scales: Scales, detectable: float) -> dict[str, float]:
-    """The scatter and the background that go with a pilot line."""
-    strays = data.y[data.detected & ~pilot.inliers]
-    mu_b = strays.mean() if len(strays) else scales.y_centre
-    return {
-        "scatter": max(pilot.scatter, detectable),
-        "p_b": (len(strays) + 0.5) / (len(data) + 5),
-        "mu_b": mu_b,
-        "V_b": (np.sum((strays - mu_b) ** 2) + scales.y_reach**2) / (len(strays) + 1),
-    }

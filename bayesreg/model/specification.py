@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from bayesreg.means.line import Line
+from bayesreg.means.mean import Mean
 
 TrueX = Literal["population", "flat", "perpendicular"]
 MOST_COMPONENTS = 5
@@ -17,7 +18,7 @@ MOST_COMPONENTS = 5
 class Specification:
     """The settings of a `Regression`, which documents them, checked against each other."""
 
-    mean: Line = field(default_factory=Line)
+    mean: Mean = field(default_factory=Line)
     _: KW_ONLY
     scatter: bool = True
     outliers: bool = False
@@ -26,7 +27,7 @@ class Specification:
     priors: Mapping[str, Any] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.mean, Line):
+        if not isinstance(self.mean, Mean):
             raise ValueError(f"mean must be a mean function such as br.Line(), not {self.mean!r}.")
         for name, parameter in (("scatter", "scatter"), ("outliers", "p_b")):
             if not isinstance(getattr(self, name), bool | np.bool_):
@@ -41,6 +42,8 @@ class Specification:
                 "true_x='perpendicular' has no density in y, so it cannot be combined with "
                 "outliers. Use true_x='population'."
             )
+        if self.true_x == "perpendicular" and not isinstance(self.mean, Line):
+            raise ValueError(f"true_x='perpendicular' needs a Line, not {self.mean!r}.")
         if self.components is not None:
             if self.true_x != "population":
                 raise ValueError(f"components needs true_x='population', not {self.true_x!r}.")

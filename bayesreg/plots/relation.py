@@ -57,7 +57,9 @@ def plot_fit(
 def _draw_relation(ax: Axes, posterior: Posterior) -> None:
     x = posterior.problem.data.x
     margin = 0.05 * (np.ptp(x) or posterior.problem.scales.x_spread[0])
-    grid = np.linspace(x.min() - margin, x.max() + margin, 120)
+    # A curve may not be defined beyond the data.
+    beyond = margin * posterior.problem.relation.shape.is_straight
+    grid = np.linspace(x.min() - beyond, x.max() + beyond, 120 if beyond else 400)
     inner, outer = (predict(posterior, grid, level, False, None, None) for level in (0.68, 0.95))
     ax.plot(grid, inner["median"], color=_RELATION, label="relation", zorder=4)
     for band, alpha, label in ((inner, 0.3, "68%"), (outer, 0.13, "95%")):
@@ -67,7 +69,7 @@ def _draw_relation(ax: Axes, posterior: Posterior) -> None:
         objects = predict(posterior, grid, 0.68, True, None, None)
         for edge, label in (("lower", "68% of objects (with scatter)"), ("upper", "")):
             ax.plot(grid, objects[edge], "--", color=_RELATION, linewidth=1, label=label, zorder=4)
-    ax.set_xlim(grid[0], grid[-1])
+    ax.set_xlim(x.min() - margin, x.max() + margin)
 
 
 def _draw_rows(

@@ -26,8 +26,8 @@ class Default(Prior):
 
     family: str
     arguments: Mapping[str, ArrayLike]
-    follows: tuple[str, ArrayLike] | None = field(default=None, kw_only=True)
-    """An earlier parameter and a lever; their dot product is added to the location."""
+    follows: Mapping[str, ArrayLike] = field(default_factory=dict, kw_only=True)
+    """Levers, by earlier parameter; their dot products are added to the location."""
     knee: float | None = field(default=None, kw_only=True)
     """For a positive parameter, the value below which the data cannot tell it from 0."""
     remark: str = field(default="", kw_only=True)
@@ -38,7 +38,7 @@ class Default(Prior):
 
     @property
     def form(self) -> Hashable:
-        return self.family, self.follows and self.follows[0]
+        return self.family, tuple(self.follows)
 
     @property
     def numbers(self) -> dict[str, NDArray[np.float64]]:
@@ -46,8 +46,7 @@ class Default(Prior):
             name: np.broadcast_to(np.asarray(value, float), self.shape)
             for name, value in self.arguments.items()
         }
-        if self.follows:
-            numbers["lever"] = np.asarray(self.follows[1], float)
+        numbers |= {f"per_{name}": np.asarray(lever, float) for name, lever in self.follows.items()}
         if self.knee:
             numbers["knee"] = np.asarray(self.knee, float)
         return numbers
@@ -59,8 +58,8 @@ class Default(Prior):
         factor: Factor | None = None,
     ) -> Array:
         arguments = {name: numbers[name] for name in self.arguments}
-        if self.follows:
-            arguments["mu"] += (earlier[self.follows[0]] * numbers["lever"]).sum()
+        for name in self.follows:
+            arguments["mu"] += (earlier[name] * numbers[f"per_{name}"]).sum()
         family = getattr(pm, self.family)
         options: dict[str, Any] = {"shape": self.shape, "dims": tuple(self.coords) or None}
         if self.knee:

@@ -172,8 +172,9 @@ class Given(Prior):
             return text
         return pprint(self._apply(self._base.type(name=text)))
 
-    def free_values(self, value: ArrayLike) -> dict[str, ArrayLike]:
-        """Search for the allowed value nearest to `value`: a transform may have no inverse."""
+    def free_values(self, start: Mapping[str, Any]) -> dict[str, ArrayLike]:
+        """Search for the allowed value nearest to the start: a transform may have no inverse."""
+        value = start[self.name]
         if self._base.owner.op.ndim_supp:
             return {self._base_name: value}
         curve, grid = self._curve()

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -50,9 +51,9 @@ class Prior(ABC):
     def describe(self, at: tuple[int, ...]) -> str:
         """The prior of one element, as text."""
 
-    def free_values(self, value: ArrayLike) -> dict[str, ArrayLike]:
-        """The values of the model's free variables that give the parameter this value."""
-        return {self.name: value}
+    def free_values(self, start: Mapping[str, Any]) -> dict[str, ArrayLike]:
+        """The values of the model's free variables that give the parameter its `start`."""
+        return {self.name: start[self.name]} if self.name in start else {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,5 +76,5 @@ class Fixed(Prior):
     def describe(self, at: tuple[int, ...]) -> str:
         return f"fixed at {self.value[at]:.10g}"
 
-    def free_values(self, value: ArrayLike) -> dict[str, ArrayLike]:
+    def free_values(self, start: Mapping[str, Any]) -> dict[str, ArrayLike]:
         return {}

@@ -1,10 +1,13 @@
 """The fitted relation in LaTeX."""
 
 import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesreg.means.linear import LinearTerm
 from bayesreg.results.posterior import Posterior
 from bayesreg.results.rounding import to_errors
 
@@ -17,19 +20,55 @@ _ESCAPES = str.maketrans(
 
 def relation(posterior: Posterior) -> str:
     data, values = posterior.problem.data, posterior.values
-    terms = []
-    slopes, pivots = np.atleast_2d(values["slope"]), posterior.problem.constants["pivot"]
-    for name, slope, pivot in zip(data.x_names, slopes, pivots, strict=True):
-        variable = _name(name)
-        if pivot:
-            variable = f"({variable} {'-' if pivot > 0 else '+'} {_exact(abs(pivot))})"
-        terms.append(rf"{_measured(slope)}\,{variable}")
+    relation = posterior.problem.relation
+    terms = [text for term in relation.linear for text in _linear(term, values, data.x_names)]
+    asides = []
+    for term, letter in zip(relation.curves, "fghijklmnopqrstuvw", strict=False):
+        parameters = [values[name] for name in term.estimates]
+        x = ", ".join(map(_name, data.x_names))
+        if term.x_unit:
+            base = x if term.x_unit == 1 else f"({x} / {_exact(term.x_unit)})"
+            terms.append(
+                rf"{_measured(parameters[0])}\,{base}^{{{_measured(parameters[1], alone=True)}}}"
+            )
+        else:
+            terms.append(f"{letter}({x})")
+            asides += [
+                f"{_name(name)} = {_measured(values[name], alone=True)}" for name in term.estimates
+            ]
     if "intercept" in values:
         terms.append(_measured(values["intercept"]))
     text = f"{_name(data.y_name)} = {' + '.join(terms)}"
+    text += "".join(rf",\quad {aside}" for aside in asides)
     if "scatter" in values:
         text += rf",\quad \sigma_\mathrm{{int}} = {_measured(values['scatter'], alone=True)}"
     return f"${text}$"
+
+
+def _linear(term: LinearTerm, values: Mapping[str, Any], names: Sequence[str]) -> list[str]:
+    x = ", ".join(map(_name, names))
+    name = term.name.removesuffix("_base")
+    if term.pivot is None and term.is_basis:
+        return [rf"\sum_{{j=1}}^{{{len(term.labels)}}} {_name(name)}_j\,\phi_j({x})"]
+    if term.pivot is None:
+        columns = [f"{_name(label)}({x})" for label in term.labels]
+    else:
+        about = [
+            f"({_name(each)} {'-' if pivot > 0 else '+'} {_exact(abs(pivot))})"
+            if pivot
+            else _name(each)
+            for each, pivot in zip(names, term.pivot, strict=True)
+        ]
+        columns = [
+            r"\,".join(
+                f"{each}^{{{k}}}" if k > 1 else each
+                for each, k in zip(about, row, strict=True)
+                if k
+            )
+            for row in (np.eye(len(names), dtype=int) if term.powers is None else term.powers)
+        ]
+    weights = np.atleast_2d(values[name])
+    return [rf"{_measured(each)}\,{column}" for each, column in zip(weights, columns, strict=True)]
 
 
 def _name(name: str) -> str:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from bayesreg.priors.defaults import Default
-from bayesreg.priors.prior import Fixed
 from bayesreg.results.posterior import Posterior
 
 _LEAST_SHARE = 0.01
 _FAR = 30
+_NOISE = ("scatter", "p_b", "mu_b", "V_b")
 
 
 def convergence_warning(posterior: Posterior) -> str | None:
@@ -33,6 +33,7 @@ def notes(posterior: Posterior) -> list[str]:
         *_prior_bound(posterior),
         *_pivot(posterior),
         *_walls(posterior),
+        *_exact(posterior),
         *_stretched_background(posterior),
     ]
 
@@ -46,7 +47,7 @@ def _other_modes(posterior: Posterior) -> list[str]:
     for mode in np.flatnonzero(shares >= _LEAST_SHARE):
         differences = []
         for label, prior, at in posterior.elements():
-            if prior.name in ("intercept", "slope"):
+            if prior.name not in _NOISE:
                 draws = posterior.values[prior.name][at]
                 low, usual, high = np.quantile(draws[regions == main], [0.16, 0.5, 0.84])
                 there = np.median(draws[regions == mode])
@@ -61,14 +62,17 @@ def _other_modes(posterior: Posterior) -> list[str]:
 
 
 def _prior_bound(posterior: Posterior) -> list[str]:
+    """The weights of a basis are left out: only their sum is meant to be determined."""
+    relation = posterior.problem.relation
+    # By name, the share of the prior's scale that the interval may have.
+    most = {term.name: 0.7 for term in relation.linear if not term.is_basis}
+    most |= {name: 0.3 for term in relation.curves for name in term.estimates}
     loose = [
         label
         for label, prior, at in posterior.elements()
         if isinstance(prior, Default)
-        and prior.name in ("intercept", "slope")
-        and not prior.follows
         and np.ptp(np.quantile(posterior.values[prior.name][at], [0.16, 0.84]))
-        > 0.7 * prior.numbers["sigma"][at]
+        > most.get(prior.name, np.inf) * prior.numbers.get("sigma", np.ones(prior.shape))[at]
     ]
     if not loose:
         return []
@@ -76,17 +80,15 @@ def _prior_bound(posterior: Posterior) -> list[str]:
 
 
 def _pivot(posterior: Posterior) -> list[str]:
-    problem, values = posterior.problem, posterior.values
-    free = {prior.name for prior in problem.priors if not isinstance(prior, Fixed)}
-    if not {"intercept", "slope"} <= free:
+    relation, values = posterior.problem.relation, posterior.values
+    if not relation.intercept or all(term.pivot is None for term in relation.linear):
         return []
-    lever = problem.scales.x_centre - problem.constants["pivot"]
-    in_the_middle = values["intercept"] + lever @ np.atleast_2d(values["slope"])
-    if values["intercept"].std() < 10 * in_the_middle.std():
+    rises = [term.centre @ np.atleast_2d(values[term.name]) for term in relation.linear]
+    if values["intercept"].std() <= 10 * (values[relation.intercept] + sum(rises)).std():
         return []
     return [
         "The intercept is quoted far from the data, so rounded values will not reproduce the "
-        "line. Quote it about a pivot: Line(pivot='median')."
+        "relation. Quote it about a pivot: pivot='median'."
     ]
 
 
@@ -94,7 +96,19 @@ def _walls(posterior: Posterior) -> list[str]:
     problem = posterior.problem
     if not problem.walls(problem.data).any():
         return []
-    return [f"Limits with no error bar were given a width of {problem.wall_width:.2g} in y."]
+    return [f"Limits with no error bar were given a width of {problem.floors.wall:.2g} in y."]
+
+
+def _exact(posterior: Posterior) -> list[str]:
+    problem = posterior.problem
+    resolution, data = problem.floors.resolution, problem.data
+    scatter = np.median(posterior.values.get("scatter", np.inf))
+    if data.has_error[data.detected].all() or scatter > 3 * resolution:
+        return []
+    return [
+        f"The rows lie on the relation to within {resolution:.0e}, the finest that is resolved "
+        "without error bars. The intervals reflect that limit, and are too wide."
+    ]
 
 
 def _stretched_background(posterior: Posterior) -> list[str]:

@@ -66,7 +66,7 @@ class Posterior:
     ) -> Iterator[tuple[NDArray[np.int_], Outcome, Rows]]:
         """A few rows of one kind at a time, shaped to broadcast against the draws."""
         rows = self.problem.rows(data)
-        step = max(1, _BLOCK // self.size)
+        step = max(1, _BLOCK // (self.size * len(rows.get("node_x", [0]))))
         for outcome, mask in ((detection, data.detected), (limit, ~data.detected)):
             positions = np.flatnonzero(mask & only)
             for start in range(0, len(positions), step):

@@ -10,16 +10,23 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
+from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
 from bayesreg.model.checks import check_data
 from bayesreg.results.posterior import Posterior
 
 
+def interval(level: float) -> tuple[float, float]:
+    """The quantiles at the ends of a central interval."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise ValueError(f"level must be a probability such as 0.68 or 0.95, not {level!r}.")
+    return 0.5 - level / 2, 0.5 + level / 2
+
+
 def predict(
     posterior: Posterior, x: Any, level: float, new_object: bool, y_err: Any, x_err: Any
 ) -> pd.DataFrame:
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise ValueError(f"level must be a probability such as 0.68 or 0.95, not {level!r}.")
+    quantiles = [*interval(level), 0.5]
     if not new_object and not (y_err is None and x_err is None):
         raise ValueError("y_err and x_err describe a new measurement: pass new_object=True too.")
     data = _new_rows(posterior.problem.data, x, y_err, x_err)
@@ -30,8 +37,9 @@ def predict(
             draws = likelihood.law(posterior.values, rows).draw(*posterior.noise)
         else:
             draws = likelihood.relation(posterior.values, rows)
-        quantiles = np.quantile(np.sort(draws), [0.5 - level / 2, 0.5 + level / 2, 0.5], axis=-1)
-        table[index] = np.column_stack([draws.mean(axis=-1), draws.std(axis=-1), *quantiles])
+        ends = np.quantile(np.sort(draws), quantiles, axis=-1)
+        table[index] = np.column_stack([draws.mean(axis=-1), draws.std(axis=-1), *ends])
+    Rows(data.index).refuse(np.isnan(table[:, 0]), "The mean is not defined at the x in {row}.")
     return pd.DataFrame(table, data.index, ["mean", "sd", "lower", "upper", "median"])
 
 

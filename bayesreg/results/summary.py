@@ -73,8 +73,11 @@ def summarise(posterior: Posterior) -> Summary:
 def _title(posterior: Posterior) -> str:
     problem = posterior.problem
     lines = [problem.data.describe()]
-    if problem.constants["pivot"].any():
-        lines.append("pivot at " + ", ".join(f"{each:.15g}" for each in problem.constants["pivot"]))
+    pivots = [term.pivot for term in problem.relation.linear if term.pivot is not None]
+    pivots += [np.array([term.x_unit]) for term in problem.relation.curves if term.x_unit]
+    for pivot in pivots:
+        if pivot.any():
+            lines.append("pivot at " + ", ".join(f"{each:.15g}" for each in pivot))
     if population := problem.likelihood.population:
         lines.append(f"true x from {population.size} Gaussian{'s' * (population.size > 1)}")
     elif problem.data.x_err.any() or problem.likelihood.perpendicular:

@@ -18,7 +18,8 @@ def to_tree(posterior: Posterior) -> xr.DataTree:
     problem, sample, data = posterior.problem, posterior.sample, posterior.problem.data
     dims = {"y": ["row"], "x": ["row", "predictor"][: data.x.ndim]}
     for prior in problem.priors:
-        dims[prior.name] = dims[f"{prior.name}_base"] = list(prior.coords)
+        dims[prior.name] = list(prior.coords)
+        dims.setdefault(f"{prior.name}_base", list(prior.coords))
     quoted = [prior.name for prior in problem.quoted if prior.name in sample.values]
     groups: dict[str, dict[str, Any]] = {
         "posterior": {name: sample.values[name].copy() for name in (*quoted, *sample.values)},

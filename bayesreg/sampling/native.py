@@ -141,7 +141,9 @@ def _c_function(source: str, name: str, signature: Any, key: str, **names: Any) 
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", numba.NumbaWarning)
-        return numba.cfunc(signature, cache=pytensor.config.numba__cache)(function)
+        return numba.cfunc(
+            signature, cache=pytensor.config.numba__cache, fastmath={"reassoc", "contract"}
+        )(function)
 
 
 def _compile(split: Split, value_vars: Sequence[Variable], size: int) -> Any:

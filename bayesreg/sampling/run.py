@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from bayesreg.sampling.density import Density, Frame, Vector
 from bayesreg.sampling.diagnostics import Diagnostics
@@ -60,16 +62,18 @@ def sample(
 
     def run(mode: int) -> Chains:
         progress.stage("Sampling" if earlier is None else "Sampling again, with more care")
-        return run_nuts(
-            density,
-            _frame(modes, mode, earlier),
-            modes[mode].frame,
-            effort,
-            chains=chains,
-            draws=draws,
-            seed=int(rng.integers(2**63)),
-            report=progress.report if progress.enabled else None,
-        )
+        # The chains already fill the cores; BLAS threads inside each would only fight them.
+        with _libraries().limit(limits=1, user_api="blas"):
+            return run_nuts(
+                density,
+                _frame(modes, mode, earlier),
+                modes[mode].frame,
+                effort,
+                chains=chains,
+                draws=draws,
+                seed=int(rng.integers(2**63)),
+                report=progress.report if progress.enabled else None,
+            )
 
     for attempt in range(1, _MOST_ATTEMPTS + 1):
         least = modes[0].log_mass + np.log(_LEAST_SHARE)
@@ -90,6 +94,9 @@ def sample(
         if diagnostics.mixing_faults:
             modes = find_modes(density, _telling_points(result, values, watched), modes)
     return Sample(result.points, values, result.statistics, diagnostics, modes, attempt)
+
+
+_libraries = cache(ThreadpoolController)
 
 
 def _frame(modes: Sequence[Mode], mode: int, earlier: NDArray[np.float64] | None) -> Frame:

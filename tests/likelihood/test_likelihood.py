@@ -87,7 +87,7 @@ def test_every_combination_matches_quadrature(regression, errors, y_err, limits)
     model, problem = regression.model(data), Problem.of(regression, data)
     values = make_values(model)
     perpendicular = regression.true_x == "perpendicular"
-    joint = by_flag(values, *rows, wall=problem.wall_width, perpendicular=perpendicular)
+    joint = by_flag(values, *rows, wall=problem.floors.wall, perpendicular=perpendicular)
     # Beyond a wall, or nine errors away, the oracle's probability underflows.
     seen = joint.sum(axis=1) > 1e-12
     assert seen.sum() >= ROWS - 2

@@ -41,3 +41,21 @@ def test_pymc_and_arviz_work_on_it_and_agree_with_fit(rows, settings):
         for each in (predicted, fit.idata.posterior_predictive)
     ]
     np.testing.assert_allclose(*below, atol=0.05)
+
+
+def test_pymc_samples_a_curved_model_too():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=40)
+    data = br.Data(rng.normal(x, 0.1), rng.normal(x**2, 0.5), x_err=0.1, y_err=0.3)
+    regression = br.Regression(br.Polynomial(2))
+    fit, quiet = (
+        regression.fit(data, seed=1),
+        {"model": regression.model(data), "progressbar": False},
+    )
+    idata = pm.sample(chains=4, random_seed=1, **quiet)
+    assert_same_posterior(idata.posterior["coefficient"].to_numpy(), draws(fit, "coefficient"))
+    predicted = pm.sample_posterior_predictive(idata, random_seed=1, **quiet).posterior_predictive
+    means = [
+        each["y"].mean(["chain", "draw"]) for each in (predicted, fit.idata.posterior_predictive)
+    ]
+    np.testing.assert_allclose(*means, atol=0.08)

@@ -1,0 +1,204 @@
+"""Flexible bases in one predictor, and the user's own functions of x."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.interpolate import CubicSpline
+
+from bayesreg.data.columns import Rows
+from bayesreg.means.linear import Linear
+from bayesreg.means.mean import Setting, Term, as_numbers, check_count
+
+_MOST_WEIGHTS = 500
+
+
+@dataclass(frozen=True)
+class _Basis(Linear):
+    """`predictor` names the one that the basis is a function of, where there are several."""
+
+    _: KW_ONLY
+    predictor: str | None = None
+
+    def _along(self, setting: Setting) -> tuple[int, NDArray[np.float64]]:
+        names = list(setting.data.x_names)
+        name = names[0] if self.predictor is None and len(names) == 1 else self.predictor
+        if name not in names:
+            raise ValueError(
+                f"{type(self).__name__} needs predictor= to name one of {names}, not {name!r}."
+            )
+        x = setting.data.predictors[:, names.index(name)]
+        if not np.ptp(x):
+            raise ValueError(f"In x, {name!r} is constant, so a curve in it is not determined.")
+        return names.index(name), x
+
+
+def _count_or_places(name: str, value: Any, least: int) -> int | tuple[float, ...]:
+    if not np.ndim(value):
+        check_count(name, value, least, _MOST_WEIGHTS)
+        return int(value)
+    places = as_numbers(name, value)
+    check_count(f"The number of {name}", len(places), least, _MOST_WEIGHTS)
+    if np.any(np.diff(places) <= 0):
+        raise ValueError(f"{name} must increase, but are {places}.")
+    return places
+
+
+def _labels(places: NDArray[np.float64]) -> tuple[str, ...]:
+    """The places, with as many digits as tell them apart."""
+    rounded = (tuple(f"{place:z.{digits}g}" for place in places) for digits in range(4, 18))
+    return next(labels for labels in rounded if len(set(labels)) == len(places))
+
+
+@dataclass(frozen=True)
+class RadialBasis(_Basis):
+    """y = intercept + Σ radial[j] exp(-(x - centre[j])² / (2 width²)).
+
+    `centres` are their places, or a count to spread evenly across the data. `width` is a
+    standard deviation, by default their mean spacing. Beyond them, y returns to the intercept.
+    """
+
+    centres: int | Sequence[float]
+    width: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.width is not None and np.ndim(as_numbers("width", self.width, positive=True)):
+            raise ValueError(f"width must be one number, not {self.width!r}.")
+        least = 1 if self.width and np.ndim(self.centres) else 2
+        object.__setattr__(self, "centres", _count_or_places("centres", self.centres, least))
+
+    def bind(self, setting: Setting) -> Sequence[Term]:
+        j, x = self._along(setting)
+        centres = (
+            np.linspace(x.min(), x.max(), self.centres)
+            if isinstance(self.centres, int)
+            else np.array(self.centres)
+        )
+        width = self.width or float(np.diff(centres).mean())
+        columns = partial(_gaussians, j, centres, width)
+        return [self._term(setting, "radial", _labels(centres), columns, is_basis=True)]
+
+
+def _gaussians(
+    j: int, centres: NDArray[np.float64], width: float, x: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    # Cut off long before the subnormal numbers, on which arithmetic is slow.
+    exponent = -0.5 * (np.subtract.outer(centres, x[j]) / width) ** 2
+    return np.exp(np.where(exponent < -100, -np.inf, exponent))
+
+
+@dataclass(frozen=True)
+class Fourier(_Basis):
+    """y = intercept + Σ fourier[cos k] cos(2πkx / period) + fourier[sin k] sin(2πkx / period),
+    for k from 1 to `harmonics`.
+
+    Without a `period` it is twice the range of x, so that the two ends need not match.
+    """
+
+    harmonics: int
+    period: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("harmonics", self.harmonics, 1, _MOST_WEIGHTS // 2)
+        if self.period is not None and np.ndim(as_numbers("period", self.period, positive=True)):
+            raise ValueError(f"period must be one number, not {self.period!r}.")
+
+    def bind(self, setting: Setting) -> Sequence[Term]:
+        j, x = self._along(setting)
+        orders = np.arange(1, self.harmonics + 1)
+        labels = tuple(f"{wave} {k}" for wave in ("cos", "sin") for k in orders)
+        columns = partial(_waves, j, orders, self.period or 2 * np.ptp(x))
+        return [self._term(setting, "fourier", labels, columns, is_basis=True)]
+
+
+def _waves(
+    j: int, orders: NDArray[np.int_], period: float, x: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    angles = np.multiply.outer(orders, 2 * np.pi / period * (x[j] % period))
+    return np.concatenate([np.cos(angles), np.sin(angles)])
+
+
+@dataclass(frozen=True)
+class Spline(_Basis):
+    """y = intercept + the natural cubic spline whose heights at the knots are spline[j].
+
+    `knots` are their places, or a count to put at even quantiles of the distinct x. Beyond
+    the outer ones it is straight.
+    """
+
+    knots: int | Sequence[float] = 8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "knots", _count_or_places("knots", self.knots, 2))
+
+    def bind(self, setting: Setting) -> Sequence[Term]:
+        j, x = self._along(setting)
+        knots = np.array(self.knots)
+        if isinstance(self.knots, int):
+            knots = np.quantile(np.unique(x), np.linspace(0, 1, self.knots))
+        columns = partial(_natural, j, CubicSpline(knots, np.eye(len(knots)), bc_type="natural"))
+        return [self._term(setting, "spline", _labels(knots), columns, is_basis=True)]
+
+
+def _natural(j: int, spline: CubicSpline, x: NDArray[np.float64]) -> NDArray[np.float64]:
+    inside = x[j].clip(spline.x[0], spline.x[-1])
+    return np.moveaxis(spline(inside) + spline(inside, 1) * (x[j] - inside)[..., None], -1, 0)
+
+
+@dataclass(frozen=True, init=False)
+class Features(Linear):
+    """y = intercept + Σ feature[j] functions[j](x).
+
+    Each function takes x as (n,), or as (d, n) for several predictors, and gives one number a
+    row that depends on that row alone. Its `__name__` labels its weight.
+    """
+
+    functions: tuple[Callable[..., Any], ...]
+
+    def __init__(self, *functions: Callable[..., Any], **settings: Any) -> None:
+        if not functions or not all(map(callable, functions)):
+            raise ValueError(f"Features takes functions of x, such as np.sin, not {functions!r}.")
+        object.__setattr__(self, "functions", functions)
+        Linear.__init__(self, **settings)
+
+    def bind(self, setting: Setting) -> Sequence[Term]:
+        names = [getattr(function, "__name__", "") for function in self.functions]
+        labels = tuple(
+            name if name.isidentifier() and names.count(name) == 1 else f"f{j + 1}"
+            for j, name in enumerate(names)
+        )
+        columns = partial(_apply, dict(zip(labels, self.functions, strict=True)))
+        x = setting.data.predictors.T
+        together = columns(x)
+        apart = np.concatenate(
+            [columns(part) for part in np.array_split(x, 2, axis=1) if part.size], axis=1
+        )
+        rows = Rows(setting.data.index)
+        for label, one, other in zip(labels, together, apart, strict=True):
+            rows.refuse(~np.isfinite(one), f"The feature {label} is not finite in {{row}}.")
+            rows.refuse(
+                abs(one - other) > 1e-9 * abs(one).max(),
+                f"The feature {label} depends on the other rows, as x - x.mean() does, so it would "
+                "mean something else at new x. Write in its constants.",
+            )
+        return [self._term(setting, "feature", labels, columns)]
+
+
+def _apply(functions: dict[str, Callable[..., Any]], x: NDArray[np.float64]) -> NDArray[np.float64]:
+    flat = x.reshape(len(x), -1)
+    columns = []
+    for label, function in functions.items():
+        with np.errstate(all="ignore"):
+            column = np.asarray(function(flat[0].copy() if len(x) == 1 else flat.copy()), float)
+        if column.shape != flat.shape[1:]:
+            raise ValueError(
+                f"The feature {label} must give shape {flat.shape[1:]}, but gave {column.shape}."
+            )
+        columns.append(column.reshape(x.shape[1:]))
+    return np.array(columns)

@@ -1,0 +1,131 @@
+"""A polynomial in one predictor or several."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from itertools import combinations_with_replacement
+from math import comb
+
+import numpy as np
+from numpy.polynomial import Legendre
+from numpy.polynomial import Polynomial as Powers
+from numpy.polynomial.legendre import legvander
+from numpy.typing import NDArray
+
+from bayesreg.means.line import Pivot, check_pivot, offsets, pivots
+from bayesreg.means.linear import Linear, LinearTerm
+from bayesreg.means.mean import Setting, Term, check_count
+from bayesreg.priors.derived import Derived, linear_map
+from bayesreg.priors.prior import Prior
+
+_MOST_DEGREE = 20
+_MOST_TERMS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class LegendreTerm(LinearTerm):
+    """Sampled as Legendre polynomials across the data, and reported as powers about the pivot."""
+
+    to_powers: NDArray[np.float64] = field(kw_only=True)
+    at_pivot: NDArray[np.float64] = field(kw_only=True)
+    """What each weight adds to the reported intercept."""
+
+    def priors(self) -> list[Prior]:
+        reported = Derived(
+            self.name.removesuffix("_base"),
+            linear_map,
+            (self.name,),
+            {"matrix": self.to_powers if self.coords else self.to_powers[0, 0]},
+            "from weak priors on Legendre terms" if not self.shrinkage else str(self.shrinkage),
+            coords=self.coords,
+        )
+        return [*super().priors(), reported]
+
+
+@dataclass(frozen=True)
+class Polynomial(Linear):
+    """y = intercept + Σ coefficient[k] (x - pivot)ᵏ, up to `degree`.
+
+    With several predictors it has every product of their powers up to that total degree.
+    `intercept`, `pivot` and `shrinkage` are as for `Line`.
+    """
+
+    degree: int
+    _: KW_ONLY
+    pivot: Pivot = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("degree", self.degree, 0 if self.intercept else 1, _MOST_DEGREE)
+        object.__setattr__(self, "pivot", check_pivot(self.pivot))
+
+    def bind(self, setting: Setting) -> Sequence[Term]:
+        names, x = setting.data.x_names, setting.data.predictors
+        if (count := comb(self.degree + len(names), self.degree) - 1) > _MOST_TERMS:
+            raise ValueError(f"{self!r} would have {count} terms; the most is {_MOST_TERMS}.")
+        if not count:
+            return []
+        powers = np.array(
+            [
+                np.bincount(factors, minlength=len(names))
+                for degree in range(1, self.degree + 1)
+                for factors in combinations_with_replacement(range(len(names)), degree)
+            ]
+        )
+        labels = tuple(
+            "*".join(
+                f"{name}^{k}" if k > 1 else name for name, k in zip(names, row, strict=True) if k
+            )
+            for row in powers
+        )
+        pivot = pivots(self.pivot, setting.scales)
+
+        # A prior that the user sets on the reported numbers needs them to be the ones sampled.
+        is_set = {self.prefix + "coefficient", "intercept"} & set(setting.given)
+        if is_set or not setting.has_intercept or (self.shrinkage and self.shrinkage.strength):
+            columns = partial(_monomials, powers, pivot)
+            return [self._term(setting, "coefficient", labels, columns, pivot=pivot, powers=powers)]
+
+        middle, half = (x.max(axis=0) + x.min(axis=0)) / 2, np.ptp(x, axis=0) / 2
+        half = np.where(half > 1e-15 * abs(middle), half, setting.scales.x_spread)
+        every = np.vstack([np.zeros(len(names), int), powers])
+        matrix = np.ones((count + 1, count))
+        for j, (low, high) in enumerate(
+            zip(middle - half - pivot, middle + half - pivot, strict=True)
+        ):
+            table = np.zeros((self.degree + 1, self.degree + 1))
+            for k in range(self.degree + 1):
+                table[: k + 1, k] = Legendre.basis(k, [low, high]).convert(kind=Powers).coef
+            matrix *= table[np.ix_(every[:, j], powers[:, j])]
+        term = self._term(
+            setting,
+            "coefficient_base",
+            labels,
+            partial(_legendre, powers, middle, half),
+            kind=LegendreTerm,
+            axis="coefficient_term",
+            pivot=pivot,
+            powers=powers,
+            to_powers=matrix[1:],
+            at_pivot=matrix[0],
+        )
+        return [term]
+
+
+def _monomials(
+    powers: NDArray[np.int_], pivot: NDArray[np.float64], x: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    return np.array([np.prod(offsets(pivot, x).T ** row, axis=-1).T for row in powers])
+
+
+def _legendre(
+    powers: NDArray[np.int_],
+    middle: NDArray[np.float64],
+    half: NDArray[np.float64],
+    x: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    tables = [
+        legvander((each - middle[j]) / half[j], powers.max())[..., powers[:, j]]
+        for j, each in enumerate(x)
+    ]
+    return np.moveaxis(np.prod(tables, axis=0), -1, 0)

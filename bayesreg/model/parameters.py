@@ -1,0 +1,68 @@
+"""The model's list of parameters: the defaults for the noise, and the user's own priors."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesreg.data.scales import Scales
+from bayesreg.model.specification import Specification
+from bayesreg.priors.defaults import Default
+from bayesreg.priors.derived import Derived
+from bayesreg.priors.given import replace_default
+from bayesreg.priors.prior import Fixed, Prior
+
+# Names that a curve's parameter cannot have, even where this model does not use them.
+_RESERVED = ("y", "row", "chain", "draw", "component", "uncertain", "exact", "pair")
+
+
+def noise_priors(specification: Specification, scales: Scales, detectable: float) -> list[Prior]:
+    """The default priors on the scatter and on the outliers' background."""
+    priors: list[Prior] = []
+    positive = (0.0, np.inf)
+    if specification.scatter:
+        arguments = {"nu": 3.0, "sigma": 2 * scales.y_spread}
+        # This knee gave the most effective draws, with and without real scatter.
+        knee = detectable / 4
+        priors.append(Default("scatter", "HalfStudentT", arguments, knee=knee, bounds=positive))
+    if specification.outliers:
+        reach = scales.y_reach
+        priors += [
+            Default("p_b", "Beta", {"alpha": 1.0, "beta": 4.0}, bounds=(0.0, 1.0)),
+            Default("mu_b", "Normal", {"mu": scales.y_centre, "sigma": 2 * reach}),
+            Default(
+                "V_b", "LogNormal", {"mu": np.log(2 * reach**2), "sigma": 2.0}, bounds=positive
+            ),
+        ]
+    return priors
+
+
+def is_quoted(prior: Prior) -> bool:
+    """The population and the sampler's own coordinates are means to an end."""
+    return not (prior.name.startswith("population_") or prior.name.endswith("_base"))
+
+
+def apply_given(given: Mapping[str, Any], defaults: list[Prior]) -> list[Prior]:
+    names = [prior.name for prior in defaults]
+    if clashes := [name for name in names if names.count(name) > 1 or name in _RESERVED]:
+        raise ValueError(
+            f"The name {clashes[0]!r} is used twice in the model. Give a mean a prefix=."
+        )
+    settable = [
+        prior.name for prior in defaults if is_quoted(prior) and not isinstance(prior, Derived)
+    ]
+    for name in given:
+        if name not in settable:
+            reason = (
+                "its shrinkage sets that prior"
+                if name in names
+                else f"the parameters here are {settable}"
+            )
+            raise ValueError(f"priors names {name!r}, but {reason}.")
+    priors = [
+        replace_default(prior, given[prior.name]) if prior.name in given else prior
+        for prior in defaults
+    ]
+    if all(isinstance(prior, Fixed) for prior in priors):
+        raise ValueError(f"priors fixes all of {names}, which leaves nothing to fit.")
+    return priors

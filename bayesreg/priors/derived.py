@@ -1,0 +1,56 @@
+"""A parameter that follows from others, and so takes its prior from theirs."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from numpy.typing import ArrayLike, NDArray
+
+from bayesreg.algebra import Array
+from bayesreg.priors.prior import Prior
+
+
+def linear_map(numbers: Mapping[str, Array], weights: Array) -> Array:
+    return numbers["matrix"].dot(weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Derived(Prior):
+    """`name` = recipe(constants, *the parameters named in `inputs`)."""
+
+    recipe: Callable[..., Array]
+    inputs: tuple[str, ...]
+    constants: Mapping[str, ArrayLike]
+    description: str
+
+    @property
+    def is_informative(self) -> bool:
+        return False
+
+    @property
+    def form(self) -> Hashable:
+        return self.recipe, self.inputs
+
+    @property
+    def numbers(self) -> dict[str, NDArray[np.float64]]:
+        return {name: np.asarray(value, float) for name, value in self.constants.items()}
+
+    def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
+        value = self.recipe(numbers, *(earlier[name] for name in self.inputs))
+        return pm.Deterministic(self.name, value, dims=tuple(self.coords) or None)
+
+    def describe(self, at: tuple[int, ...]) -> str:
+        return self.description
+
+    def free_values(self, start: Mapping[str, Any]) -> dict[str, ArrayLike]:
+        return {}
+
+
+class Scaled(Derived):
+    """One that is proportional to its first input, so that a start for it gives one for that."""
+
+    def free_values(self, start: Mapping[str, Any]) -> dict[str, ArrayLike]:
+        scale = self.recipe(self.numbers, 1.0, *(start[name] for name in self.inputs[1:]))
+        return {self.inputs[0]: start[self.name] / scale}

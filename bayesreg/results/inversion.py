@@ -1,0 +1,71 @@
+"""The x behind a newly measured y, as a calibration curve is read."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesreg.data.data import Data
+from bayesreg.results.posterior import Posterior
+from bayesreg.results.prediction import interval
+
+_STEPS_IN_RANGE = 1000
+_LEAST_SHARE = 0.05
+_COLUMNS = ["y", "median", "lower", "upper", "share", "extrapolated"]
+
+
+def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFrame:
+    """Each draw of the relation is solved for y less a draw of the scatter and the error."""
+    quantiles = [0.5, *interval(level)]
+    problem = posterior.problem
+    x = problem.data.x
+    if x.ndim > 1:
+        raise ValueError(f"invert needs one predictor, but the fit has {problem.data.x_names}.")
+    y = y if np.ndim(y) else np.asanyarray(y)[None]
+    new = Data(np.zeros(len(y)), y, y_err=y_err)
+
+    # A line can be followed far, and needs no steps; a curve is followed one range each way.
+    places = np.linspace(-1, 2, 3 * _STEPS_IN_RANGE + 1)
+    if problem.relation.shape.is_straight:
+        places = np.array([-1e6, 0, 1, 1e6])
+    grid = x.min() + places * (np.ptp(x) or problem.scales.x_spread[0])
+    heights = np.empty((len(grid), posterior.size))
+    for index, _, rows in posterior.blocks(Data(grid, np.zeros(len(grid)))):
+        heights[index] = problem.likelihood.relation(posterior.values, rows)
+    rising = np.diff(np.median(heights, axis=1)) > 0
+    branches = np.cumsum(np.diff(rising, prepend=rising[0]))
+    if problem.relation.shape.is_straight:
+        branches[:] = 0
+
+    table, labels = [], []
+    for label, value, error in zip(new.index, new.y, new.y_err, strict=True):
+        noise = np.hypot(error, posterior.values.get("scatter", 0.0)) * posterior.noise[1]
+        found = [
+            [value, *at, share, not x.min() <= at[0] <= x.max()]
+            for roots, share in _solutions(grid, heights - (value - noise), branches)
+            for at in [np.quantile(roots, quantiles)]
+        ]
+        table += found or [[value, np.nan, np.nan, np.nan, 0.0, True]]
+        labels += [label] * max(len(found), 1)
+    return pd.DataFrame(table, labels, _COLUMNS)
+
+
+def _solutions(
+    grid: NDArray[np.float64], misses: NDArray[np.float64], branches: NDArray[np.int_]
+) -> Iterator[tuple[NDArray[np.float64], float]]:
+    """For each stretch on which the relation only rises or falls: the roots there, and the share
+    of the draws that have one."""
+    above, finite = misses > 0, np.isfinite(misses)
+    step, draw = np.nonzero((above[:-1] != above[1:]) & finite[:-1] & finite[1:])
+    before, after = misses[step, draw], misses[step + 1, draw]
+    # Measured from the nearer end, which keeps the precision over a line's long outer steps.
+    run = np.diff(grid)[step] / (after - before)
+    roots = np.where(
+        abs(before) < abs(after), grid[step] - before * run, grid[step + 1] - after * run
+    )
+    for branch in np.unique(branches[step]):
+        own = branches[step] == branch
+        if (share := len(np.unique(draw[own])) / misses.shape[1]) >= _LEAST_SHARE:
+            yield roots[own], share

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+import bayesreg as br
+from tests.simulation import draws, simulate
+
+
+def test_intervals_on_a_line_cover_the_true_x():
+    fit = br.Regression().fit(br.Data(**simulate(1000)), seed=1)
+    new = simulate(600, seed=1)
+    table = fit.invert(new["y"], y_err=new["y_err"])
+    covered = (table["lower"] < new["x"]) & (new["x"] < table["upper"])
+    assert abs(covered.mean() - 0.68) < 4 * np.sqrt(0.68 * 0.32 * (1 / 600 + 1 / 1000))
+    assert (table["share"] == 1).all()
+
+
+def test_a_line_is_followed_far_beyond_the_data(plain):
+    row = plain.invert(1e5, level=0.9).iloc[0]
+    roots = (1e5 - draws(plain, "intercept")) / draws(plain, "slope")
+    expected = np.quantile(roots, [0.5, 0.05, 0.95])
+    np.testing.assert_allclose(row[["median", "lower", "upper"]].astype(float), expected, rtol=1e-8)
+    assert row["extrapolated"]
+
+
+def test_a_parabola_has_two_solutions_or_none():
+    x = np.linspace(-1, 3, 50)
+    data = br.Data(x, np.random.default_rng(0).normal(x**2, 0.01), y_err=0.01)
+    table = (
+        br.Regression(br.Polynomial(2), scatter=False).fit(data, seed=1).invert([4, -1], y_err=0.4)
+    )
+    assert list(table.index) == [0, 0, 1]
+    np.testing.assert_allclose(table["median"], [-2, 2, np.nan], atol=0.02)
+    np.testing.assert_allclose((table["upper"] - table["lower"])[:2], 2 * 0.4 / 4, rtol=0.05)
+    assert table["extrapolated"].tolist() == [True, False, True]
+    assert table["share"].tolist() == [1, 1, 0]
+
+
+def test_several_predictors_are_refused():
+    x = np.random.default_rng(0).normal(size=(30, 3))
+    with pytest.raises(ValueError, match="one predictor"):
+        br.Regression().fit(br.Data(x[:, :2], x[:, 2]), seed=1).invert(0)
