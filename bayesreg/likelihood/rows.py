@@ -18,7 +18,8 @@ side            1 for an upper limit, -1 for a lower one, 0 for a detection
 least_variance  what a limit keeps when nothing else blurs it
 grain_variance  what a detection keeps, in a mixture, if its y is one of many equal ones
 cov_j_k         entry j ≤ k of the error covariance of (x₀, ..., y)
-basis_*, input_*  what the relation's terms read
+basis_*         the columns of a linear term
+input_*         the arguments of a curve
 node_*          for a curved relation with x errors, entries with an axis of nodes before the row
 """
 

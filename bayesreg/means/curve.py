@@ -112,7 +112,8 @@ class Curve(Mean):
                 float(np.inf if high is None else high),
             )
             inside = (low + high) / 2 if high - low < np.inf else np.clip(1, low + 1, high - 1)
-            value = as_numbers(f"start for {name}", (start or {}).get(name, default or inside))
+            value = (start or {}).get(name, inside if default is None else default)
+            value = as_numbers(f"start for {name}", value)
             if not (low <= value <= high and low < high):
                 raise ValueError(f"start for {name} is {value}, outside its bounds {low, high}.")
             starts[name], ranges[name] = value, (low, high)

@@ -1,7 +1,7 @@
 """A polynomial in one predictor or several."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from itertools import combinations_with_replacement
 from math import comb
@@ -20,6 +20,7 @@ from bayesreg.priors.prior import Prior
 
 _MOST_DEGREE = 20
 _MOST_TERMS = 500
+_BULK = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,8 @@ class LegendreTerm(LinearTerm):
             "from weak priors on Legendre terms" if not self.shrinkage else str(self.shrinkage),
             coords=self.coords,
         )
-        return [*super().priors(), reported]
+        *others, sampled = super().priors()
+        return [*others, replace(sampled, is_quoted=False), reported]
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,9 @@ class Polynomial(Linear):
             columns = partial(_monomials, powers, pivot)
             return [self._term(setting, "coefficient", labels, columns, pivot=pivot, powers=powers)]
 
+        # Across the bulk of the data: one wild x would crowd the rest into a corner.
+        centre, reach = setting.scales.x_centre, _BULK * setting.scales.x_spread
+        x = x.clip(centre - reach, centre + reach)
         middle, half = (x.max(axis=0) + x.min(axis=0)) / 2, np.ptp(x, axis=0) / 2
         half = np.where(half > 1e-15 * abs(middle), half, setting.scales.x_spread)
         every = np.vstack([np.zeros(len(names), int), powers])

@@ -97,7 +97,16 @@ class Relation:
         arguments = {"nu": TAILS, "mu": scales.y_centre, "sigma": WIDTH * width}
         levers = {term.name: -term.shaped(term.centre) for term in self.linear}
         remark = "in the middle of the data" if levers else ""
-        priors.append(Default(self.intercept, "StudentT", arguments, follows=levers, remark=remark))
+        priors.append(
+            Default(
+                self.intercept,
+                "StudentT",
+                arguments,
+                follows=levers,
+                remark=remark,
+                is_quoted=self.intercept == "intercept",
+            )
+        )
         if converted := [term for term in self.terms if isinstance(term, LegendreTerm)]:
             inputs = self.intercept, *(term.name for term in converted)
             shifts = {str(i): term.shaped(term.at_pivot) for i, term in enumerate(converted)}

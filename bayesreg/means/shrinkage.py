@@ -14,6 +14,10 @@ from bayesreg.priors.derived import Scaled
 from bayesreg.priors.prior import Prior
 
 
+def _scale_name(name: str) -> str:
+    return f"{name.removesuffix('_base')}_scale"
+
+
 def _scaled(numbers: Mapping[str, Array], standard: Array, scale: Array = 1.0) -> Array:
     return numbers["unit"] * scale * standard
 
@@ -45,13 +49,13 @@ class Shrinkage(ABC):
     def priors(
         self, name: str, coords: Mapping[str, tuple[str, ...]], unit: Any, has_errors: bool
     ) -> list[Prior]:
-        standard = Default(f"{name}_base", *self._standard, coords=coords)
+        standard = Default(f"{name}_base", *self._standard, coords=coords, is_quoted=False)
         priors: list[Prior] = [standard]
         recipe, inputs = _scaled, [standard.name]
         if self.strength is None:
             arguments = {"nu": 3.0, "sigma": 1.0}
-            priors.append(Default(f"{name}_scale", "HalfStudentT", arguments, bounds=(0, np.inf)))
-            inputs.append(f"{name}_scale")
+            priors.append(Default(_scale_name(name), "HalfStudentT", arguments, bounds=(0, np.inf)))
+            inputs.append(_scale_name(name))
         else:
             unit = np.full(standard.shape, self._scale(self.strength))
             if not has_errors:  # The squared residuals then come unweighted.
@@ -60,7 +64,7 @@ class Shrinkage(ABC):
         return [*priors, weights]
 
     def start(self, name: str, in_units: Any) -> dict[str, Any]:
-        return {f"{name}_scale": max(float(np.sqrt(np.mean(in_units**2))), 0.01)}
+        return {_scale_name(name): max(float(np.sqrt(np.mean(in_units**2))), 0.01)}
 
 
 @dataclass(frozen=True)

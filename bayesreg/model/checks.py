@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
+from bayesreg.likelihood.population import Population
 from bayesreg.model.design import Design
 from bayesreg.model.specification import Specification
 
@@ -49,6 +50,17 @@ def check_fit(specification: Specification, data: Data) -> None:
         raise ValueError("components describes the true x behind x_err, but x has no errors.")
     if (specification.components or 0) > len(data):
         raise ValueError(f"{specification.components} components need as many rows at least.")
+
+
+def check_uncertain(data: Data, population: Population | None) -> None:
+    """Refuse x errors that a curved mean cannot integrate over."""
+    uncertain = set(np.flatnonzero(data.x_err.reshape(len(data), -1).any(axis=0)))
+    uncertain |= set(population.uncertain if population else ())
+    if len(uncertain) > 1:
+        raise ValueError(
+            "A curved mean takes errors in one predictor only, but x_err is given for "
+            f"{[data.x_names[j] for j in sorted(uncertain)]}."
+        )
 
 
 def check_determined(design: Design) -> None:

@@ -26,19 +26,14 @@ def tabulate_nodes(
     relation: Relation, data: Data, rows: Arrays, count: int, start: Mapping[str, Any]
 ) -> Arrays:
     """The rows' entries at the nodes. Those outside a curve's domain get no weight."""
-    uncertain = uncertain_predictors(rows, len(data.x_names))
-    if len(uncertain) > 1:
-        raise ValueError(
-            "A curved mean takes errors in one predictor only, but x_err is given for "
-            f"{[data.x_names[j] for j in uncertain]}."
-        )
+    (predictor,) = uncertain_predictors(rows, len(data.x_names))
     size = count * sum(each.size for each in rows.values())
     if size > MOST_NUMBERS:
         raise ValueError(
             f"x errors on this curved mean need {size:.1e} numbers for {count} nodes a row, and "
             f"the most is {MOST_NUMBERS:.0e}. Use fewer rows or terms."
         )
-    x, entries = node_rows(rows, uncertain[0], count)
+    x, entries = node_rows(rows, predictor, count)
     table = relation.tabulate(x, data)
     outside = ~np.isfinite(relation.shape(start, table))
     if outside.any():
@@ -62,7 +57,7 @@ def count_nodes(relation: Relation, data: Data, rows: Arrays, start: Mapping[str
     """Enough to resolve each row's peak under the starting curve, with a margin, and the
     population's narrowest component."""
     narrowest = np.min(start.get("population_sd", np.inf))
-    (predictor, *_) = uncertain_predictors(rows, len(data.x_names))
+    (predictor,) = uncertain_predictors(rows, len(data.x_names))
     x_err = data.x_err.reshape(len(data), -1)[:, predictor]
     some = take(rows, np.argsort(-x_err)[:: -(-len(data) // _ROWS_TRIED)])
     x, entries = node_rows(some, predictor, MOST)

@@ -12,8 +12,8 @@ from bayesreg.priors.derived import Derived
 from bayesreg.priors.given import replace_default
 from bayesreg.priors.prior import Fixed, Prior
 
-# Names that a curve's parameter cannot have, even where this model does not use them.
-_RESERVED = ("y", "row", "chain", "draw", "component", "uncertain", "exact", "pair")
+_AXES = ("y", "row", "chain", "draw", "component", "uncertain", "exact", "pair", "predictor")
+NOISE = ("scatter", "p_b", "mu_b", "V_b")
 
 
 def noise_priors(specification: Specification, scales: Scales, detectable: float) -> list[Prior]:
@@ -37,19 +37,18 @@ def noise_priors(specification: Specification, scales: Scales, detectable: float
     return priors
 
 
-def is_quoted(prior: Prior) -> bool:
-    """The population and the sampler's own coordinates are means to an end."""
-    return not (prior.name.startswith("population_") or prior.name.endswith("_base"))
-
-
-def apply_given(given: Mapping[str, Any], defaults: list[Prior]) -> list[Prior]:
-    names = [prior.name for prior in defaults]
-    if clashes := [name for name in names if names.count(name) > 1 or name in _RESERVED]:
+def apply_given(given: Mapping[str, Any], own: list[Prior], noise: list[Prior]) -> list[Prior]:
+    """The relation's `own` defaults and the `noise`'s, with those that are `given` replaced."""
+    # The likelihood finds the noise by name, so those names are taken even where it has none.
+    taken = [*(prior.name for prior in own), *NOISE, *_AXES]
+    if clashes := [name for name in taken if taken.count(name) > 1]:
         raise ValueError(
             f"The name {clashes[0]!r} is used twice in the model. Give a mean a prefix=."
         )
+    defaults = [*own, *noise]
+    names = [prior.name for prior in defaults]
     settable = [
-        prior.name for prior in defaults if is_quoted(prior) and not isinstance(prior, Derived)
+        prior.name for prior in defaults if prior.is_quoted and not isinstance(prior, Derived)
     ]
     for name in given:
         if name not in settable:

@@ -102,7 +102,7 @@ def anchor_population(
             name, coords = f"population_{suffix}", {dim: axes[dim] for dim in dims}
             family, mu = ("LogNormal", np.log(value)) if suffix == "sd" else ("Normal", value)
             arguments = {"mu": mu, "sigma": sigma}
-            priors.append(Default(name, family, arguments, coords=coords))
+            priors.append(Default(name, family, arguments, coords=coords, is_quoted=False))
             start[name] = value
     constants = {"population_centre": scales.x_centre[exact]} if exact else {}
     return Anchored(Population(tuple(uncertain), count, len(members)), priors, constants, start)

@@ -13,11 +13,11 @@ from bayesreg.likelihood.likelihood import Likelihood
 from bayesreg.likelihood.rows import tabulate
 from bayesreg.means.mean import Setting
 from bayesreg.means.relation import Relation
-from bayesreg.model.checks import check_data, check_determined, check_fit
+from bayesreg.model.checks import check_data, check_determined, check_fit, check_uncertain
 from bayesreg.model.design import linear_design
 from bayesreg.model.floors import Floors
 from bayesreg.model.nodes import Arrays, count_nodes, tabulate_nodes
-from bayesreg.model.parameters import apply_given, is_quoted, noise_priors
+from bayesreg.model.parameters import apply_given, noise_priors
 from bayesreg.model.population import anchor_population
 from bayesreg.model.specification import Specification
 from bayesreg.model.starts import smallest_detectable_scatter, survey
@@ -46,14 +46,14 @@ class Problem:
         scales = Scales.of(data)
         noise = noise_priors(specification, scales, smallest_detectable_scatter(data, scales))
         relation = Relation.of(mean, Setting(data, scales, mean.wants_intercept, given))
-        priors = apply_given(given, [*relation.priors(scales), *noise])
+        priors = apply_given(given, relation.priors(scales), noise)
         fixed = {prior.name: prior.value for prior in priors if isinstance(prior, Fixed)}
         known = {prior.name: 0.0 for prior in priors if prior.is_informative}
         check_determined(linear_design(relation, data, scales, known))
 
         relation, pilot, starts = survey(specification, relation, data, scales, fixed)
         if relation.curves:  # Their default priors are centred on their estimates.
-            priors = apply_given(given, [*relation.priors(scales), *noise])
+            priors = apply_given(given, relation.priors(scales), noise)
         constants: Arrays = {}
         population = None
         if specification.true_x == "population" and data.x_err.any():
@@ -76,7 +76,8 @@ class Problem:
     @property
     def quoted(self) -> list[Prior]:
         """The parameters that a user quotes, in that order."""
-        return sorted(filter(is_quoted, self.priors), key=lambda prior: prior.name != "intercept")
+        priors = [prior for prior in self.priors if prior.is_quoted]
+        return sorted(priors, key=lambda prior: prior.name != "intercept")
 
     def walls(self, data: Data) -> NDArray[np.bool_]:
         """Mask of the limits that nothing blurs."""
@@ -87,6 +88,7 @@ class Problem:
         rows = tabulate(data) | self.floors.tabulate(data)
         rows |= self.relation.tabulate(rows["x"], data)
         if data.x_err.any() and not self.relation.shape.is_straight:
+            check_uncertain(data, self.likelihood.population)
             start = self.starts[0] | ({} if self.specification.scatter else {"scatter": 0.0})
             rows |= tabulate_nodes(
                 self.relation, data, rows, count_nodes(self.relation, data, rows, start), start

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.means.relation import Relation
-from bayesreg.model.design import fit_curves, linear_design
+from bayesreg.model.curves import fit_curves
+from bayesreg.model.design import linear_design
 from bayesreg.model.floors import RESOLUTION
 from bayesreg.model.pilot import Pilot, pilot_lines, steep_lines
 from bayesreg.model.specification import Specification

@@ -23,6 +23,8 @@ class Prior(ABC):
     """The parameter's axes, by name, with their labels."""
     bounds: tuple[float, float] = field(default=(-np.inf, np.inf), kw_only=True)
     """The values for which the likelihood is defined."""
+    is_quoted: bool = field(default=True, kw_only=True)
+    """False for a means to an end, such as the population or the sampler's own coordinates."""
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -36,7 +36,7 @@ def relation(posterior: Posterior) -> str:
             asides += [
                 f"{_name(name)} = {_measured(values[name], alone=True)}" for name in term.estimates
             ]
-    if "intercept" in values:
+    if relation.intercept:
         terms.append(_measured(values["intercept"]))
     text = f"{_name(data.y_name)} = {' + '.join(terms)}"
     text += "".join(rf",\quad {aside}" for aside in asides)

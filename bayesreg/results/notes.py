@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from bayesreg.model.parameters import NOISE
 from bayesreg.priors.defaults import Default
 from bayesreg.results.posterior import Posterior
 
 _LEAST_SHARE = 0.01
 _FAR = 30
-_NOISE = ("scatter", "p_b", "mu_b", "V_b")
 
 
 def convergence_warning(posterior: Posterior) -> str | None:
@@ -47,7 +47,7 @@ def _other_modes(posterior: Posterior) -> list[str]:
     for mode in np.flatnonzero(shares >= _LEAST_SHARE):
         differences = []
         for label, prior, at in posterior.elements():
-            if prior.name not in _NOISE:
+            if prior.name not in NOISE:
                 draws = posterior.values[prior.name][at]
                 low, usual, high = np.quantile(draws[regions == main], [0.16, 0.5, 0.84])
                 there = np.median(draws[regions == mode])

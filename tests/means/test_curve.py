@@ -159,6 +159,7 @@ def test_a_traced_function_repeats_itself_on_both_backends(function):
         (lambda x, a: a * x * X, {}, "an array of its own"),
         (lambda x, *p: p[0] * x, {}, "names each parameter"),
         (lambda x, scatter: scatter * x, {}, "'scatter' is used twice"),
+        (lambda x, p_b: p_b * x, {}, "'p_b' is used twice"),
         (lambda x, a: np.log(x - a), {}, "not finite in row 1"),
         (decay, {"start": [1, 2]}, "start needs a value for each"),
         (decay, {"start": {"rat": 1}}, "names 'rat'"),
@@ -175,3 +176,24 @@ def test_an_estimate_of_exactly_0_keeps_a_wide_prior():
     data = br.Data(x, x**2, y_err=0.1)
     fit = br.Regression(br.Curve(lambda x, a, b: a * x**2 + b * x), scatter=False).fit(data, seed=1)
     assert_like_curve_fit(fit, lambda x, a, b: a * x**2 + (b - 1) * x, [1, 1], shift=[0, 1])
+
+
+def test_parameters_may_have_the_names_that_other_means_use():
+    curve = br.Curve(lambda x, slope, intercept, f_base: slope * x + intercept + f_base / x)
+    fit = br.Regression(curve, scatter=False, priors={"intercept": 0.5}).fit(DECAY, seed=1)
+    assert set(fit.summary().index) == {"slope", "intercept", "f_base"}
+    assert fit.latex().startswith(r"$y = f(x),\quad")
+    expected = np.linalg.lstsq(np.column_stack([X, 1 / X]), DECAY.y - 0.5)[0]
+    summary = fit.summary().loc[["slope", "f_base"]]
+    assert np.all(abs(summary["mean"] - expected) < 0.1 * summary["sd"])
+
+
+def test_a_broken_power_law_on_many_rows():
+    def broken(x, height, knee, below, above):
+        return height * np.where(x < knee, (x / knee) ** below, (x / knee) ** above)
+
+    x = np.geomspace(0.1, 10, 50_000)
+    data = br.Data(x, RNG.normal(broken(x, 2, 1.5, 0.5, -1), 0.3), y_err=0.3)
+    regression = br.Regression(br.Curve(broken, [1, 1, 1, -0.5]), scatter=False)
+    summary = regression.fit(data, seed=1, draws=200, chains=2).summary()
+    assert np.all(abs(summary["mean"] - np.array([2, 1.5, 0.5, -1])) < 4 * summary["sd"])

@@ -198,3 +198,20 @@ TWO = br.Data({"a": X, "b": X**2}, SMOOTH.y, x_err=0.1)
 def test_refusals(make, data, message):
     with pytest.raises(ValueError, match=message):
         br.Regression(make()).model(data)
+
+
+def test_one_wild_x_does_not_bend_a_polynomial():
+    x = np.linspace(-2, 2, 60)
+    y = np.random.default_rng(0).normal(x**3 - x, 0.1)
+    x[30] = -999
+    fit = br.Regression(br.Polynomial(3), outliers=True).fit(br.Data(x, y, y_err=0.1), seed=1)
+    summary = fit.summary()[:4]
+    assert np.all(abs(summary["mean"] - np.array([0, -1, 0, 1])) < 4 * summary["sd"])
+    assert summary["sd"].max() < 0.05
+
+
+def test_an_inferred_ridge_on_a_polynomial():
+    fit = br.Regression(br.Polynomial(8, shrinkage=br.Ridge())).fit(SMOOTH, seed=1)
+    assert "coefficient_scale" in fit.summary().index
+    assert not [name for name in fit.summary().index if "base" in name]
+    assert abs(fit.predict(X)["mean"] - np.sin(X)).max() < 0.35
