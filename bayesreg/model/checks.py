@@ -54,7 +54,7 @@ def check_fit(specification: Specification, data: Data) -> None:
 
 def check_uncertain(data: Data, population: Population | None) -> None:
     """Refuse x errors that a curved mean cannot integrate over."""
-    uncertain = set(np.flatnonzero(data.x_err.reshape(len(data), -1).any(axis=0)))
+    uncertain = set(np.flatnonzero(data.x_err.reshape(len(data), -1).any(axis=0)).tolist())
     uncertain |= set(population.uncertain if population else ())
     if len(uncertain) > 1:
         raise ValueError(
