@@ -8,16 +8,19 @@ from bayesreg.means.bases import Features, Fourier, RadialBasis, Spline
 from bayesreg.means.curve import Curve, PowerLaw
 from bayesreg.means.line import Line
 from bayesreg.means.polynomial import Polynomial
-from bayesreg.means.shrinkage import Lasso, Ridge
+from bayesreg.means.process import GP
+from bayesreg.means.shrinkage import Horseshoe, Lasso, Ridge
 from bayesreg.regression import Regression
 
 __all__ = [
+    "GP",
     "ConvergenceWarning",
     "Curve",
     "Data",
     "Features",
     "Fit",
     "Fourier",
+    "Horseshoe",
     "Lasso",
     "Line",
     "Polynomial",

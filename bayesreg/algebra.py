@@ -38,7 +38,9 @@ erfcx = either(pt.erfcx, scipy.special.erfcx)
 where = either(pt.switch, np.where)
 rsqrt = either(lambda x: pt.reciprocal(pt.sqrt(x)), lambda x: 1 / np.sqrt(x))
 maximum = either(lambda a, b: pt.switch(a > b, a, b), np.maximum)
-_as_constant = either(disconnected_grad, lambda x: x)
+ndtri = either(lambda p: -(2**0.5) * pt.erfcinv(2 * p), scipy.special.ndtri)
+held = either(disconnected_grad, lambda x: x)
+"""The same value, through which no gradient passes."""
 
 
 def _numeric_matmul(weights: Array, columns: Array) -> Array:
@@ -97,11 +99,11 @@ def total(terms: Sequence[Probability]) -> Probability:
     if len(terms) == 1:
         return terms[0]
     # The sum does not depend on the reference exponent, so no gradient need pass through it.
-    top = _as_constant(reduce(maximum, [term.exponent for term in terms]))
+    top = held(reduce(maximum, [term.exponent for term in terms]))
     return Probability(top, add_up([term.factor * exp(term.exponent - top) for term in terms]))
 
 
 def total_along(terms: Probability) -> Probability:
     """The same sum, along the first axis of arrays."""
-    top = _as_constant(terms.exponent.max(axis=0))
+    top = held(terms.exponent.max(axis=0))
     return Probability(top, (terms.factor * exp(terms.exponent - top)).sum(axis=0))

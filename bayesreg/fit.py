@@ -99,6 +99,10 @@ class Fit:
         """
         return prediction.predict(self._posterior, x, level, new_object, y_err, x_err)
 
+    def covariance(self, x: Any) -> pd.DataFrame:
+        """The covariance of the relation between each pair of x; `predict` gives its mean."""
+        return prediction.covariance(self._posterior, x)
+
     def invert(self, y: Any, *, y_err: Any = None, level: float = 0.68) -> pd.DataFrame:
         """The true x that gives each newly measured y, with a row for each solution.
 

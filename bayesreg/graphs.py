@@ -1,6 +1,7 @@
 """Reading and evaluating PyTensor graphs."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from hashlib import sha256
 from threading import Lock
 from typing import Any
@@ -8,6 +9,7 @@ from uuid import uuid4
 
 import numpy as np
 import pytensor
+import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
 from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import toposort
@@ -24,6 +26,21 @@ def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Call
     def call(*arguments: Any) -> Any:
         with lock:  # A PyTensor function keeps its arguments in storage that all calls share.
             return function(*arguments)
+
+    return call
+
+
+def on_arrays(build: Callable[..., Variable]) -> Callable[..., Any]:
+    """A function of PyTensor variables, for arrays. Only a vector's length is static."""
+
+    @cache
+    def compiled(*shapes: tuple[int | None, ...]) -> Callable[..., Any]:
+        inputs = [pt.tensor(shape=shape) for shape in shapes]
+        return interpreted(inputs, [build(*inputs)])
+
+    def call(*arrays: Any) -> Any:
+        shapes = [each.shape if each.ndim == 1 else (None,) * each.ndim for each in arrays]
+        return compiled(*shapes)(*arrays)[0]
 
     return call
 

@@ -11,10 +11,10 @@ import pymc as pm
 from bayesreg.data.data import Data
 from bayesreg.fit import ConvergenceWarning, Fit
 from bayesreg.model.assembly import assemble
-from bayesreg.model.posterior import density_of, sample_posterior
+from bayesreg.model.posterior import solve
 from bayesreg.model.problem import Problem
 from bayesreg.model.specification import Specification
-from bayesreg.results.notes import convergence_warning
+from bayesreg.results.notes import cautions
 from bayesreg.results.posterior import Posterior
 from bayesreg.sampling.progress import Progress
 
@@ -29,6 +29,7 @@ class Regression(Specification):
         The relation; by default `Line()`.
     scatter
         Whether true values scatter about it, with a standard deviation `scatter` along y.
+        With "log" the scatter is log-normal, in dex, and the mean is the median of true y.
     outliers
         Whether a share `p_b` of the rows comes instead from a background N(`mu_b`, `V_b`).
     true_x
@@ -67,15 +68,14 @@ class Regression(Specification):
                 raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
         problem = Problem.of(self, data)
         with Progress(progress) as bar:
-            sample = sample_posterior(
+            problem, sample = solve(
                 problem,
-                density_of(problem, bar),
                 chains=int(chains),
                 draws=int(draws),
                 rng=np.random.default_rng(seed),
                 progress=bar,
             )
-        posterior = Posterior(problem, sample, int(seed))
-        if message := convergence_warning(posterior):
+        posterior = Posterior(problem, sample.values, sample, int(seed))
+        for message in cautions(posterior):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return Fit(posterior)

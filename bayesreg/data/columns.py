@@ -50,7 +50,7 @@ class Rows:
         self, label: str, values: Any, *, may_be_missing: NDArray[np.bool_] | bool = False
     ) -> NDArray[np.float64]:
         """One finite number a row, from a column or from one number for all rows."""
-        array = self._one_a_row(label, values)
+        array = self.one_a_row(label, values)
         if array.dtype.kind in "OUS":
             array = np.where(pd.isna(array), np.nan, array.astype(object))
             text = np.array([not isinstance(cell, Real | np.bool_) for cell in array])
@@ -84,7 +84,7 @@ class Rows:
 
     def mask(self, label: str, values: Any) -> NDArray[np.bool_]:
         """One flag a row, from booleans or from 0 and 1."""
-        array = self._one_a_row(label, values)
+        array = self.one_a_row(label, values)
         if array.dtype.kind in "OUS":
             array = np.where(pd.isna(array), np.nan, array.astype(object))
         self.refuse(
@@ -94,7 +94,7 @@ class Rows:
         )
         return np.asarray(array == 1)
 
-    def _one_a_row(self, label: str, values: Any) -> NDArray[Any]:
+    def one_a_row(self, label: str, values: Any) -> NDArray[Any]:
         array = as_array(label, values)
         count = len(self.labels)
         if array.shape not in ((), (count,)):

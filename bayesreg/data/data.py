@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesreg.data.categories import Categories, decode, encode
 from bayesreg.data.columns import Rows, as_array, describe
+from bayesreg.data.covariances import check_possible, correlations, covariances
 from bayesreg.data.predictors import Columns, split_like_x, split_x
-
-# Catalogues round their covariances, and float32 holds about this much.
-_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -39,6 +38,10 @@ class Data:
         (d, d) for all rows.
     upper, lower
         Masks of the rows whose y is an upper or a lower limit.
+    categorical
+        The names of predictors that are labels, not numbers; or a dict of their levels. pandas
+        categoricals need no naming. Each level but the first becomes an indicator, after the
+        numeric predictors. `x_err`, `xy_corr` and `x_cov` describe the numeric ones alone.
     constants
         Numbers that belong to the whole data set, such as a redshift, by name. They fill the
         keyword-only arguments of a `Curve`.
@@ -62,6 +65,7 @@ class Data:
     upper: NDArray[np.bool_]
     lower: NDArray[np.bool_]
     x_names: tuple[str, ...]
+    categories: Categories
     y_name: str
     constants: Mapping[str, float]
     index: pd.Index
@@ -77,6 +81,7 @@ class Data:
         x_cov: Any = None,
         upper: Any = None,
         lower: Any = None,
+        categorical: Any = None,
         constants: Mapping[str, float] | None = None,
     ) -> None:
         if x_err is not None and x_cov is not None:
@@ -89,13 +94,17 @@ class Data:
         rows = _rows(y, x, y_err, x_err, xy_corr, upper, lower)
         count = len(rows.labels)
         columns = split_x(x)
-        names = list(columns)
         for label, column in columns.values():
             if np.ndim(column) == 0:
                 raise ValueError(f"{label} must have one value a row, but is a single value.")
+        categories, indicators = encode(rows, columns, categorical)
+        numeric = [name for name in columns if name not in categories]
+        columns = {name: columns[name] for name in numeric}
+        columns |= {name: (name, column) for name, column in indicators.items()}
+        names = list(columns)
 
         def like_x(argument: str, values: Any) -> Columns:
-            given = {} if values is None else split_like_x(argument, values, names, count)
+            given = {} if values is None else split_like_x(argument, values, numeric, count)
             return {name: given.get(name, (argument, 0.0)) for name in names}
 
         values: dict[str, Any] = {
@@ -116,20 +125,22 @@ class Data:
             errors = [rows.errors(*column) for column in like_x("x_err", x_err).values()]
             values["x_err"] = np.column_stack(errors)
         else:
-            x_cov = _covariances(rows, x_cov, len(names))
+            x_cov = covariances(rows, x_cov, len(numeric))
+            x_cov = np.pad(x_cov, ((0, 0), *[(0, len(indicators))] * 2))
             values["x_err"] = np.sqrt(np.diagonal(x_cov, axis1=1, axis2=2))
         no_error_bar = limit & (values["y_err"] == 0)
         values["xy_corr"] = np.column_stack(
             [
-                _correlations(rows, *column, no_error_bar)
+                correlations(rows, *column, no_error_bar)
                 for column in like_x("xy_corr", xy_corr).values()
             ]
         )
-        _check_possible(rows, values["x_err"], x_cov, values["xy_corr"], values["y_err"])
+        check_possible(rows, values["x_err"], x_cov, values["xy_corr"], values["y_err"])
 
         for name in ("x", "x_err", "xy_corr"):
             values[name] = values[name][:, 0] if len(names) == 1 else values[name]
         values["constants"] = _constants({} if constants is None else constants)
+        values["categories"] = categories
         y_name = getattr(y, "name", None)
         self.__setstate__(
             values
@@ -175,6 +186,28 @@ class Data:
         """x with shape (n, d), also for one predictor."""
         return self.x.reshape(len(self), -1)
 
+    @property
+    def indicates(self) -> list[str | None]:
+        """For each predictor, the categorical column that it is an indicator of, if any."""
+        own = [name for name, levels in self.categories.items() for _ in levels[1:]]
+        return [None] * (len(self.x_names) - len(own)) + own
+
+    def keywords(self) -> dict[str, Any]:
+        """The arguments that give these data again."""
+        x = pd.DataFrame(self.predictors, self.index, self.x_names)
+        given = {
+            "x": decode(x, self.categories),
+            "y": pd.Series(self.y, self.index, name=self.y_name),
+        }
+        given |= {name: getattr(self, name) for name in ("y_err", "upper", "lower", "constants")}
+        if d := self.indicates.count(None):
+            given["xy_corr"] = self.xy_corr.reshape(len(self), -1)[:, :d]
+            if self.x_cov is None:
+                given["x_err"] = self.x_err.reshape(len(self), -1)[:, :d]
+            else:
+                given["x_cov"] = self.x_cov[:, :d, :d]
+        return given | {"categorical": self.categories}
+
     def error_covariance(self) -> dict[tuple[int, int], NDArray[np.float64]]:
         """Entries j ≤ k of each row's covariance of (x₀, ..., y); those all 0 are left out.
 
@@ -219,62 +252,3 @@ def _check_units(name: str, values: Any, errors: Any) -> None:
         raise ValueError(
             f"{name} is in {unit} but {name}_err in {error_unit}: convert one of them."
         )
-
-
-def _correlations(
-    rows: Rows, label: str, values: Any, may_be_missing: NDArray[np.bool_]
-) -> NDArray[np.float64]:
-    array = np.nan_to_num(rows.numbers(label, values, may_be_missing=may_be_missing))
-    rows.refuse(
-        abs(array) > 1,
-        f"{label} is a correlation and must lie between -1 and 1, but is {{value}} in {{row}}.",
-        array,
-    )
-    return array
-
-
-def _covariances(rows: Rows, x_cov: Any, d: int) -> NDArray[np.float64]:
-    array = as_array("x_cov", x_cov)
-    shape = (len(rows.labels), d, d)
-    if array.shape not in (shape, (d, d)):
-        raise ValueError(f"x_cov must have shape {shape} or {(d, d)}, not {array.shape}.")
-    entries = np.broadcast_to(array, shape).reshape(-1, d * d).T
-    matrices = np.column_stack([rows.numbers("x_cov", entry) for entry in entries]).reshape(shape)
-    variances = np.diagonal(matrices, axis1=1, axis2=2)
-    rows.refuse((variances < 0).any(axis=1), "x_cov has a negative variance in {row}.")
-    largest = np.sqrt(variances[:, :, None]) * np.sqrt(variances[:, None, :])
-    rows.refuse(
-        (abs(matrices - matrices.mT) > _ROUNDING * largest).any(axis=(1, 2)),
-        "x_cov is not symmetric in {row}.",
-    )
-    rows.refuse(
-        (abs(matrices) > (1 + _ROUNDING) * largest).any(axis=(1, 2)),
-        "x_cov implies a correlation beyond ±1 in {row}, which no covariance can have.",
-    )
-    return matrices
-
-
-def _check_possible(
-    rows: Rows,
-    x_err: NDArray[np.float64],
-    x_cov: NDArray[np.float64] | None,
-    xy_corr: NDArray[np.float64],
-    y_err: NDArray[np.float64],
-) -> None:
-    """Correlations that are each within ±1 can still be impossible together."""
-    with_y = xy_corr * (x_err > 0) * (y_err > 0)[:, None]
-    if x_cov is None:
-        smallest = 1 - (with_y**2).sum(axis=1)
-    else:
-        d = x_err.shape[1]
-        scale = np.where(x_err > 0, x_err, 1.0)
-        matrices = np.ones((len(x_err), d + 1, d + 1))
-        matrices[:, :d, :d] = x_cov / scale[:, :, None] / scale[:, None, :]
-        matrices[:, :d, d] = matrices[:, d, :d] = with_y
-        smallest = np.asarray(np.linalg.eigvalsh(matrices)[:, 0], float)
-    given = ["x_cov"] * (x_cov is not None) + ["xy_corr"] * bool(xy_corr.any())
-    rows.refuse(
-        smallest < -_ROUNDING,
-        f"The correlations in {' and '.join(given)} are impossible together in {{row}}: "
-        "no covariance matrix has them.",
-    )

@@ -29,6 +29,7 @@ def read(
     xy_corr: PerPredictor | None = None,
     upper: str | None = None,
     lower: str | None = None,
+    categorical: Any = None,
     constants: Mapping[str, float] | None = None,
 ) -> Data:
     """Take `Data` from a CSV file with a header, or from a data frame.
@@ -76,6 +77,7 @@ def read(
         xy_corr=per_predictor("xy_corr", xy_corr),
         upper=column("upper", upper),
         lower=column("lower", lower),
+        categorical=categorical,
         constants=constants,
     )
 

@@ -25,6 +25,9 @@ class Gaussian:
     def at_least(self, variance: Array) -> "Gaussian":
         return Gaussian(self.mean, maximum(self.variance, variance))
 
+    def mean_square(self, about: Array) -> Array:
+        return (self.mean - about) ** 2 + self.variance
+
     def density(self, y: Array) -> Probability:
         z = (y - self.mean) * self._per_sd
         return Probability(-0.5 * z**2, self._per_sd * (2 * math.pi) ** -0.5)

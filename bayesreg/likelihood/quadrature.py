@@ -1,47 +1,52 @@
 """Integrate over true x numerically, for a relation that bends.
 
-The nodes are evenly spaced across each row's x error. For a smooth integrand that rule converges
-exponentially once the spacing is below the width of its peaks, wherever they lie and however many
-there are, and it serves a limit's step as well as a detection's peak.
+A few Gauss-Hermite nodes serve where y's own blur hides how the relation moves within x's error.
+Elsewhere the nodes are evenly spaced. For a smooth integrand that rule converges exponentially once
+the spacing is below the width of its peaks, wherever they lie and however many there are, and it
+serves a limit's step as well as a detection's peak.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
 from numpy.typing import NDArray
 
-from bayesreg.algebra import Array, Probability, maximum, total_along, where
-from bayesreg.likelihood.gaussian import Gaussian
+from bayesreg.algebra import Array, Probability, total_along, where
+from bayesreg.likelihood.law import Conditional
 from bayesreg.likelihood.rows import Rows, covariance_name
 
 REACH = 6.0
-"""The nodes span this many errors on each side of the measured x."""
+"""Even nodes span this many standard deviations on each side."""
 RESOLVED = 0.6
 """A Gaussian this many steps wide is integrated to 0.2%."""
+_MOST_HERMITE = 15
 
 
-def node_errors(count: int) -> NDArray[np.float64]:
-    """(measured x - true x) / x_err at each node, as a column."""
-    return np.linspace(-REACH, REACH, count)[:, None]
+def rule(count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Nodes and the logarithms of their weights, as columns, for a standard normal."""
+    if count <= _MOST_HERMITE:
+        nodes, weights = hermegauss(count)
+    else:
+        nodes = np.linspace(-REACH, REACH, count)
+        weights = np.exp(-0.5 * nodes**2)
+    return nodes[:, None], np.log(weights / weights.sum())[:, None]
 
 
 def node_rows(
     rows: Rows, predictor: int, count: int
 ) -> tuple[NDArray[np.float64], dict[str, NDArray[np.float64]]]:
-    """True x at the nodes, with shape (predictor, node, row), and what `at_nodes` reads."""
-    t, y = node_errors(count), len(rows["x"])
+    """True x at the nodes, with shape (predictor, node, row), and the errors' law there."""
+    (t, log_weight), y = rule(count), len(rows["x"])
     x_err = np.sqrt(rows[covariance_name(predictor, predictor)])
     x = np.repeat(rows["x"][:, None], count, axis=1)
     x[predictor] -= t * x_err
+    entries = {"node_x": x[predictor], "node_log_weight": np.broadcast_to(log_weight, x.shape[1:])}
     shared = rows.get(covariance_name(predictor, y), 0.0) / np.where(x_err > 0, x_err, 1)
-    log_weight = -0.5 * t**2 + np.log((t[1] - t[0]) / np.sqrt(2 * np.pi))
-    return x, {
-        "node_x": x[predictor],
-        "node_log_weight": np.broadcast_to(log_weight, x.shape[1:]),
-        "node_shift": t * shared,
-        "node_variance": np.maximum(rows[covariance_name(y, y)] - shared**2, 0.0),
-    }
+    variance = rows[covariance_name(y, y)]
+    entries["node_variance"] = np.maximum(variance - shared**2, 1e-12 * variance)
+    return x, entries | ({"node_shift": t * shared} if shared.any() else {})
 
 
 def node_table(rows: Rows) -> Mapping[str, Array]:
@@ -51,13 +56,16 @@ def node_table(rows: Rows) -> Mapping[str, Array]:
 
 @dataclass(frozen=True)
 class Quadrature:
-    """A weighted sum of Gaussians along a first axis of nodes."""
+    """A weighted sum of laws along a first axis of nodes."""
 
     weight: Probability
-    given_node: Gaussian
+    given_node: Conditional
 
     def at_least(self, variance: Array) -> "Quadrature":
         return replace(self, given_node=self.given_node.at_least(variance))
+
+    def mean_square(self, about: Array) -> Array:
+        return (self._shares() * self.given_node.mean_square(about)).sum(axis=0)
 
     def density(self, y: Array) -> Probability:
         return total_along(self.weight.times(self.given_node.density(y)))
@@ -66,21 +74,10 @@ class Quadrature:
         return total_along(self.weight.times(self.given_node.tail(y, side)))
 
     def draw(self, uniform: Array, normal: Array) -> Array:
-        shares = self.weight.share_of(total_along(self.weight))
-        passed = shares.cumsum(axis=0)
-        picked = (passed - shares <= uniform) & (uniform < passed)
-        return where(picked, self.given_node.draw(uniform, normal), 0.0).sum(axis=0)
+        shares = self._shares()
+        left = (uniform - shares.cumsum(axis=0) + shares) / (shares + 1e-300)
+        picked = (left >= 0) & (left < 1)
+        return where(picked, self.given_node.draw(left, normal), 0.0).sum(axis=0)
 
-
-def at_nodes(rows: Rows, heights: Array, variance: Array, population: Probability) -> Quadrature:
-    """The law of y, from the relation's `heights` and the `population`'s density at the nodes.
-
-    A peak that is too narrow for the nodes is widened to what they resolve. Otherwise the
-    likelihood would break into spikes as the scatter went to 0.
-    """
-    mean = heights + rows["node_shift"]
-    step = 0.5 * RESOLVED * (mean[2:] - mean[:-2])
-    weight = Probability(rows["node_log_weight"][1:-1]).times(population)
-    return Quadrature(
-        weight, Gaussian(mean[1:-1], maximum(rows["node_variance"] + variance, step**2))
-    )
+    def _shares(self) -> Array:
+        return self.weight.share_of(total_along(self.weight))

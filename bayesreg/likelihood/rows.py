@@ -20,6 +20,9 @@ grain_variance  what a detection keeps, in a mixture, if its y is one of many eq
 cov_j_k         entry j ≤ k of the error covariance of (x₀, ..., y)
 basis_*         the columns of a linear term
 input_*         the arguments of a curve
+place_*         x in the units of an exact process
+process_*       its mean and variance given the fitted rows; only beside draws
+scatter_*       the rule that integrates over log scatter, with an axis of nodes before the row
 node_*          for a curved relation with x errors, entries with an axis of nodes before the row
 """
 

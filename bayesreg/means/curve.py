@@ -202,7 +202,7 @@ class PowerLaw(Mean):
         Rows(data.index).refuse(
             data.x <= 0, "PowerLaw needs x > 0, but x is {value} in {row}.", data.x
         )
-        (pivot,) = pivots(check_pivot(self.pivot), setting.scales)
+        (pivot,) = pivots(check_pivot(self.pivot), setting)
         sign = -1.0 if np.median(data.y) < 0 else 1.0
         usable = data.detected & (sign * data.y > 0)
         design = np.column_stack([np.ones(len(data)), np.log(data.x / pivot)])[usable]

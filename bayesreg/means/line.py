@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesreg.data.scales import Scales
 from bayesreg.means.linear import Linear, LinearTerm
 from bayesreg.means.mean import Setting, Term, as_numbers
 
@@ -25,14 +24,19 @@ def check_pivot(pivot: Any) -> Pivot:
     return "median"
 
 
-def pivots(pivot: Pivot, scales: Scales) -> NDArray[np.float64]:
-    """The pivot of each predictor."""
-    if pivot == "median":
-        return scales.x_centre
-    count = len(scales.x_centre)
-    if np.shape(pivot) not in ((), (count,)):
+def pivots(pivot: Pivot, setting: Setting) -> NDArray[np.float64]:
+    """The pivot of each predictor; for an indicator it is the reference level."""
+    count, indicators = setting.data.indicates.count(None), setting.data.categories
+    if indicators and not setting.has_intercept:
+        raise ValueError(
+            f"The first level of {next(iter(indicators))!r} is the intercept's, so a mean with "
+            "a categorical predictor needs one."
+        )
+    if pivot != "median" and np.shape(pivot) not in ((), (count,)):
         raise ValueError(f"pivot has {np.size(pivot)} values for {count} predictors.")
-    return np.full(count, pivot, dtype=float)
+    every = np.zeros(len(setting.data.x_names))
+    every[:count] = setting.scales.x_centre[:count] if pivot == "median" else pivot
+    return every
 
 
 def offsets(origin: NDArray[np.float64], x: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -65,6 +69,6 @@ class Line(Linear):
         object.__setattr__(self, "pivot", check_pivot(self.pivot))
 
     def bind(self, setting: Setting) -> Sequence[Term]:
-        pivot, names = pivots(self.pivot, setting.scales), setting.data.x_names
+        pivot, names = pivots(self.pivot, setting), setting.data.x_names
         options: dict[str, Any] = {"kind": LineTerm, "axis": "predictor", "pivot": pivot}
         return [self._term(setting, "slope", names, partial(offsets, pivot), **options)]

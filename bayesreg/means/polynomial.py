@@ -49,6 +49,7 @@ class Polynomial(Linear):
     """y = intercept + Σ coefficient[k] (x - pivot)ᵏ, up to `degree`.
 
     With several predictors it has every product of their powers up to that total degree.
+    Each level of a categorical one then has a polynomial of its own, of one degree less.
     `intercept`, `pivot` and `shrinkage` are as for `Line`.
     """
 
@@ -74,13 +75,16 @@ class Polynomial(Linear):
                 for factors in combinations_with_replacement(range(len(names)), degree)
             ]
         )
+        for category in setting.data.categories:  # An indicator is its own square.
+            powers = powers[powers @ (np.array(setting.data.indicates) == category) < 2]
+        count = len(powers)
         labels = tuple(
             "*".join(
                 f"{name}^{k}" if k > 1 else name for name, k in zip(names, row, strict=True) if k
             )
             for row in powers
         )
-        pivot = pivots(self.pivot, setting.scales)
+        pivot = pivots(self.pivot, setting)
 
         # A prior that the user sets on the reported numbers needs them to be the ones sampled.
         is_set = {self.prefix + "coefficient", "intercept"} & set(setting.given)

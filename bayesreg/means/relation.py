@@ -15,6 +15,7 @@ from bayesreg.means.line import LineTerm
 from bayesreg.means.linear import TAILS, WIDTH, LinearTerm, Weighted
 from bayesreg.means.mean import Form, Mean, Setting, Term
 from bayesreg.means.polynomial import LegendreTerm
+from bayesreg.means.process import BasisTerm, Exact, ProcessTerm
 from bayesreg.priors.defaults import Default
 from bayesreg.priors.derived import Derived
 from bayesreg.priors.prior import Prior
@@ -31,6 +32,10 @@ class Shape:
     def __call__(self, values: Mapping[str, Array], table: Mapping[str, Array]) -> Array:
         heights = [term(values, table) for term in self.terms] or [0 * table["x"][0]]
         return add_up([values[self.intercept], *heights] if self.intercept else heights)
+
+    @property
+    def processes(self) -> list[Exact]:
+        return [term for term in self.terms if isinstance(term, Exact)]
 
     def slopes(self, values: Mapping[str, Array], predictors: Sequence[int]) -> dict[int, Array]:
         """Those of a straight relation; none for a constant."""
@@ -62,6 +67,24 @@ class Relation:
     @property
     def curves(self) -> list[CurveTerm]:
         return [term for term in self.terms if isinstance(term, CurveTerm)]
+
+    @property
+    def processes(self) -> list[ProcessTerm]:
+        """Those that are exact."""
+        return [term for term in self.terms if isinstance(term, ProcessTerm)]
+
+    @property
+    def bases(self) -> list[BasisTerm]:
+        """The other processes."""
+        return [term for term in self.terms if isinstance(term, BasisTerm)]
+
+    def served(self, predictors: int) -> NDArray[np.float64]:
+        """The lowest and the highest x, by predictor, at which the relation is right."""
+        low, high = np.full(predictors, -np.inf), np.full(predictors, np.inf)
+        for process in (term.process for term in self.bases):
+            np.maximum.at(low, list(process.exact.predictors), process.served[0])
+            np.minimum.at(high, list(process.exact.predictors), process.served[1])
+        return np.array([low, high])
 
     @property
     def shape(self) -> Shape:

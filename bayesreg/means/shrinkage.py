@@ -9,32 +9,44 @@ import numpy as np
 
 from bayesreg.algebra import Array
 from bayesreg.means.mean import as_numbers
-from bayesreg.priors.defaults import Default
-from bayesreg.priors.derived import Scaled
+from bayesreg.priors.defaults import Default, Stretch
 from bayesreg.priors.prior import Prior
 
+type Coords = Mapping[str, tuple[str, ...]]
 
-def _scale_name(name: str) -> str:
-    return f"{name.removesuffix('_base')}_scale"
-
-
-def _scaled(numbers: Mapping[str, Array], standard: Array, scale: Array = 1.0) -> Array:
-    return numbers["unit"] * scale * standard
+_POSITIVE = (0.0, np.inf)
+# The slab is a Student-t with 4 degrees of freedom, this many units wide.
+_SLAB = 2.0
 
 
-def _scaled_by_square(numbers: Mapping[str, Array], standard: Array, scale: Array) -> Array:
-    return _scaled(numbers, standard, scale**2)
+def _own(name: str, suffix: str) -> str:
+    return f"{name.removesuffix('_base')}_{suffix}"
+
+
+def _linear(numbers: Mapping[str, Array], scale: Array = 1.0) -> Array:
+    return numbers["factor"] * scale
+
+
+def _squared(numbers: Mapping[str, Array], scatter: Array) -> Array:
+    return numbers["factor"] * scatter**2
+
+
+def _regularised(
+    numbers: Mapping[str, Array], local: Array, slab: Array, scale: Array = 1.0
+) -> Array:
+    free = (numbers["factor"] * scale * local) ** 2
+    return (free * slab / (free + slab)) ** 0.5
 
 
 @dataclass(frozen=True)
 class Shrinkage(ABC):
-    """weight = scale × a standard variate, which is what the sampler moves."""
+    """A prior centred on 0, whose scale is given or inferred."""
 
     strength: float | None = None
     """λ, or None to infer it."""
 
-    _standard: ClassVar[tuple[str, dict[str, float]]]
-    _with_scatter: ClassVar[Any]
+    _family: ClassVar[tuple[str, str]] = "Normal", "sigma"
+    _with_scatter: ClassVar[Any] = _linear
 
     def __post_init__(self) -> None:
         if self.strength is not None and np.ndim(
@@ -46,25 +58,24 @@ class Shrinkage(ABC):
     def _scale(self, strength: float) -> float:
         """The prior's scale at which its mode is that of penalised least squares."""
 
-    def priors(
-        self, name: str, coords: Mapping[str, tuple[str, ...]], unit: Any, has_errors: bool
-    ) -> list[Prior]:
-        standard = Default(f"{name}_base", *self._standard, coords=coords, is_quoted=False)
-        priors: list[Prior] = [standard]
-        recipe, inputs = _scaled, [standard.name]
+    def priors(self, name: str, coords: Coords, unit: Any, has_errors: bool) -> list[Prior]:
+        """`unit` is a weight that would move y by about its spread."""
         if self.strength is None:
             arguments = {"nu": 3.0, "sigma": 1.0}
-            priors.append(Default(_scale_name(name), "HalfStudentT", arguments, bounds=(0, np.inf)))
-            inputs.append(_scale_name(name))
-        else:
-            unit = np.full(standard.shape, self._scale(self.strength))
-            if not has_errors:  # The squared residuals then come unweighted.
-                recipe, inputs = type(self)._with_scatter, [*inputs, "scatter"]
-        weights = Scaled(name, recipe, tuple(inputs), {"unit": unit}, str(self), coords=coords)
-        return [*priors, weights]
+            scale = Default(_own(name, "scale"), "HalfStudentT", arguments, bounds=_POSITIVE)
+            stretch = Stretch(_linear, (scale.name,), {"factor": 1.0}, str(self))
+            return [scale, self._weights(name, coords, unit, stretch)]
+        # With no error bars the squared residuals come unweighted.
+        recipe, inputs = (_linear, ()) if has_errors else (type(self)._with_scatter, ("scatter",))
+        stretch = Stretch(recipe, inputs, {"factor": 1.0}, str(self))
+        return [self._weights(name, coords, self._scale(self.strength), stretch)]
+
+    def _weights(self, name: str, coords: Coords, unit: Any, stretch: Stretch) -> Default:
+        family, scale = self._family
+        return Default(name, family, {"mu": 0.0, scale: unit}, coords=coords, stretch=stretch)
 
     def start(self, name: str, in_units: Any) -> dict[str, Any]:
-        return {_scale_name(name): max(float(np.sqrt(np.mean(in_units**2))), 0.01)}
+        return {_own(name, "scale"): max(float(np.sqrt(np.mean(in_units**2))), 0.01)}
 
 
 @dataclass(frozen=True)
@@ -76,9 +87,6 @@ class Ridge(Shrinkage):
     scaled to their columns.
     """
 
-    _standard = "Normal", {"mu": 0.0, "sigma": 1.0}
-    _with_scatter = _scaled
-
     def _scale(self, strength: float) -> float:
         return strength**-0.5
 
@@ -87,8 +95,40 @@ class Ridge(Shrinkage):
 class Lasso(Shrinkage):
     """A Laplace prior on each weight: as `Ridge`, with λ Σ |weight| as the penalty."""
 
-    _standard = "Laplace", {"mu": 0.0, "b": 1.0}
-    _with_scatter = _scaled_by_square
+    _family = "Laplace", "b"
+    _with_scatter = _squared
 
     def _scale(self, strength: float) -> float:
         return 2 / strength
+
+
+@dataclass(frozen=True)
+class Horseshoe(Ridge):
+    """A prior under which most weights are near 0, and a few are left as the data have them.
+
+    weight[j] ~ N(0, 1 / (1 / (τ local[j])² + 1 / slab)), with each local[j] half-Cauchy (Piironen
+    & Vehtari 2017, Electron. J. Statist. 11, 5018). `strength` fixes τ at the scale that `Ridge`
+    has for that λ.
+    """
+
+    def priors(self, name: str, coords: Coords, unit: Any, has_errors: bool) -> list[Prior]:
+        hidden: dict[str, Any] = {"bounds": _POSITIVE, "is_quoted": False, "is_white": True}
+        slab = {"alpha": 2.0, "beta": 2 * _SLAB**2}
+        priors: list[Prior] = [
+            Default(_own(name, "local"), "HalfCauchy", {"beta": 1.0}, coords=coords, **hidden),
+            Default(_own(name, "slab"), "InverseGamma", slab, **hidden),
+        ]
+        factor = np.ones_like(unit)
+        if self.strength is None:
+            arguments = {"beta": 1 / np.size(unit)}
+            priors.append(Default(_own(name, "scale"), "HalfCauchy", arguments, bounds=_POSITIVE))
+        else:
+            factor = self._scale(self.strength) / unit
+        inputs = [prior.name for prior in priors]
+        inputs += ["scatter"] * bool(self.strength and not has_errors)
+        stretch = Stretch(_regularised, tuple(inputs), {"factor": factor}, str(self), not coords)
+        return [*priors, self._weights(name, coords, unit, stretch)]
+
+    def start(self, name: str, in_units: Any) -> dict[str, Any]:
+        local = np.ones_like(in_units)
+        return super().start(name, in_units) | {_own(name, "local"): local, _own(name, "slab"): 4.0}

@@ -1,6 +1,7 @@
 """Assemble a `Problem` into a PyMC model."""
 
 from collections.abc import Mapping
+from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,19 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesreg.algebra import Array
+from bayesreg.algebra import Array, add_up
 from bayesreg.likelihood.law import detection, hidden, limit
 from bayesreg.likelihood.likelihood import Likelihood
-from bayesreg.likelihood.rows import take
+from bayesreg.likelihood.rows import covariance_name, take
+from bayesreg.means.kernels import covariance
 from bayesreg.model.problem import Problem
 from bayesreg.priors.defaults import Default, Factor
+from bayesreg.priors.prior import Prior
 
 _OUTCOMES = {"detected": detection, "limit": limit, "hidden": hidden}
 # The density of x is part of this variable's. As a second observed variable it would stop
 # `az.loo`, and as a potential it would make PyMC warn, wrongly, that predictive draws are biased.
 _CARRIES_X = "population_mean"
-# Shrinkage may scale with the scatter.
-_ORDER = {"scatter": -1, _CARRIES_X: 1}
 
 
 def flatten(groups: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
@@ -56,21 +57,32 @@ def assemble(problem: Problem, *, reusable: bool = False) -> pm.Model:
         }
         values, rows = dict(inputs["constant"]), inputs["data"]
         y = rows.pop("y")
-        for prior in sorted(problem.priors, key=lambda prior: _ORDER.get(prior.name, 0)):
+        for prior in _in_order(problem.priors):
             numbers = inputs[f"prior_{prior.name}"]
             if isinstance(prior, Default) and prior.name == _CARRIES_X:
                 values[prior.name] = prior.build(numbers, values, _x(likelihood, values, rows))
             else:
                 values[prior.name] = prior.build(numbers, values)
-        _observe(likelihood, _Flat(values, rows, inputs["rows"]), y)
+        if likelihood.mean.processes:
+            _observe_jointly(likelihood, values, rows, y, None if reusable else "row")
+        else:
+            _observe(likelihood, _Flat(values, rows, inputs["rows"]), y)
     return model
+
+
+def _in_order(priors: list[Prior]) -> list[Prior]:
+    by_name = {prior.name: prior for prior in priors}
+    order = TopologicalSorter({prior.name: prior.reads for prior in priors}).static_order()
+    return [by_name[name] for name in sorted(order, key=lambda name: name == _CARRIES_X)]
 
 
 def _input(group: str, name: str, array: Any) -> Array:
     shape = array.shape
     if group in ("data", "rows"):  # The numbers of rows and of nodes are free.
-        free = 2 if name.startswith("node_") and array.ndim > 1 else 1
+        free = 2 if name.startswith(("node_", "scatter_")) and array.ndim > 1 else 1
         shape = (*shape[:-free], *[None] * free)
+    elif name.startswith("chart_seen_"):
+        shape = (None, *shape[1:])
     return pm.Data(f"{group}_{name}", np.array(array), shape=shape)
 
 
@@ -116,3 +128,28 @@ def _observe(likelihood: Likelihood, flat: _Flat, y: Array) -> None:
         return likelihood.law(values, rows).draw(*noise)
 
     pm.CustomDist("y", *flat.inputs, dist=draw, logp=logp, observed=y, dims="row")
+
+
+def _observe_jointly(
+    likelihood: Likelihood,
+    values: Mapping[str, Array],
+    rows: Mapping[str, Array],
+    y: Array,
+    dims: str | None,
+) -> None:
+    """The rows under exact processes, each of which reads its own columns of one table."""
+    processes = likelihood.mean.processes
+    places = pt.concatenate([rows[f"place_{term.prefix}"] for term in processes]).T
+    ends = np.cumsum([len(term.predictors) for term in processes])
+    kernels = []
+    for term, end in zip(processes, ends, strict=True):
+        length = values[f"{term.prefix}length"] / values[f"{term.prefix}length_unit"]
+        columns = range(end - len(term.predictors), end)
+        kernel = covariance(term.kernel, length, ends[-1], columns)
+        kernels.append(values[f"{term.prefix}amplitude"] ** 2 * kernel)
+    errors = rows[covariance_name(likelihood.predictors, likelihood.predictors)]
+    noise = pt.sqrt(errors + likelihood.uncoupled_variance(values))
+    process = pm.gp.Marginal(
+        mean_func=lambda _: likelihood.relation(values, rows), cov_func=add_up(kernels)
+    )
+    process.marginal_likelihood("y", places, y, sigma=noise, jitter=0.0, dims=dims)

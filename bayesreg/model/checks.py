@@ -7,6 +7,7 @@ import numpy as np
 from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
 from bayesreg.likelihood.population import Population
+from bayesreg.means.relation import Relation
 from bayesreg.model.design import Design
 from bayesreg.model.specification import Specification
 
@@ -24,6 +25,12 @@ def check_data(specification: Specification, data: Any) -> None:
             ~data.detected,
             "true_x='perpendicular' has no density in y, so it cannot use the limit in {row}. "
             "Use true_x='population'.",
+        )
+    if specification.scatter == "log":
+        rows.refuse(
+            (data.y <= 0) & (data.y_err == 0) & ~data.lower,
+            "With scatter='log' a y with no error bar must be positive, but is {value} in {row}.",
+            data.y,
         )
     if not specification.scatter:
         rows.refuse(
@@ -58,8 +65,8 @@ def check_uncertain(data: Data, population: Population | None) -> None:
     uncertain |= set(population.uncertain if population else ())
     if len(uncertain) > 1:
         raise ValueError(
-            "A curved mean takes errors in one predictor only, but x_err is given for "
-            f"{[data.x_names[j] for j in sorted(uncertain)]}."
+            "A curved mean, or log scatter, takes errors in one predictor only, but x_err is "
+            f"given for {[data.x_names[j] for j in sorted(uncertain)]}."
         )
 
 
@@ -86,3 +93,18 @@ def check_determined(design: Design) -> None:
     else:
         problem = f"{' and '.join(involved)} are collinear, so their effects cannot be told apart"
     raise ValueError(f"In x, {problem}. Remove a term, {advice}")
+
+
+def check_served(relation: Relation, data: Data) -> None:
+    """Refuse rows at which a process's approximation would be wrong."""
+    if relation.processes and data.x_err.any():
+        raise ValueError("An exact GP takes no x errors. Fit with GP(exact=False).")
+    for name, x, (low, high) in zip(
+        data.x_names, data.predictors.T, relation.served(len(data.x_names)).T, strict=True
+    ):
+        Rows(data.index).refuse(
+            (x < low) | (x > high),
+            f"The GP's basis is right for {name!r} from {low:.6g} to {high:.6g}, but that is "
+            "{value} in {row}. Fit with GP(span=(low, high)) to reach further.",
+            x,
+        )

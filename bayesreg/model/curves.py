@@ -17,11 +17,18 @@ from bayesreg.model.design import linear_design
 
 
 def fit_curves(
-    relation: Relation, data: Data, scales: Scales, fixed: Mapping[str, Any], *, robust: bool
+    relation: Relation,
+    data: Data,
+    scales: Scales,
+    fixed: Mapping[str, Any],
+    *,
+    robust: bool,
+    is_log: bool,
 ) -> Relation:
     """The relation with its curves' estimates moved to least squares, or to a robust fit.
 
-    The linear terms are projected out, so that they need no starting values.
+    The linear terms are projected out, so that they need no starting values. With log scatter the
+    residuals are those of arcsinh y, which is the logarithm wherever y stands clear of its error.
     """
     curves = relation.curves
     if not curves:
@@ -43,6 +50,9 @@ def fit_curves(
     used = data.detected if data.detected.sum() > len(names) else np.ones(len(data), bool)
     own = data.y_err[used]
     weight = 1 / np.where(own > 0, own, np.median(own) or scales.y_spread)
+    y, knee = data.y[used], 2 * np.maximum(own, 1e-6 * abs(data.y[used]) + 1e-100)
+    if is_log:
+        weight = 1 / np.hypot(knee, y)
     others = np.linalg.qr(design.columns[used] * weight[:, None])[0]
     others = others[:, : 0 if others.shape[1] >= used.sum() else None]
     size = np.array([abs(start[name]) or 1.0 for name in names])
@@ -51,9 +61,10 @@ def fit_curves(
         values = start | dict(zip(names, scaled * size, strict=True))
         with np.errstate(all="ignore"):
             residual = (target - heights(values))[used] * weight
-            return np.nan_to_num(residual - others @ (others.T @ residual), nan=1e100).clip(
-                -1e100, 1e100
-            )
+            residual = residual - others @ (others.T @ residual)
+            if is_log:
+                residual = np.arcsinh(y / knee) - np.arcsinh((y - residual / weight) / knee)
+            return np.nan_to_num(residual, nan=1e100).clip(-1e100, 1e100)
 
     errors: dict[str, float] = {}
     if names:
@@ -74,7 +85,9 @@ def fit_curves(
                 result = scipy.optimize.least_squares(
                     residuals, first, method="lm" if is_free else "trf", **options
                 )
-            variance = max(2 * result.cost / max(used.sum() - len(names), 1), float(own.any()))
+            variance = max(
+                2 * result.cost / max(used.sum() - len(names), 1), float(own.any() and not is_log)
+            )
             _, sizes, axes = np.linalg.svd(np.linalg.qr(result.jac, mode="r"))
             sizes = np.pad(sizes, (0, len(names) - len(sizes))) + 1e-150
             spreads = np.sqrt(variance * ((axes.T / sizes) ** 2).sum(axis=1)) * size

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.means.curve import CurveTerm
+from bayesreg.means.process import ProcessTerm
 from bayesreg.means.relation import Relation
 
 
@@ -22,6 +23,8 @@ class Design(NamedTuple):
     target: NDArray[np.float64]
     parameters: Callable[[NDArray[np.float64]], dict[str, Any]]
     """From weights to the relation's parameters."""
+    units: dict[str, NDArray[np.float64]]
+    """By parameter, in the order of the columns: its change for each unit of their weights."""
 
 
 def linear_design(
@@ -37,9 +40,9 @@ def linear_design(
     for term in relation.terms:
         if term not in free:
             known |= {prior.name: np.zeros(prior.shape) for prior in term.priors()}
-            known |= term.estimates if isinstance(term, CurveTerm) else {}
+            known |= term.estimates if isinstance(term, CurveTerm | ProcessTerm) else {}
             known |= {name: known[name] * 0 + fixed[name] for name in fixed if name in known}
-            target = target - term.form(known, table)
+            target = target - term.form(known, table | {"x": data.predictors.T})
 
     columns, is_basis, units = [np.empty((0, len(data)))], [], []
     names: list[str] = []
@@ -65,4 +68,7 @@ def linear_design(
             intercept -= has_height * (piece * unit) @ term.centre
         return values | ({relation.intercept: intercept} if relation.intercept else {})
 
-    return Design(np.concatenate(columns).T, names, np.array(is_basis, bool), target, parameters)
+    by_name = {term.name: unit for term, unit in zip(free, units, strict=True)}
+    by_name |= {relation.intercept: np.ones(1)} if relation.intercept and has_height else {}
+    matrix = np.concatenate(columns).T
+    return Design(matrix, names, np.array(is_basis, bool), target, parameters, by_name)

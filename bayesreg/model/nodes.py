@@ -1,7 +1,7 @@
-"""Place the nodes at which a curved relation is evaluated for rows with x errors."""
+"""Place the nodes on which x errors on a curved relation, and log scatter, are integrated."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
 from bayesreg.likelihood.projection import uncertain_predictors
-from bayesreg.likelihood.quadrature import REACH, RESOLVED, node_errors, node_rows
+from bayesreg.likelihood.quadrature import REACH, RESOLVED, node_rows, rule
 from bayesreg.likelihood.rows import take
 from bayesreg.means.relation import Relation
 
 FEWEST, MOST = 41, 301
+AMPLE_FOR_SCATTER = 25
 MOST_NUMBERS = 100_000_000
 """Rows times nodes times columns: 800 MB."""
 _ROWS_TRIED = 300
@@ -22,10 +23,26 @@ _MOST_LOST = 1e-3
 type Arrays = dict[str, NDArray[Any]]
 
 
+class Nodes(NamedTuple):
+    """How many nodes each integral has; 0 where there is no such integral."""
+
+    x: int
+    scatter: int
+
+
+def tabulate_scatter(size: int, count: int) -> Arrays:
+    nodes, log_weights = (np.broadcast_to(each, (count, size)) for each in rule(count))
+    return {"scatter_nodes": nodes, "scatter_log_weights": log_weights}
+
+
 def tabulate_nodes(
-    relation: Relation, data: Data, rows: Arrays, count: int, start: Mapping[str, Any]
+    relation: Relation, data: Data, rows: Arrays, count: int, guide: Mapping[str, Any]
 ) -> Arrays:
-    """The rows' entries at the nodes. Those outside a curve's domain get no weight."""
+    """The rows' entries at the nodes. Those outside a curve's domain get no weight.
+
+    A peak that is too narrow for the nodes, under the relation at `guide`, is widened to what they
+    resolve. Otherwise the likelihood would break into spikes as the scatter went to 0.
+    """
     (predictor,) = uncertain_predictors(rows, len(data.x_names))
     size = count * sum(each.size for each in rows.values())
     if size > MOST_NUMBERS:
@@ -35,10 +52,10 @@ def tabulate_nodes(
         )
     x, entries = node_rows(rows, predictor, count)
     table = relation.tabulate(x, data)
-    outside = ~np.isfinite(relation.shape(start, table))
+    outside = ~np.isfinite(relation.shape(guide, table | {"x": x}))
     if outside.any():
         lost = (outside * np.exp(entries["node_log_weight"])).sum(axis=0)
-        Rows(data.index[: len(lost)]).refuse(
+        Rows(data.index).refuse(
             lost > _MOST_LOST,
             "x_err in {row} reaches to where the mean is not defined. Fit in a variable that stays "
             "in its domain, such as log x.",
@@ -50,27 +67,26 @@ def tabulate_nodes(
         nearest = position.clip(first, last)
         table = relation.tabulate(np.take_along_axis(x, nearest[None], axis=1), data)
         entries["node_log_weight"] = np.where(nearest == position, entries["node_log_weight"], -1e4)
+    heights = relation.shape(guide, table | {"x": x}) + entries.get("node_shift", 0.0)
+    entries["node_least_variance"] = (RESOLVED * np.gradient(heights, axis=0)) ** 2
     return entries | {f"node_{name}": each for name, each in table.items()}
 
 
-def count_nodes(relation: Relation, data: Data, rows: Arrays, start: Mapping[str, Any]) -> int:
-    """Enough to resolve each row's peak under the starting curve, with a margin, and the
+def count_nodes(
+    relation: Relation, data: Data, rows: Arrays, guide: Mapping[str, Any], *, is_log: bool
+) -> int:
+    """Enough to resolve each row's peak under the relation at `guide`, with a margin, and the
     population's narrowest component."""
-    narrowest = np.min(start.get("population_sd", np.inf))
+    narrowest = np.min(guide.get("population_sd", np.inf))
     (predictor,) = uncertain_predictors(rows, len(data.x_names))
     x_err = data.x_err.reshape(len(data), -1)[:, predictor]
     some = take(rows, np.argsort(-x_err)[:: -(-len(data) // _ROWS_TRIED)])
     x, entries = node_rows(some, predictor, MOST)
-    t = node_errors(MOST)[:, 0]
-    heights = (relation.shape(start, relation.tabulate(x, data)) + entries["node_shift"])[
-        abs(t) < 3
-    ]
-    steepest = np.nan_to_num(abs(np.diff(heights, axis=0))).max(axis=0) / (t[1] - t[0])
-    # The scatter may turn out well below its starting value.
-    blur = np.sqrt(entries["node_variance"] + (start.get("scatter", 0.0) / 3) ** 2)
-    steps = (
-        2
-        * REACH
-        * max(1.5 * RESOLVED * np.max(steepest / blur.clip(1e-300)), 1.5 * x_err.max() / narrowest)
-    )
-    return int(np.clip(steps, FEWEST, MOST)) | 1
+    t = rule(MOST)[0][:, 0]
+    heights = relation.shape(guide, relation.tabulate(x, data) | {"x": x})
+    # The scatter may turn out well below the guide's.
+    scatter = guide.get("scatter", 0.0) / 3 * (np.log(10) * heights[1:] if is_log else 1)
+    slopes = np.diff(heights + entries.get("node_shift", 0.0), axis=0) / (t[1] - t[0])
+    sharpness = np.nan_to_num(abs(slopes) / np.sqrt(entries["node_variance"] + scatter**2))
+    steps = max(RESOLVED * sharpness[abs(t[1:]) < 3].max(), x_err.max() / narrowest)
+    return int(np.clip(3 * REACH * steps, FEWEST, MOST)) | 1

@@ -8,7 +8,6 @@ import numpy as np
 from bayesreg.data.scales import Scales
 from bayesreg.model.specification import Specification
 from bayesreg.priors.defaults import Default
-from bayesreg.priors.derived import Derived
 from bayesreg.priors.given import replace_default
 from bayesreg.priors.prior import Fixed, Prior
 
@@ -21,10 +20,15 @@ def noise_priors(specification: Specification, scales: Scales, detectable: float
     priors: list[Prior] = []
     positive = (0.0, np.inf)
     if specification.scatter:
-        arguments = {"nu": 3.0, "sigma": 2 * scales.y_spread}
+        arguments = {
+            "nu": 3.0,
+            "sigma": 1.0 if specification.scatter == "log" else 2 * scales.y_spread,
+        }
         # This knee gave the most effective draws, with and without real scatter.
-        knee = detectable / 4
-        priors.append(Default("scatter", "HalfStudentT", arguments, knee=knee, bounds=positive))
+        knee, unit = detectable / 4, "in dex" if specification.scatter == "log" else ""
+        priors.append(
+            Default("scatter", "HalfStudentT", arguments, knee=knee, bounds=positive, remark=unit)
+        )
     if specification.outliers:
         reach = scales.y_reach
         priors += [
@@ -48,7 +52,9 @@ def apply_given(given: Mapping[str, Any], own: list[Prior], noise: list[Prior]) 
     defaults = [*own, *noise]
     names = [prior.name for prior in defaults]
     settable = [
-        prior.name for prior in defaults if prior.is_quoted and not isinstance(prior, Derived)
+        prior.name
+        for prior in defaults
+        if prior.is_quoted and isinstance(prior, Default) and not prior.stretch
     ]
     for name in given:
         if name not in settable:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from bayesreg.data.scales import spread
 from bayesreg.model.design import Design
+from bayesreg.model.ridge import ridge_evidence
 
 _TRIALS = 120
 _MOST_ROWS = 400
@@ -71,11 +72,18 @@ def _trimmed_pilots(
 def _least_squares(design: Design, variance: NDArray[np.float64], used: NDArray[np.bool_]) -> Pilot:
     columns, target, own = design.columns[used], design.target[used], variance[used]
     root = np.ones(len(target))
-    penalty = _BASIS_PENALTY * np.eye(columns.shape[1])[design.is_basis]
+    penalty = np.eye(columns.shape[1])[design.is_basis]
     for _ in range(2):
-        matrix = np.vstack([columns * root[:, None], penalty])
-        weights = np.linalg.lstsq(matrix, np.pad(target * root, (0, len(penalty))))[0]
-        excess = max(float(np.mean((target - columns @ weights) ** 2 - own)), 0.0)
+        matrix, wanted = columns * root[:, None], target * root
+        scale = noise = 1.0
+        if len(penalty):
+            parts = matrix[:, ~design.is_basis], matrix[:, design.is_basis]
+            scale, noise = ridge_evidence(*parts, wanted).best()
+        matrix = np.vstack([matrix, penalty * noise / scale])
+        weights = np.linalg.lstsq(matrix, np.pad(wanted, (0, len(penalty))))[0]
+        # A basis fits some of the noise, so its residuals understate that.
+        squares = (noise / root) ** 2 if len(penalty) else (target - columns @ weights) ** 2
+        excess = max(float(np.mean(squares - own)), 0.0)
         root = np.sqrt((own.min() + excess) / (own + excess))
     return Pilot(weights, excess**0.5, variance + excess, used)
 

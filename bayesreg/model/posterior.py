@@ -5,12 +5,17 @@ from threading import Lock
 
 import numpy as np
 
+from bayesreg.model.accuracy import revised, with_fewest_nodes
 from bayesreg.model.assembly import assemble, flatten
+from bayesreg.model.draws import Draws
 from bayesreg.model.problem import Problem
 from bayesreg.priors.prior import Fixed
-from bayesreg.sampling.density import CompiledModel, Density
+from bayesreg.sampling.density import CompiledModel, Density, Vector
+from bayesreg.sampling.modes import find_modes
 from bayesreg.sampling.progress import Progress
 from bayesreg.sampling.run import Sample, sample
+
+_MOST_REVISIONS = 2
 
 _compiled: dict[Hashable, CompiledModel] = {}
 _compiling = Lock()
@@ -22,8 +27,30 @@ def density_of(problem: Problem, progress: Progress, hide: int | None = None) ->
     key = problem.form, tuple(inputs)
     with _compiling:
         if key not in _compiled:
-            _compiled[key] = CompiledModel(assemble(problem, reusable=True), progress.compiling)
+            model = assemble(problem, reusable=True)
+            white = [prior.name for prior in problem.priors if prior.is_white]
+            _compiled[key] = CompiledModel(model, white, progress.compiling)
     return _compiled[key].given(inputs)
+
+
+def solve(
+    problem: Problem, *, chains: int, draws: int, rng: np.random.Generator, progress: Progress
+) -> tuple[Problem, Sample]:
+    """Sample it, and again if the draws show its nodes or its bases too coarse."""
+    for left in range(_MOST_REVISIONS, -1, -1):
+        if not problem.nodes and any(problem.ample_nodes(problem.data)):
+            density = density_of(problem, progress)
+            mode = find_modes(density, _starts(problem, density))[0]
+            z = rng.standard_normal((1, 20, density.size)) * (np.arange(20) > 0)[:, None]
+            problem = with_fewest_nodes(Draws(problem, density.constrain(mode.frame.to_points(z))))
+        density = density_of(problem, progress)
+        result = sample_posterior(
+            problem, density, chains=chains, draws=draws, rng=rng, progress=progress
+        )
+        if not (finer := left and revised(Draws(problem, result.values))):
+            break
+        problem = finer
+    return problem, result
 
 
 def sample_posterior(
@@ -35,19 +62,9 @@ def sample_posterior(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Sample:
-    starts = [
-        density.unconstrain(
-            {
-                name: value
-                for prior in problem.priors
-                for name, value in prior.free_values(start).items()
-            }
-        )
-        for start in problem.starts
-    ]
     return sample(
         density,
-        starts,
+        _starts(problem, density),
         [prior.name for prior in problem.quoted if not isinstance(prior, Fixed)],
         chains=chains,
         draws=draws,
@@ -57,9 +74,17 @@ def sample_posterior(
     )
 
 
+def _starts(problem: Problem, density: Density) -> list[Vector]:
+    return [
+        density.unconstrain(
+            {k: each for prior in problem.priors for k, each in prior.free_values(start).items()}
+        )
+        for start in problem.starts
+    ]
+
+
 def _first_target_accept(problem: Problem) -> float:
     """Start with short steps where long ones are known to diverge."""
     if problem.walls(problem.data).any():
         return 0.99
-    is_shrunk = any(term.shrinkage for term in problem.relation.linear)
-    return 0.9 if problem.likelihood.outliers or is_shrunk else 0.8
+    return 0.9 if problem.likelihood.outliers else 0.8

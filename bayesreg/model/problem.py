@@ -1,6 +1,6 @@
 """A specification applied to one data set: everything that its model is built from."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,13 +10,28 @@ from numpy.typing import NDArray
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.likelihood.likelihood import Likelihood
-from bayesreg.likelihood.rows import tabulate
+from bayesreg.likelihood.rows import tabulate, take
 from bayesreg.means.mean import Setting
+from bayesreg.means.process import Size
 from bayesreg.means.relation import Relation
-from bayesreg.model.checks import check_data, check_determined, check_fit, check_uncertain
+from bayesreg.model.charting import add_charts
+from bayesreg.model.checks import (
+    check_data,
+    check_determined,
+    check_fit,
+    check_served,
+    check_uncertain,
+)
 from bayesreg.model.design import linear_design
 from bayesreg.model.floors import Floors
-from bayesreg.model.nodes import Arrays, count_nodes, tabulate_nodes
+from bayesreg.model.nodes import (
+    AMPLE_FOR_SCATTER,
+    Arrays,
+    Nodes,
+    count_nodes,
+    tabulate_nodes,
+    tabulate_scatter,
+)
 from bayesreg.model.parameters import apply_given, noise_priors
 from bayesreg.model.population import anchor_population
 from bayesreg.model.specification import Specification
@@ -36,24 +51,35 @@ class Problem:
     """Numbers that the likelihood reads beside the parameters."""
     starts: list[dict[str, Any]]
     floors: Floors
+    guide: dict[str, Any]
+    """Typical values of the parameters, for which the nodes are placed."""
+    nodes: Nodes | None = None
+    """Those that were found enough for the fitted rows; otherwise there are ample."""
 
     @classmethod
-    def of(cls, specification: Specification, data: Data) -> Self:
-        """Check the data, scale the priors to them and find starting points. Compiles nothing."""
+    def of(cls, specification: Specification, data: Data, sizes: Sequence[Size] = ()) -> Self:
+        """Check the data, scale the priors to them and find starting points. Compiles nothing.
+
+        `sizes` are those of the processes' bases, where they are not to be guessed from the data.
+        """
         check_data(specification, data)
         check_fit(specification, data)
         mean, given = specification.mean, specification.priors or {}
         scales = Scales.of(data)
-        noise = noise_priors(specification, scales, smallest_detectable_scatter(data, scales))
+        is_log = specification.scatter == "log"
+        detectable = smallest_detectable_scatter(data, scales, is_log=is_log)
+        noise = noise_priors(specification, scales, detectable)
         relation = Relation.of(mean, Setting(data, scales, mean.wants_intercept, given))
         priors = apply_given(given, relation.priors(scales), noise)
         fixed = {prior.name: prior.value for prior in priors if isinstance(prior, Fixed)}
         known = {prior.name: 0.0 for prior in priors if prior.is_informative}
         check_determined(linear_design(relation, data, scales, known))
 
-        relation, pilot, starts = survey(specification, relation, data, scales, fixed)
-        if relation.curves:  # Their default priors are centred on their estimates.
+        relation, pilot, starts = survey(specification, relation, data, scales, fixed, sizes)
+        # A curve's priors follow its estimates, and a basis brings weights.
+        if relation.curves or relation.bases:
             priors = apply_given(given, relation.priors(scales), noise)
+        priors = add_charts(priors, relation, data, scales, pilot, starts[0])
         constants: Arrays = {}
         population = None
         if specification.true_x == "population" and data.x_err.any():
@@ -66,12 +92,18 @@ class Problem:
 
         perpendicular = specification.true_x == "perpendicular"
         likelihood = Likelihood(
-            relation.shape, len(data.x_names), specification.outliers, population, perpendicular
+            relation.shape,
+            len(data.x_names),
+            specification.outliers,
+            population,
+            perpendicular,
+            is_log,
         )
         floors = Floors.of(data, scales, pilot, is_mixture=specification.outliers)
-        return cls(
-            specification, data, scales, relation, likelihood, priors, constants, starts, floors
-        )
+        constants |= {f"{term.parameters[1]}_unit": term.x_unit for term in relation.processes}
+        guide = starts[0] | ({} if specification.scatter else {"scatter": 0.0})
+        parts = relation, likelihood, priors, constants, starts, floors, guide
+        return cls(specification, data, scales, *parts)
 
     @property
     def quoted(self) -> list[Prior]:
@@ -81,19 +113,26 @@ class Problem:
 
     def walls(self, data: Data) -> NDArray[np.bool_]:
         """Mask of the limits that nothing blurs."""
-        return ~(data.detected | data.has_error | self.specification.scatter)
+        return ~(data.detected | data.has_error | bool(self.specification.scatter))
+
+    def ample_nodes(self, data: Data) -> Nodes:
+        is_log = self.likelihood.log_scatter
+        along_x = 0
+        if data.x_err.any() and not self.likelihood.is_projected:
+            check_uncertain(data, self.likelihood.population)
+            rows = tabulate(data) | self.floors.tabulate(data)
+            along_x = count_nodes(self.relation, data, rows, self.guide, is_log=is_log)
+        return Nodes(along_x, AMPLE_FOR_SCATTER * is_log)
 
     def rows(self, data: Data) -> Arrays:
         """These or other data, as the likelihood reads them."""
+        check_served(self.relation, data)
         rows = tabulate(data) | self.floors.tabulate(data)
         rows |= self.relation.tabulate(rows["x"], data)
-        if data.x_err.any() and not self.relation.shape.is_straight:
-            check_uncertain(data, self.likelihood.population)
-            start = self.starts[0] | ({} if self.specification.scatter else {"scatter": 0.0})
-            rows |= tabulate_nodes(
-                self.relation, data, rows, count_nodes(self.relation, data, rows, start), start
-            )
-        return rows
+        nodes = (data is self.data and self.nodes) or self.ample_nodes(data)
+        if nodes.x:
+            rows |= tabulate_nodes(self.relation, data, rows, nodes.x, self.guide)
+        return rows | (tabulate_scatter(len(data), nodes.scatter) if nodes.scatter else {})
 
     def inputs(self, hide: int | None = None) -> dict[str, Arrays]:
         """The model's data, in groups; with the y of row `hide` left out."""
@@ -101,8 +140,11 @@ class Problem:
         kinds = {"detected": self.data.detected & shown, "hidden": ~shown}
         if not self.data.detected.all():
             kinds["limit"] = ~self.data.detected & shown
+        rows = self.rows(self.data)
+        if self.relation.processes:  # Coupled rows have one joint density.
+            rows, kinds = take(rows, shown), {}
         return {
-            "data": self.rows(self.data),
+            "data": rows,
             "rows": {kind: np.flatnonzero(mask) for kind, mask in kinds.items()},
             "constant": self.constants,
         } | {f"prior_{prior.name}": prior.numbers for prior in self.priors}

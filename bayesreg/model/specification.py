@@ -20,7 +20,7 @@ class Specification:
 
     mean: Mean = field(default_factory=Line)
     _: KW_ONLY
-    scatter: bool = True
+    scatter: bool | Literal["log"] = True
     outliers: bool = False
     true_x: TrueX = "population"
     components: int | None = None
@@ -30,17 +30,19 @@ class Specification:
         if not isinstance(self.mean, Mean):
             raise ValueError(f"mean must be a mean function such as br.Line(), not {self.mean!r}.")
         for name, parameter in (("scatter", "scatter"), ("outliers", "p_b")):
-            if not isinstance(getattr(self, name), bool | np.bool_):
+            value, is_scatter = getattr(self, name), name == "scatter"
+            if not (isinstance(value, bool | np.bool_) or (is_scatter and str(value) == "log")):
+                choices = "True, False or 'log'" if is_scatter else "True or False"
                 raise ValueError(
-                    f"{name} must be True or False, not {getattr(self, name)!r}. "
+                    f"{name} must be {choices}, not {value!r}. "
                     f"To fix a value, use priors={{'{parameter}': value}}."
                 )
         if self.true_x not in get_args(TrueX):
             raise ValueError(f"true_x must be one of {get_args(TrueX)}, not {self.true_x!r}.")
-        if self.true_x == "perpendicular" and self.outliers:
+        if self.true_x == "perpendicular" and (self.outliers or self.scatter == "log"):
             raise ValueError(
                 "true_x='perpendicular' has no density in y, so it cannot be combined with "
-                "outliers. Use true_x='population'."
+                f"{'outliers' if self.outliers else 'log scatter'}. Use true_x='population'."
             )
         if self.true_x == "perpendicular" and not isinstance(self.mean, Line):
             raise ValueError(f"true_x='perpendicular' needs a Line, not {self.mean!r}.")

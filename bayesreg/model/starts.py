@@ -1,18 +1,20 @@
 """Values of the parameters near which the posterior's modes may lie."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesreg.data.data import Data
-from bayesreg.data.scales import Scales
+from bayesreg.data.scales import Scales, spread
+from bayesreg.means.process import Size
 from bayesreg.means.relation import Relation
 from bayesreg.model.curves import fit_curves
-from bayesreg.model.design import linear_design
+from bayesreg.model.design import Design, linear_design
 from bayesreg.model.floors import RESOLUTION
 from bayesreg.model.pilot import Pilot, pilot_lines, steep_lines
+from bayesreg.model.processes import settle_processes
 from bayesreg.model.specification import Specification
 
 
@@ -30,11 +32,19 @@ def survey(
     data: Data,
     scales: Scales,
     fixed: Mapping[str, Any],
+    sizes: Sequence[Size],
 ) -> Survey:
-    variance = _rough_variance(data, scales)
-    least_scatter = smallest_detectable_scatter(data, scales)
+    is_log = specification.scatter == "log"
+    variance = _rough_variance(data, scales) + is_log * (0.5 * data.y) ** 2
+    least_scatter = smallest_detectable_scatter(data, scales, is_log=is_log)
     robust = (True, False) if specification.outliers and relation.curves else (False,)
-    relations = [fit_curves(relation, data, scales, fixed, robust=each) for each in robust]
+    relations = [
+        fit_curves(relation, data, scales, fixed, robust=each, is_log=is_log) for each in robust
+    ]
+    relations = [
+        settle_processes(specification, each, data, scales, variance, fixed, sizes)
+        for each in relations
+    ]
     # Both leave a vertical line possible, and with it either sign of the slope.
     is_swamped = np.any(np.median(data.x_err, axis=0) > 0.5 * scales.x_spread)
     may_be_vertical = specification.true_x == "perpendicular" or is_swamped
@@ -48,16 +58,27 @@ def survey(
         starts += [
             design.parameters(pilot.weights)
             | _noise(pilot, data, scales, least_scatter)
+            | ({"scatter": max(_in_dex(design, pilot, data), least_scatter)} if is_log else {})
             | dict(fixed)
             for pilot in pilots
         ]
     return Survey(relations[0], found[0], starts)
 
 
-def smallest_detectable_scatter(data: Data, scales: Scales) -> float:
+def _in_dex(design: Design, pilot: Pilot, data: Data) -> float:
+    """The scatter of the rows that stand clear of their errors."""
+    with np.errstate(all="ignore"):
+        ratios = np.log10(data.y / (data.y - design.target + design.columns @ pilot.weights))
+    clear = np.isfinite(ratios) & data.detected & (abs(data.y) > 2 * data.y_err)
+    return spread(ratios[clear]) or 0.3
+
+
+def smallest_detectable_scatter(data: Data, scales: Scales, *, is_log: bool) -> float:
     """The root of the standard error of scatter², where the scatter is 0."""
     variance = _rough_variance(data, scales)[data.detected]
-    return scales.y_spread * float(2 / np.sum((scales.y_spread**2 / variance) ** 2)) ** 0.25
+    unit = np.log(10) * data.y[data.detected] if is_log else scales.y_spread
+    share = float(2 / (np.sum((unit**2 / variance) ** 2) or 1)) ** 0.25
+    return min(share, 1.0) if is_log else share * scales.y_spread
 
 
 def _rough_variance(data: Data, scales: Scales) -> NDArray[np.float64]:

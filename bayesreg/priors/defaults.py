@@ -9,6 +9,7 @@ import pymc as pm
 from numpy.typing import ArrayLike, NDArray
 
 from bayesreg.algebra import Array
+from bayesreg.priors.charts import Chart
 from bayesreg.priors.prior import Prior
 from bayesreg.priors.transforms import SoftLog, Standardised
 
@@ -20,9 +21,20 @@ class Factor(NamedTuple):
     inputs: list[Array]
 
 
+class Stretch(NamedTuple):
+    """recipe(constants, *the parameters named in `inputs`), by which a scale is multiplied."""
+
+    recipe: Callable[..., Array]
+    inputs: tuple[str, ...]
+    constants: Mapping[str, ArrayLike]
+    description: str
+    is_shared: bool = True
+    """Whether it is one number for all elements."""
+
+
 @dataclass(frozen=True, eq=False)
 class Default(Prior):
-    """`name` ~ pm.`family`(**`arguments`)."""
+    """`name` ~ pm.`family`(**`arguments`), the last of which is its scale if it has one."""
 
     family: str
     arguments: Mapping[str, ArrayLike]
@@ -30,7 +42,26 @@ class Default(Prior):
     """Levers, by earlier parameter; their dot products are added to the location."""
     knee: float | None = field(default=None, kw_only=True)
     """For a positive parameter, the value below which the data cannot tell it from 0."""
+    stretch: Stretch | None = field(default=None, kw_only=True)
+    chart: Chart | None = field(default=None, kw_only=True)
     remark: str = field(default="", kw_only=True)
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        stretch = self.stretch.inputs if self.stretch else ()
+        return (*self.follows, *stretch, *(self.chart.reads if self.chart else ()))
+
+    @property
+    def scale(self) -> NDArray[np.float64]:
+        """The last argument, before any stretch."""
+        return np.broadcast_to(np.asarray([*self.arguments.values()][-1], float), self.shape)
+
+    def spread_at(self, values: Mapping[str, Array], numbers: Any = None) -> Array:
+        """What the scale is multiplied by, at these values of the other parameters."""
+        if not self.stretch:
+            return 1.0
+        inputs = (values[name] for name in self.stretch.inputs)
+        return self.stretch.recipe(numbers or self.stretch.constants, *inputs)
 
     @property
     def is_informative(self) -> bool:
@@ -38,7 +69,8 @@ class Default(Prior):
 
     @property
     def form(self) -> Hashable:
-        return self.family, tuple(self.follows)
+        stretch = self.stretch and (self.stretch.recipe, self.stretch.inputs)
+        return self.family, tuple(self.follows), stretch, self.chart and self.chart.form
 
     @property
     def numbers(self) -> dict[str, NDArray[np.float64]]:
@@ -49,7 +81,9 @@ class Default(Prior):
         numbers |= {f"per_{name}": np.asarray(lever, float) for name, lever in self.follows.items()}
         if self.knee:
             numbers["knee"] = np.asarray(self.knee, float)
-        return numbers
+        if self.stretch:
+            numbers |= {k: np.asarray(each, float) for k, each in self.stretch.constants.items()}
+        return numbers | (self.chart.numbers if self.chart else {})
 
     def build(
         self,
@@ -60,13 +94,18 @@ class Default(Prior):
         arguments = {name: numbers[name] for name in self.arguments}
         for name in self.follows:
             arguments["mu"] += (earlier[name] * numbers[f"per_{name}"]).sum()
+        spread = self.spread_at(earlier, numbers)
+        if self.stretch:
+            arguments[list(arguments)[-1]] *= spread
         family = getattr(pm, self.family)
         options: dict[str, Any] = {"shape": self.shape, "dims": tuple(self.coords) or None}
+        extras = factor.inputs if factor else []
         if self.knee:
-            options["default_transform"] = SoftLog()
+            options["default_transform"], extras = SoftLog(), [numbers["knee"]]
+        elif self.chart:
+            options["default_transform"], extras = self.chart.locate(numbers, earlier, spread)
         elif self.family in ("Normal", "StudentT"):
             options["default_transform"] = Standardised()
-        extras = factor.inputs if factor else [numbers["knee"]] if self.knee else []
         if not extras:
             return family(self.name, **arguments, **options)
 
@@ -80,11 +119,13 @@ class Default(Prior):
                 return own
             return own[(0,) * own.ndim].inc(factor.logp(value, *inputs[: len(extras)]).sum())
 
-        label = f"Conditioned{self.family}" if factor else f"SoftLog{self.family}"
+        label = f"Conditioned{self.family}" if factor else f"Charted{self.family}"
         inputs = *extras, *arguments.values()
         return pm.CustomDist(self.name, *inputs, dist=dist, logp=logp, class_name=label, **options)
 
     def describe(self, at: tuple[int, ...]) -> str:
+        if self.stretch:
+            return self.stretch.description
         numbers = self.numbers
         arguments = ", ".join(f"{name}={numbers[name][at]:.4g}" for name in self.arguments)
         return f"{self.family}({arguments}) {self.remark}".rstrip()

@@ -26,6 +26,10 @@ class Derived(Prior):
     description: str
 
     @property
+    def reads(self) -> tuple[str, ...]:
+        return self.inputs
+
+    @property
     def is_informative(self) -> bool:
         return False
 
@@ -46,11 +50,3 @@ class Derived(Prior):
 
     def free_values(self, start: Mapping[str, Any]) -> dict[str, ArrayLike]:
         return {}
-
-
-class Scaled(Derived):
-    """One that is proportional to its first input, so that a start for it gives one for that."""
-
-    def free_values(self, start: Mapping[str, Any]) -> dict[str, ArrayLike]:
-        scale = self.recipe(self.numbers, 1.0, *(start[name] for name in self.inputs[1:]))
-        return {self.inputs[0]: start[self.name] / scale}

@@ -25,10 +25,17 @@ class Prior(ABC):
     """The values for which the likelihood is defined."""
     is_quoted: bool = field(default=True, kw_only=True)
     """False for a means to an end, such as the population or the sampler's own coordinates."""
+    is_white: bool = field(default=False, kw_only=True)
+    """Whether the sampler's coordinates for it are near unit Gaussians, whatever the data."""
 
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(len(labels) for labels in self.coords.values())
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The parameters that must be built before it."""
+        return ()
 
     @property
     def is_informative(self) -> bool:

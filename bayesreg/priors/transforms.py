@@ -1,31 +1,102 @@
 """Coordinates in which a sampler sees the default priors' parameters."""
 
+import math
+
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
 from bayesreg.algebra import Array
 
 
-def _location_and_scale(inputs: tuple[Array, ...]) -> list[Array]:
-    return [each for each in inputs if isinstance(each, pt.TensorVariable)][-2:]
+def _arrays(inputs: tuple[Array, ...]) -> list[Array]:
+    """A distribution's parameters, without its size and its random generator."""
+    return [x for x in inputs if isinstance(x, pt.TensorVariable) and x.dtype == "float64"]
 
 
 class Standardised(Transform):
-    """(value - location) / scale, which frees any sampler from the user's units."""
+    """(value - location) / scale, which frees any sampler from the user's units.
+
+    A subclass maps that on, by the distribution's first inputs: see `charts`.
+    """
 
     name = "standardised"
     ndim_supp = 0
 
     def forward(self, value: Array, *inputs: Array) -> Array:
-        location, scale = _location_and_scale(inputs)
-        return (value - location) / scale
+        *own, location, scale = _arrays(inputs)
+        return self._to_free((value - location) / scale, *own).reshape(value.type.shape)
 
     def backward(self, value: Array, *inputs: Array) -> Array:
-        location, scale = _location_and_scale(inputs)
-        return location + scale * value
+        *own, location, scale = _arrays(inputs)
+        return location + scale * self._from_free(value, *own).reshape(value.type.shape)
 
     def log_jac_det(self, value: Array, *inputs: Array) -> Array:
-        return pt.log(_location_and_scale(inputs)[1]) + pt.zeros_like(value)
+        *own, _, scale = _arrays(inputs)
+        size = math.prod(value.type.shape)
+        return pt.log(scale) + pt.log(self._stretch(*own)).sum() / size + pt.zeros_like(value)
+
+    def _to_free(self, standard: Array, *own: Array) -> Array:
+        return standard
+
+    def _from_free(self, free: Array, *own: Array) -> Array:
+        return free
+
+    def _stretch(self, *own: Array) -> Array:
+        """Factors whose product is the determinant of `_from_free`."""
+        return 1.0
+
+
+class Shifted(Standardised):
+    """centre + width × free."""
+
+    def _to_free(self, standard: Array, *own: Array) -> Array:
+        return (standard - own[0]) / own[1]
+
+    def _from_free(self, free: Array, *own: Array) -> Array:
+        return own[0] + own[1] * free
+
+    def _stretch(self, *own: Array) -> Array:
+        return own[1]
+
+
+class Rotated(Shifted):
+    """axes @ (centre + width × free), for orthonormal axes."""
+
+    def _to_free(self, standard: Array, *own: Array) -> Array:
+        return super()._to_free(pt.atleast_1d(standard) @ own[2], *own)
+
+    def _from_free(self, free: Array, *own: Array) -> Array:
+        return own[2] @ super()._from_free(free, *own)
+
+
+class Updated(Standardised):
+    """A unit Gaussian after seeing target = B @ value + unit noise, for B = root × spread.
+
+    With LLᵀ = I + BBᵀ it is free + BᵀL⁻ᵀ(L⁻¹ target - (L + I)⁻¹ B free): the square-root form of
+    the Kalman update.
+    """
+
+    def _to_free(self, standard: Array, *own: Array) -> Array:
+        _, factor, root, spread, *_ = own
+        offset = standard - self._from_free(pt.zeros_like(standard), *own)
+        seen = _solve(factor.T + _eye(factor), root @ (spread * offset), lower=False)
+        return offset + spread * (seen @ root)
+
+    def _from_free(self, free: Array, *own: Array) -> Array:
+        target, factor, root, spread, *_ = own
+        seen = _solve(factor, target) - _solve(factor + _eye(factor), root @ (spread * free))
+        return free + spread * (_solve(factor.T, seen, lower=False) @ root)
+
+    def _stretch(self, *own: Array) -> Array:
+        return 1 / pt.diagonal(own[1])
+
+
+def _solve(triangle: Array, vector: Array, lower: bool = True) -> Array:
+    return pt.linalg.solve_triangular(triangle, vector, lower=lower)
+
+
+def _eye(like: Array) -> Array:
+    return pt.eye(like.shape[0])
 
 
 class SoftLog(Transform):

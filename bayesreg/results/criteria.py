@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from bayesreg.model.assembly import coordinates
+from bayesreg.model.draws import Draws
 from bayesreg.model.posterior import density_of, sample_posterior
 from bayesreg.results.posterior import Posterior
 from bayesreg.sampling.evidence import bridge, log_evidence
@@ -36,9 +37,11 @@ class WAIC(ELPDData):
 
 
 def waic(posterior: Posterior) -> WAIC:
+    if posterior.conditioned:
+        raise ValueError("WAIC needs independent rows, which an exact GP couples. Use loo().")
     data = posterior.problem.data
     fitted, penalty = np.empty((2, len(data)))
-    for index, block in posterior.log_likelihood(data):
+    for index, block in posterior.log_likelihood():
         fitted[index] = logsumexp(block, axis=-1, b=1 / posterior.size)
         penalty[index] = block.var(axis=-1, ddof=1)
     # WAIC cannot see what a wall cuts off.
@@ -58,7 +61,7 @@ def loo(posterior: Posterior, max_refits: int, progress: Progress) -> tuple[ELPD
     efficiency = _relative_efficiency(posterior)
     elpd, fitted, k = np.zeros((3, len(data)))
     walls = posterior.problem.walls(data)
-    for index, block in posterior.log_likelihood(data):
+    for index, block in posterior.log_likelihood():
         elpd[index] = fitted[index] = logsumexp(block, axis=-1, b=1 / posterior.size)
         varies = np.ptp(block, axis=-1) > np.where(walls[index], _TOUCHED, _CONSTANT)
         # No draw lies beyond a wall, so no weighting can bring back what it cuts off.
@@ -106,10 +109,8 @@ def _refit(posterior: Posterior, row: int, progress: Progress) -> tuple[float, b
     converged = not sample.diagnostics.faults
 
     only = np.arange(len(problem.data)) == row
-    ((_, with_row),) = posterior.log_likelihood(problem.data, only)
-    ((_, without_row),) = Posterior(problem, sample, posterior.seed).log_likelihood(
-        problem.data, only
-    )
+    ((_, with_row),) = posterior.log_likelihood(only=only)
+    ((_, without_row),) = Draws(problem, sample.values).log_likelihood(only=only)
     direct = bridge(with_row[0], without_row[0])
     if direct.overlap >= _LEAST_OVERLAP:
         return direct.log_ratio, converged

@@ -27,21 +27,27 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
     new = Data(np.zeros(len(y)), y, y_err=y_err)
 
     # A line can be followed far, and needs no steps; a curve is followed one range each way.
-    places = np.linspace(-1, 2, 3 * _STEPS_IN_RANGE + 1)
+    places = np.linspace(-1, 2, 3 * _STEPS_IN_RANGE // (5 if posterior.conditioned else 1) + 1)
     if problem.relation.shape.is_straight:
         places = np.array([-1e6, 0, 1, 1e6])
     grid = x.min() + places * (np.ptp(x) or problem.scales.x_spread[0])
+    low, high = problem.relation.served(1)
+    grid = grid[(low <= grid) & (grid <= high)]
     heights = np.empty((len(grid), posterior.size))
     for index, _, rows in posterior.blocks(Data(grid, np.zeros(len(grid)))):
-        heights[index] = problem.likelihood.relation(posterior.values, rows)
+        heights[index] = posterior.heights(rows)
     rising = np.diff(np.median(heights, axis=1)) > 0
     branches = np.cumsum(np.diff(rising, prepend=rising[0]))
     if problem.relation.shape.is_straight:
         branches[:] = 0
 
+    # The heights may hold the posterior's own noise, so this is drawn afresh.
+    own, measured = (posterior.generator(3, i).permutation(posterior.noise[1]) for i in (0, 1))
+    scatter = posterior.values.get("scatter", 0.0) * own
+    heights = heights * 10**scatter if problem.likelihood.log_scatter else heights + scatter
     table, labels = [], []
     for label, value, error in zip(new.index, new.y, new.y_err, strict=True):
-        noise = np.hypot(error, posterior.values.get("scatter", 0.0)) * posterior.noise[1]
+        noise = error * measured
         found = [
             [value, *at, share, not x.min() <= at[0] <= x.max()]
             for roots, share in _solutions(grid, heights - (value - noise), branches)

@@ -21,8 +21,14 @@ _ESCAPES = str.maketrans(
 def relation(posterior: Posterior) -> str:
     data, values = posterior.problem.data, posterior.values
     relation = posterior.problem.relation
-    terms = [text for term in relation.linear for text in _linear(term, values, data.x_names)]
+    linear = [term for term in relation.linear if term not in relation.bases]
+    terms = [text for term in linear for text in _linear(term, values, data.x_names)]
     asides = []
+    for process in (*relation.processes, *(term.process for term in relation.bases)):
+        terms.append(rf"\mathrm{{GP}}({', '.join(map(_name, process.names))})")
+        for name in process.parameters:
+            numbers = [_measured(each, alone=True) for each in np.atleast_2d(values[name])]
+            asides.append(f"{_name(name)} = {', '.join(numbers)}")
     for term, letter in zip(relation.curves, "fghijklmnopqrstuvw", strict=False):
         parameters = [values[name] for name in term.estimates]
         x = ", ".join(map(_name, data.x_names))
@@ -42,6 +48,7 @@ def relation(posterior: Posterior) -> str:
     text += "".join(rf",\quad {aside}" for aside in asides)
     if "scatter" in values:
         text += rf",\quad \sigma_\mathrm{{int}} = {_measured(values['scatter'], alone=True)}"
+        text += r"\,\mathrm{dex}" * posterior.problem.likelihood.log_scatter
     return f"${text}$"
 
 

@@ -2,12 +2,28 @@
 
 import numpy as np
 
+from bayesreg.model.accuracy import coarse_bases
 from bayesreg.model.parameters import NOISE
 from bayesreg.priors.defaults import Default
 from bayesreg.results.posterior import Posterior
 
 _LEAST_SHARE = 0.01
 _FAR = 30
+_FELT = 0.17
+
+
+def cautions(posterior: Posterior) -> list[str]:
+    """What makes the fit unsafe to quote as it stands. Each is raised as a warning."""
+    found = [convergence_warning(posterior)]
+    found += [
+        f"The GP's basis is too small for the fitted {length}, so it smooths over detail that the "
+        "data show. Fit a shorter stretch of x, use a smoother kernel, or try GP(exact=True)."
+        for length in coarse_bases(posterior)
+    ]
+    # A curve's parameters are quoted one by one, so each interval must be the data's own.
+    if posterior.problem.relation.curves:
+        found += [*_free_curves(posterior), *_exact(posterior)]
+    return [each for each in found if each]
 
 
 def convergence_warning(posterior: Posterior) -> str | None:
@@ -33,7 +49,7 @@ def notes(posterior: Posterior) -> list[str]:
         *_prior_bound(posterior),
         *_pivot(posterior),
         *_walls(posterior),
-        *_exact(posterior),
+        *([] if posterior.problem.relation.curves else _exact(posterior)),
         *_stretched_background(posterior),
     ]
 
@@ -66,7 +82,6 @@ def _prior_bound(posterior: Posterior) -> list[str]:
     relation = posterior.problem.relation
     # By name, the share of the prior's scale that the interval may have.
     most = {term.name: 0.7 for term in relation.linear if not term.is_basis}
-    most |= {name: 0.3 for term in relation.curves for name in term.estimates}
     loose = [
         label
         for label, prior, at in posterior.elements()
@@ -77,6 +92,24 @@ def _prior_bound(posterior: Posterior) -> list[str]:
     if not loose:
         return []
     return [f"The data say little about {', '.join(loose)}: the interval depends on the prior."]
+
+
+def _free_curves(posterior: Posterior) -> list[str]:
+    """Parameters whose draws stray far enough from the middle of their default prior to feel it."""
+    names = [name for term in posterior.problem.relation.curves for name in term.estimates]
+    loose = [
+        prior.name
+        for prior in posterior.problem.priors
+        if isinstance(prior, Default) and prior.name in names
+        if np.mean((posterior.values[prior.name] - prior.numbers["mu"]) ** 2) ** 0.5
+        > _FELT * prior.numbers["sigma"]
+    ]
+    if not loose:
+        return []
+    return [
+        f"The data say little about {', '.join(loose)}: the interval depends on the default prior. "
+        "Give it a prior or bounds, or fit its logarithm."
+    ]
 
 
 def _pivot(posterior: Posterior) -> list[str]:
@@ -103,6 +136,8 @@ def _exact(posterior: Posterior) -> list[str]:
     problem = posterior.problem
     resolution, data = problem.floors.resolution, problem.data
     scatter = np.median(posterior.values.get("scatter", np.inf))
+    if problem.likelihood.log_scatter:
+        scatter = scatter * np.log(10) * abs(data.y).max()
     if data.has_error[data.detected].all() or scatter > 3 * resolution:
         return []
     return [

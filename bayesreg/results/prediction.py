@@ -15,6 +15,8 @@ from bayesreg.data.data import Data
 from bayesreg.model.checks import check_data
 from bayesreg.results.posterior import Posterior
 
+MOST_COVARIANCE = 5000
+
 
 def interval(level: float) -> tuple[float, float]:
     """The quantiles at the ends of a central interval."""
@@ -36,16 +38,32 @@ def predict(
         if new_object:
             draws = likelihood.law(posterior.values, rows).draw(*posterior.noise)
         else:
-            draws = likelihood.relation(posterior.values, rows)
+            draws = posterior.heights(rows)
         ends = np.quantile(np.sort(draws), quantiles, axis=-1)
         table[index] = np.column_stack([draws.mean(axis=-1), draws.std(axis=-1), *ends])
     Rows(data.index).refuse(np.isnan(table[:, 0]), "The mean is not defined at the x in {row}.")
     return pd.DataFrame(table, data.index, ["mean", "sd", "lower", "upper", "median"])
 
 
+def covariance(posterior: Posterior, x: Any) -> pd.DataFrame:
+    data = _new_rows(posterior.problem.data, x, None, None)
+    if len(data) > MOST_COVARIANCE:
+        raise ValueError(f"A covariance takes at most {MOST_COVARIANCE} x, not {len(data)}.")
+    heights = np.empty((len(data), posterior.size))
+    for index, _, rows in posterior.blocks(data):
+        heights[index] = posterior.problem.likelihood.relation(posterior.values, rows)
+    Rows(data.index).refuse(np.isnan(heights[:, 0]), "The mean is not defined at the x in {row}.")
+    matrix = np.atleast_2d(np.cov(heights, bias=True))
+    if posterior.conditioned:
+        matrix += posterior.conditioned.mean_covariance(data.predictors.T)
+    return pd.DataFrame(matrix, data.index, data.index)
+
+
 def _new_rows(fitted: Data, x: Any, y_err: Any, x_err: Any) -> Data:
     """Rows at `x`, whose columns are matched to the fitted predictors by name if they have one."""
-    names = list(fitted.x_names)
+    names = list(fitted.keywords()["x"])
+    if fitted.categories and len(names) == 1 and np.ndim(x) < 2 and not isinstance(x, Mapping):
+        x = {names[0]: x}
     if isinstance(x, pd.Series) and len(names) > 1 and set(names) <= set(x.index):
         x = x.to_frame().T
     if isinstance(x, pd.DataFrame | Mapping):
@@ -57,9 +75,12 @@ def _new_rows(fitted: Data, x: Any, y_err: Any, x_err: Any) -> Data:
         x = np.asanyarray(x)[None]
     if not len(x):
         raise ValueError("x must have at least one row at which to predict.")
-    data = Data(x, np.zeros(len(x)))
+    levels = fitted.categories if isinstance(x, pd.DataFrame) and list(x) == names else None
+    data = Data(x, np.zeros(len(x)), categorical=levels)
     _check_predictors(fitted, data)
-    named = pd.DataFrame(data.predictors, data.index, names)
+    named = pd.DataFrame(data.predictors, data.index, fitted.x_names)
+    if levels:
+        return Data(x, data.y, y_err=y_err, x_err=x_err, categorical=levels)
     return Data(named, data.y, y_err=y_err, x_err=x_err)
 
 
@@ -86,7 +107,10 @@ def offsets(posterior: Posterior, data: Data) -> tuple[NDArray[np.float64], NDAr
 
 def score(posterior: Posterior, data: Data) -> pd.Series:
     check_data(posterior.problem.specification, data)
-    _check_predictors(posterior.problem.data, data)
+    fitted = posterior.problem.data
+    if data.categories != fitted.categories and set(data.categories) == set(fitted.categories):
+        data = Data(**data.keywords() | {"categorical": fitted.categories})
+    _check_predictors(fitted, data)
     offset, sd = (each[data.detected] for each in offsets(posterior, data))
     density = sum(
         logsumexp(block, axis=-1, b=1 / posterior.size).sum()

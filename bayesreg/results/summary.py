@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.priors.prior import Fixed
-from bayesreg.results.notes import convergence_warning, notes
+from bayesreg.results.notes import cautions, notes
 from bayesreg.results.posterior import Posterior
 from bayesreg.results.rounding import to_errors
 
@@ -65,8 +65,8 @@ def summarise(posterior: Posterior) -> Summary:
     summary = Summary(pd.DataFrame.from_dict(rows, orient="index"))
     summary.title = _title(posterior)
     run = f"{diagnostics.chains} × {diagnostics.draws} draws, seed {posterior.seed}."
-    verdict = convergence_warning(posterior) or "Converged, with no divergences."
-    summary.notes = [f"{verdict} {run}", *notes(posterior)]
+    verdicts = ["Converged, with no divergences."] * (not diagnostics.faults) + cautions(posterior)
+    summary.notes = [f"{verdicts[0]} {run}", *verdicts[1:], *notes(posterior)]
     return summary
 
 
@@ -78,6 +78,9 @@ def _title(posterior: Posterior) -> str:
     for pivot in pivots:
         if pivot.any():
             lines.append("pivot at " + ", ".join(f"{each:.15g}" for each in pivot))
+    lines += ["exact GP"] * bool(problem.relation.processes)
+    lines += [f"GP on {len(term.labels)} basis functions" for term in problem.relation.bases]
+    lines += ["scatter in dex"] * problem.likelihood.log_scatter
     if population := problem.likelihood.population:
         lines.append(f"true x from {population.size} Gaussian{'s' * (population.size > 1)}")
     elif problem.data.x_err.any() or problem.likelihood.perpendicular:

@@ -30,7 +30,7 @@ def to_tree(posterior: Posterior) -> xr.DataTree:
     if len(data) * posterior.size <= MOST_POINTWISE:
         log_likelihood, predicted = np.empty((2, len(data), posterior.size))
         rng = posterior.generator(1)
-        for index, outcome, rows in posterior.blocks(data):
+        for index, outcome, rows in posterior.blocks(data, held_out=True):
             law = problem.likelihood.law(posterior.values, rows)
             log_likelihood[index] = law.log_likelihood(outcome, rows)
             shape = len(index), posterior.size

@@ -1,6 +1,6 @@
 """A PyMC model compiled for any data of its form, and its log-density for given data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from pytensor.graph import vectorize_graph
 
 from bayesreg.graphs import interpreted
 from bayesreg.sampling.graph import data_placeholders, rebuild, split_logp
-from bayesreg.sampling.native import Kernel, address_table
+from bayesreg.sampling.native import Kernel, address_table, spans
 
 type Vector = NDArray[np.float64]
 
@@ -45,9 +45,17 @@ class Frame:
 
 
 class CompiledModel:
-    """Holds the model's graph but none of its data. Its variables must have static shapes."""
+    """Holds the model's graph but none of its data. Its variables must have static shapes.
 
-    def __init__(self, model: pm.Model, on_compile: Callable[[], None] = lambda: None) -> None:
+    Those named in `white` are about unit Gaussians as they stand, and are never whitened.
+    """
+
+    def __init__(
+        self,
+        model: pm.Model,
+        white: Collection[str] = (),
+        on_compile: Callable[[], None] = lambda: None,
+    ) -> None:
         data = data_placeholders(model)
         inputs = list(data.values())
         self._data_types = {each.name: each.dtype for each in inputs}
@@ -56,6 +64,10 @@ class CompiledModel:
         self._prepare = interpreted(inputs, split.prepared)
 
         self._shapes = [value.type.shape for value in model.value_vars]
+        self.white = np.repeat(
+            [model.values_to_rvs[value].name in white for value in model.value_vars],
+            [int(np.prod(shape)) for shape in self._shapes],
+        )
         named = [*model.free_RVs, *model.deterministics]
         self._names = [variable.name for variable in named]
         draws = {value: pt.tensor(shape=(None, *value.type.shape)) for value in model.value_vars}
@@ -92,16 +104,21 @@ class Density:
     @property
     def cost(self) -> int:
         """A measure of the work in one gradient that does not depend on the machine."""
-        return 1000 + sum(slot.size for slot in self.slots) + self.size**2
+        dense = int(np.sum(~self.model.white))
+        return 1000 + sum(slot.size for slot in self.slots) + self.size * dense
 
     def constrain(self, points: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
         """The model's variables at `points`, whose leading axes they keep."""
         shapes = self.model._shapes
         ends = np.cumsum([int(np.prod(shape)) for shape in shapes])
-        pieces = np.split(points.reshape(-1, self.size), ends[:-1], axis=1)
-        shaped = [piece.reshape(-1, *shape) for piece, shape in zip(pieces, shapes, strict=True)]
-        with np.errstate(all="ignore"):
-            values = self.model._constrain(*shaped, *self.inputs)
+        flat, batches = points.reshape(-1, self.size), []
+        # A transform may hold a matrix for each point.
+        for batch in np.array_split(flat, min(len(flat), 1 + flat.size * self.size // 10**7)):
+            pieces = np.split(batch, ends[:-1], axis=1)
+            shaped = [each.reshape(-1, *shape) for each, shape in zip(pieces, shapes, strict=True)]
+            with np.errstate(all="ignore"):
+                batches.append(self.model._constrain(*shaped, *self.inputs))
+        values = map(np.concatenate, zip(*batches, strict=True))
         return {
             name: value.reshape(*points.shape[:-1], *value.shape[1:])
             for name, value in zip(self.model._names, values, strict=True)
@@ -121,7 +138,8 @@ class View:
 
     def __init__(self, density: Density, frame: Frame) -> None:
         self.kernel = density.model.kernel
-        self._arrays = [*map(np.ascontiguousarray, (frame.centre, frame.basis)), *density.slots]
+        arrays = frame.centre, frame.basis, spans(frame.basis)
+        self._arrays = [*map(np.ascontiguousarray, arrays), *density.slots]
         self.table = address_table(self._arrays)
         self._z, self._gradient, self._value = np.empty((3, density.size))
         buffers = self._z, self._gradient, self._value, self.table

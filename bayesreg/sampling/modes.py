@@ -44,7 +44,9 @@ def find_modes(
 
 def _climb(density: Density, start: Vector, known: Sequence[Mode]) -> Mode | None:
     """Whiten and ascend in turn. None if that leads to a known mode, or cannot begin."""
-    frame = Frame(start, np.diag(0.01 * np.where(start == 0, 1, abs(start))))
+    white = density.model.white
+    frame = Frame(start, np.diag(np.where(white, 1, 0.01 * np.where(start == 0, 1, abs(start)))))
+    same = np.sqrt(1 + white.sum() / 4)
     height = View(density, frame)(0.0)[0]
     if height == -np.inf:
         return None
@@ -65,7 +67,7 @@ def _climb(density: Density, start: Vector, known: Sequence[Mode]) -> Mode | Non
         )
         if result.fun < 0:
             frame, height = Frame(frame.to_points(result.x), frame.basis), height - result.fun
-        if any(np.linalg.norm(mode.frame.from_points(frame.centre)) < 1 for mode in known):
+        if any(np.linalg.norm(mode.frame.from_points(frame.centre)) < same for mode in known):
             return None
         if result.fun > -0.01:
             return Mode(frame, height)
@@ -78,19 +80,22 @@ def _whiten(density: Density, frame: Frame) -> Frame:
     The first basis may be wrong by any power of ten, and nearly degenerate. Each pass mends
     what finite differences can resolve, and the next pass sees the rest.
     """
+    own = np.flatnonzero(~density.model.white)
     passes = 0
-    for _ in range(60):
-        view = View(density, frame)
-        probes = _PROBE * np.eye(density.size)
+    for _ in range(60 * bool(len(own))):
+        view, basis = View(density, frame), frame.basis.copy()
+        probes = _PROBE * np.eye(density.size)[own]
         with np.errstate(all="ignore"):
-            hessian = np.array([view(-z)[1] - view(z)[1] for z in probes]) / (2 * _PROBE)
-        own = np.where(np.isfinite(hessian).all(axis=1), abs(np.diagonal(hessian)), np.inf)
-        if own.max() > _STEEP:
-            frame = Frame(frame.centre, frame.basis / np.sqrt(own.clip(1, 1e6)))
+            hessian = np.array([(view(-z)[1] - view(z)[1])[own] for z in probes]) / (2 * _PROBE)
+        steepness = np.where(np.isfinite(hessian).all(axis=1), abs(np.diagonal(hessian)), np.inf)
+        if steepness.max() > _STEEP:
+            basis[:, own] /= np.sqrt(steepness.clip(1, 1e6))
+            frame = Frame(frame.centre, basis)
             continue
         curvatures, axes = np.linalg.eigh(hessian + hessian.T)
         curvatures = np.maximum(abs(curvatures) / 2, _FLAT)
-        frame = Frame(frame.centre, frame.basis @ axes / np.sqrt(curvatures))
+        basis[:, own] = basis[:, own] @ axes / np.sqrt(curvatures)
+        frame = Frame(frame.centre, basis)
         passes += curvatures.min() > _FLAT
         if passes == 3 or np.all(abs(np.log(curvatures)) < 1):
             break

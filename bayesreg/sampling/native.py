@@ -38,10 +38,11 @@ def logp(size, z, gradient, value, address):
     table = carray(address, {length}, np.int64)
     centre = carray(pointer(table[0]), {size}, np.float64)
     basis = carray(pointer(table[2]), ({size}, {size}), np.float64)
+    spans = carray(pointer(table[5]), ({size}, 2), np.uint64)
     point = np.empty({size})
     for i in range({size}):
         step = 0.0
-        for j in range({size}):
+        for j in range(spans[i, 0], spans[i, 1]):
             step += basis[i, j] * z[j]
         point[i] = centre[i] + step
     arguments = (point, {arguments})
@@ -53,7 +54,7 @@ def logp(size, z, gradient, value, address):
     for j in range({size}):
         gradient[j] = 0.0
     for i in range({size}):
-        for j in range({size}):
+        for j in range(spans[i, 0], spans[i, 1]):
             gradient[j] += basis[i, j] * slope[i]
     for j in range({size}):
         check += gradient[j]
@@ -82,7 +83,7 @@ class Kernel:
         self, split: Split, value_vars: Sequence[Variable], on_compile: Callable[[], None]
     ) -> None:
         self.size = sum(int(np.prod(value.type.shape)) for value in value_vars)
-        arguments, length = [], 5
+        arguments, length = [], 8
         for slot in split.slots:
             shape = "".join(f"table[{length + 1 + axis}], " for axis in range(slot.ndim))
             array = f"carray(pointer(table[{length}]), ({shape or '1,'}), np.{slot.dtype})"
@@ -116,8 +117,15 @@ class Kernel:
         self.call = _CALL_LOGP(self.address)
 
 
+def spans(basis: NDArray[np.float64]) -> NDArray[np.uint64]:
+    """The part of each row that is not 0, so that a nearly diagonal basis costs little."""
+    used = basis != 0
+    ends = used.argmax(axis=1), len(basis) - used[:, ::-1].argmax(axis=1)
+    return np.column_stack(ends).astype(np.uint64)
+
+
 def address_table(arrays: Sequence[NDArray[Any]]) -> NDArray[np.int64]:
-    """The table for a `Kernel`: centre, basis, then the slots. Keep the arrays alive beside it."""
+    """For a `Kernel`: centre, basis, its spans, then the slots. Keep the arrays alive beside it."""
     assert all(array.flags.c_contiguous for array in arrays)
     entries = [entry for array in arrays for entry in (array.ctypes.data, *array.shape)]
     return np.array(entries, dtype=np.int64)

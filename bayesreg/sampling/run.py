@@ -56,7 +56,7 @@ def sample(
 ) -> Sample:
     """Draws from all modes that `starts` lead to, judged by the `watched` variables."""
     modes = find_modes(density, starts)
-    effort = Effort(target_accept, tune=150, thin=1)
+    effort = Effort(target_accept, tune=300 if density.model.white.any() else 150, thin=1)
     earlier: NDArray[np.float64] | None = None
     work = 0
 
@@ -66,7 +66,7 @@ def sample(
         with _libraries().limit(limits=1, user_api="blas"):
             return run_nuts(
                 density,
-                _frame(modes, mode, earlier),
+                _frame(modes, mode, None if density.model.white.any() else earlier),
                 modes[mode].frame,
                 effort,
                 chains=chains,
@@ -91,7 +91,8 @@ def sample(
             break
         effort = _more(effort, diagnostics)
         earlier = np.concatenate([each.points for each in runs]).reshape(-1, density.size)
-        if diagnostics.mixing_faults:
+        # Among many white coordinates, climbs from nearby points end apart and pass for modes.
+        if diagnostics.mixing_faults and not density.model.white.any():
             modes = find_modes(density, _telling_points(result, values, watched), modes)
     return Sample(result.points, values, result.statistics, diagnostics, modes, attempt)
 

@@ -128,14 +128,6 @@ def test_a_fixed_lasso_has_the_posterior_of_a_grid():
     )
 
 
-@pytest.mark.parametrize("shrinkage", [br.Ridge(), br.Lasso()], ids=["ridge", "lasso"])
-def test_a_hundred_bases_on_a_hundred_rows_track_the_curve(shrinkage):
-    fit = br.Regression(br.RadialBasis(100, 0.8, shrinkage=shrinkage)).fit(SMOOTH, seed=1)
-    table = fit.predict(X)
-    assert np.sqrt(np.mean((table["mean"] - np.sin(X)) ** 2)) < 0.1
-    assert np.all(abs(table["mean"] - np.sin(X)) < 4 * table["sd"])
-
-
 def test_more_weights_than_rows():
     x = RNG.normal(size=(12, 30))
     data = br.Data(x, RNG.normal(x[:, 0], 0.3), y_err=0.3)

@@ -24,15 +24,11 @@ def test_certified_values(reference, name):
     function = eval(f"lambda x, {', '.join(certified.param)}: {formula}", dict(vars(np)))
     data = br.Data(table.drop(columns="y"), np.log(table.y) if name == "Nelson" else table.y)
 
-    with warnings.catch_warnings():
-        if name in MAY_WARN:
-            warnings.simplefilter("ignore", br.ConvergenceWarning)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always" if name in MAY_WARN else "error", br.ConvergenceWarning)
         fit = br.Regression(br.Curve(function, certified.start2.to_numpy())).fit(data, seed=1)
-    for row in certified.itertuples() if fit.converged else ():
+    for row in () if caught else certified.itertuples():
         values = draws(fit, row.param)
         low, high = np.quantile(values, [0.025, 0.975])
         assert low < row.certified < high
-        if name == "Lanczos1":  # Its residuals are 1e-13.
-            assert "too wide" in fit.summary().notes[-1]
-        else:
-            assert 0.8 < values.std() / row.sd < 2
+        assert 0.8 < values.std() / row.sd < 2

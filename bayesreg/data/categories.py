@@ -1,0 +1,68 @@
+"""Turn categorical predictors into indicator columns, and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesreg.data.columns import Rows
+from bayesreg.data.predictors import Columns
+
+MOST_LEVELS = 500
+
+type Categories = dict[str, tuple[Any, ...]]
+"""By predictor's name, its levels. The first is the reference, and has no indicator."""
+
+
+def indicator_names(name: str, levels: tuple[Any, ...]) -> list[str]:
+    return [f"{name}={level}" for level in levels[1:]]
+
+
+def encode(
+    rows: Rows, columns: Columns, declared: Any
+) -> tuple[Categories, dict[str, NDArray[np.float64]]]:
+    """The levels and the indicators of the columns that are `declared`, or are pandas categoricals."""
+    declared = [declared] if isinstance(declared, str) else [] if declared is None else declared
+    given = declared if isinstance(declared, Mapping) else dict.fromkeys(declared)
+    if unknown := [name for name in given if name not in columns]:
+        raise ValueError(f"categorical names {unknown[0]!r}, but x has {list(columns)}.")
+    categories, indicators = {}, {}
+    for name, (label, column) in columns.items():
+        if name not in given and not isinstance(
+            getattr(column, "dtype", None), pd.CategoricalDtype
+        ):
+            continue
+        cells = rows.one_a_row(label, column)
+        rows.refuse(pd.isna(cells), f"{label} is missing in {{row}}.")
+        levels = given.get(name)
+        if levels is None:
+            levels = pd.Categorical(column).remove_unused_categories().categories
+        levels = pd.Index(levels)
+        if not (2 <= len(levels) <= MOST_LEVELS and levels.astype(str).is_unique):
+            raise ValueError(
+                f"{label} must have from 2 to {MOST_LEVELS} distinct levels, but has {len(levels)}."
+            )
+        codes = levels.astype(object).get_indexer(pd.Index(cells, dtype=object))
+        rows.refuse(
+            codes < 0,
+            f"{label} has {{value}} in {{row}}, but its levels are {levels.tolist()}.",
+            cells,
+        )
+        categories[name] = tuple(levels.tolist())
+        for code, title in enumerate(indicator_names(name, categories[name]), 1):
+            indicators[title] = (codes == code).astype(float)
+    if clashes := set(indicators) & set(columns):
+        raise ValueError(f"x has a column {clashes.pop()!r}, which is also an indicator's name.")
+    return categories, indicators
+
+
+def decode(table: pd.DataFrame, categories: Categories) -> pd.DataFrame:
+    """`table` with each set of indicators replaced by its levels."""
+    for name, levels in categories.items():
+        own = indicator_names(name, levels)
+        codes = table[own].to_numpy() @ np.arange(1, len(levels))
+        table = table.drop(columns=own)
+        table[name] = pd.Categorical.from_codes(codes.astype(int), list(levels))
+    return table

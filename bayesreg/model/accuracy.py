@@ -1,0 +1,92 @@
+"""Fit a problem's approximations, its nodes and its bases, to where its posterior lies."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesreg.likelihood.rows import take
+from bayesreg.model import processes
+from bayesreg.model.draws import Draws
+from bayesreg.model.nodes import Nodes
+from bayesreg.model.problem import Problem
+
+_LADDER = (3, 5, 7, 11, 15, 21, 31, 45, 65, 95, 141, 201)
+# The most that fewer nodes may change any row's log-likelihood, and that they may change the
+# differences of its sum between draws. Nodes are chosen to a third of each.
+_ROW_ERROR, _SUM_ERROR = 0.008, 0.3
+_DRAWS_TRIED = 8
+_ROWS_TRIED = 500
+
+
+def with_fewest_nodes(draws: Draws) -> Problem:
+    """The problem with as few nodes as give its likelihood at these draws."""
+    guide = {name: each[..., 0] for name, each in draws.values.items()}
+    problem = replace(draws.problem, guide=guide, nodes=None)
+    few = _telling(replace(draws, problem=problem))
+    expected, nodes = _pointwise(few, None), problem.ample_nodes(problem.data)
+    for name, most in nodes._asdict().items():
+        trials = (nodes._replace(**{name: count}) for count in _LADDER if count < most)
+        nodes = next((each for each in trials if _error(few, each, expected) < 1 / 3), nodes)
+    return replace(problem, nodes=nodes)
+
+
+def revised(draws: Draws) -> Problem | None:
+    """A finer problem, if these draws of its posterior show this one too coarse and one exists."""
+    problem = draws.problem
+    if coarse_bases(draws):
+        sizes = [
+            processes.affordable(processes.needed(term.process, problem.data, own, processes.AMPLE))
+            for term, own in zip(problem.relation.bases, _plausible(draws), strict=True)
+        ]
+        return Problem.of(problem.specification, problem.data, sizes)
+    if problem.nodes:
+        few = _telling(draws)
+        if _error(few, problem.nodes, _pointwise(few, None)) > 1:
+            return with_fewest_nodes(draws)
+    return None
+
+
+def coarse_bases(draws: Draws) -> list[str]:
+    """The lengths that their processes' bases cannot represent."""
+    problem = draws.problem
+    return [
+        term.process.parameters[1]
+        for term, own in zip(problem.relation.bases, _plausible(draws), strict=True)
+        if not processes.serves(
+            term.size, processes.needed(term.process, problem.data, own, processes.ENOUGH)
+        )
+    ]
+
+
+def _plausible(draws: Draws) -> list[processes.Plausible]:
+    problem, data = draws.problem, draws.problem.data
+    if not problem.relation.bases:
+        return []
+    index = np.arange(len(data))[:: -(-len(data) // _ROWS_TRIED)]
+    rows = {name: each[..., None] for name, each in take(problem.rows(data), index).items()}
+    variance = problem.likelihood.offset_variance(_telling(draws).values, rows).mean(axis=-1)
+    precision = np.mean(1 / variance) * len(data)
+    return [processes.fitted(term, draws.values, precision) for term in problem.relation.bases]
+
+
+def _telling(draws: Draws) -> Draws:
+    """A few of the draws, with one of the least scatters, at which peaks are narrowest."""
+    order = np.argsort(draws.values.get("scatter", np.zeros(draws.size)), kind="stable")
+    picks = order[np.linspace(0.005 * draws.size, 0.995 * draws.size, _DRAWS_TRIED).astype(int)]
+    flat = {name: each.reshape(1, -1, *each.shape[2:]) for name, each in draws.variables.items()}
+    return Draws(draws.problem, {name: each[:, picks] for name, each in flat.items()})
+
+
+def _pointwise(draws: Draws, nodes: Nodes | None) -> NDArray[np.float64]:
+    blocks = replace(draws, problem=replace(draws.problem, nodes=nodes)).log_likelihood()
+    with np.errstate(all="ignore"):
+        return np.concatenate([block for _, block in blocks])
+
+
+def _error(draws: Draws, nodes: Nodes, expected: NDArray[np.float64]) -> float:
+    """As a share of what is allowed. Draws outside a curve's domain do not count."""
+    error = (_pointwise(draws, nodes) - expected)[:, np.isfinite(expected).all(axis=0)]
+    if not error.size:
+        return np.inf
+    return max(abs(error).max() / _ROW_ERROR, np.ptp(error.sum(axis=0)) / _SUM_ERROR)

@@ -1,0 +1,96 @@
+"""A problem's likelihood, evaluated on draws of its parameters a few rows at a time."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesreg.data.data import Data
+from bayesreg.likelihood.law import Outcome, detection, limit
+from bayesreg.likelihood.rows import Rows, take
+from bayesreg.model.conditioning import Conditioned
+from bayesreg.model.problem import Problem
+from bayesreg.priors.prior import Fixed
+
+# Rows times draws in one block: small enough to stay in the processor's cache.
+_BLOCK = 2**16
+# The rows that share one pass of factoring an exact process's covariance at every draw.
+_CONDITIONED = 1000
+
+type Mask = NDArray[np.bool_] | bool
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    problem: Problem
+    variables: Mapping[str, NDArray[np.float64]]
+    """The model's variables, each (chain, draw, ...)."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Chains and draws."""
+        chains, draws, *_ = next(iter(self.variables.values())).shape
+        return chains, draws
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @cached_property
+    def values(self) -> dict[str, NDArray[np.float64]]:
+        """What the likelihood reads, with the draws of all chains on a last axis."""
+        problem = self.problem
+        values = {name: value[..., None] for name, value in problem.constants.items()}
+        for prior in problem.priors:
+            if isinstance(prior, Fixed):
+                draws = np.broadcast_to(prior.value, (self.size, *prior.shape))
+            else:
+                draws = self.variables[prior.name].reshape(self.size, *prior.shape)
+            values[prior.name] = np.ascontiguousarray(np.moveaxis(draws, 0, -1))
+        return values
+
+    @cached_property
+    def conditioned(self) -> Conditioned | None:
+        """The exact processes given the fitted rows, if there are any."""
+        return Conditioned(self.problem, self.values) if self.problem.relation.processes else None
+
+    def blocks(
+        self, data: Data, only: Mask = True, *, held_out: bool = False
+    ) -> Iterator[tuple[NDArray[np.int_], Outcome, Rows]]:
+        """A few rows of one kind at a time, shaped to broadcast against the draws.
+
+        With `held_out`, each of the fitted rows sees an exact process given only the others.
+        """
+        rows = self.problem.rows(data)
+        nodes = len(rows.get("node_x", [0])) * len(rows.get("scatter_nodes", [0]))
+        step = _CONDITIONED if self.conditioned else max(1, _BLOCK // (self.size * nodes))
+        for outcome, mask in ((detection, data.detected), (limit, ~data.detected)):
+            positions = np.flatnonzero(mask & only)
+            for start in range(0, len(positions), step):
+                index = positions[start : start + step]
+                block = {name: each[..., None] for name, each in take(rows, index).items()}
+                if process := self.conditioned:
+                    block |= process.held_out(index) if held_out else process.at(block["x"][..., 0])
+                yield index, outcome, block
+
+    def log_likelihood(
+        self, data: Data | None = None, only: Mask = True
+    ) -> Iterator[tuple[NDArray[np.int_], NDArray[np.float64]]]:
+        """ln p(y | x), as blocks of shape (row, draw) with their rows' positions.
+
+        Without `data`, the pointwise values of the fitted rows, as LOO needs them.
+        """
+        blocks = self.blocks(data or self.problem.data, only, held_out=data is None)
+        for index, outcome, rows in blocks:
+            law = self.problem.likelihood.law(self.values, rows)
+            yield index, law.log_likelihood(outcome, rows)
+
+    def outlier_probability(self, only: Mask = True) -> NDArray[np.float64]:
+        data = self.problem.data
+        probability = np.full(len(data), np.nan)
+        for index, outcome, rows in self.blocks(data, only):
+            law = self.problem.likelihood.law(self.values, rows)
+            probability[index] = law.background_share(outcome, rows).mean(axis=-1)
+        return probability
