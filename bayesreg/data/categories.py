@@ -23,7 +23,7 @@ def indicator_names(name: str, levels: tuple[Any, ...]) -> list[str]:
 def encode(
     rows: Rows, columns: Columns, declared: Any
 ) -> tuple[Categories, dict[str, NDArray[np.float64]]]:
-    """The levels and the indicators of the columns that are `declared`, or are pandas categoricals."""
+    """The levels and indicators of the columns that are `declared`, or pandas categoricals."""
     declared = [declared] if isinstance(declared, str) else [] if declared is None else declared
     given = declared if isinstance(declared, Mapping) else dict.fromkeys(declared)
     if unknown := [name for name in given if name not in columns]:

@@ -94,6 +94,8 @@ class ProcessTerm(Term):
 
     def on_basis(self, size: Size) -> "BasisTerm":
         """The same process as a linear term, scaled to its `estimates`."""
+        frequencies: Any
+        phases: Any
         if self.exact.kernel == "periodic":
             orders = np.arange(size.counts[0])
             frequencies = 2 * np.pi * ((orders + 1) // 2)[:, None]

@@ -84,5 +84,5 @@ def add_charts(
 def _is_worth_factoring(root: NDArray[np.float64]) -> bool:
     rank = np.sum(np.linalg.svd(root, compute_uv=False) > UNSEEN)
     if not _CHEAP < rank <= _MOST_FACTORED:
-        return rank <= _CHEAP
+        return bool(rank <= _CHEAP)
     return np.linalg.norm(root / np.linalg.norm(root, axis=0).clip(1e-150), 2) ** 2 > _TANGLED

@@ -13,7 +13,7 @@ from bayesreg.likelihood.quadrature import REACH, RESOLVED, node_rows, rule
 from bayesreg.likelihood.rows import take
 from bayesreg.means.relation import Relation
 
-FEWEST, MOST = 41, 301
+FEWEST, MOST = 41, 601
 AMPLE_FOR_SCATTER = 25
 MOST_NUMBERS = 100_000_000
 """Rows times nodes times columns: 800 MB."""

@@ -123,7 +123,7 @@ def _scan(
     if length in fixed:
         grid = np.atleast_2d(fixed[length] / term.x_unit)
 
-    def columns(lengths: NDArray[np.float64], at: NDArray[np.float64]) -> NDArray[np.float64]:
+    def columns(lengths: NDArray[np.float64], at: NDArray[np.int_]) -> NDArray[np.float64]:
         estimates = {amplitude: 1.0, length: term.shaped(lengths * term.x_unit)}
         if dimensions > MOST_DIMENSIONS:  # The process is exact, so the rows are few.
             values = {name: np.asarray(each)[..., None] for name, each in estimates.items()}
@@ -154,7 +154,10 @@ def _scan(
     jitter = (_LENGTHS[0] / _LENGTHS[1]) ** (even[np.arange(200) * 77 % 200] - 0.5)
     lengths = grid[picks // shares[0].size] * (1 if length in fixed else jitter[:, None])
     plausible = Plausible(lengths, ratios**2 * np.sum(root[used] ** 2))
-    estimates = {amplitude: scale, length: term.shaped(grid[best] * term.x_unit)}
+    estimates = {
+        amplitude: fixed.get(amplitude, scale),
+        length: term.shaped(grid[best] * term.x_unit),
+    }
     return replace(term, estimates=estimates), plausible, residual
 
 

@@ -49,6 +49,7 @@ def notes(posterior: Posterior) -> list[str]:
         *_prior_bound(posterior),
         *_pivot(posterior),
         *_walls(posterior),
+        *_edges(posterior),
         *([] if posterior.problem.relation.curves else _exact(posterior)),
         *_stretched_background(posterior),
     ]
@@ -95,21 +96,28 @@ def _prior_bound(posterior: Posterior) -> list[str]:
 
 
 def _free_curves(posterior: Posterior) -> list[str]:
-    """Parameters whose draws stray far enough from the middle of their default prior to feel it."""
+    """Parameters that stray far enough to feel their default prior, or trail off along a ridge."""
     names = [name for term in posterior.problem.relation.curves for name in term.estimates]
-    loose = [
-        prior.name
-        for prior in posterior.problem.priors
-        if isinstance(prior, Default) and prior.name in names
-        if np.mean((posterior.values[prior.name] - prior.numbers["mu"]) ** 2) ** 0.5
-        > _FELT * prior.numbers["sigma"]
-    ]
+    loose = []
+    for prior in posterior.problem.priors:
+        if isinstance(prior, Default) and prior.name in names:
+            draws, numbers = posterior.values[prior.name], prior.numbers
+            first, low, median, high, last = np.quantile(draws, [0.005, 0.16, 0.5, 0.84, 0.995])
+            short, long = sorted([median - first, last - median])
+            is_felt = np.mean((draws - numbers["mu"]) ** 2) ** 0.5 > _FELT * numbers["sigma"]
+            loose += [prior.name] * bool(is_felt or long > 3 * max(short, high - low))
     if not loose:
         return []
     return [
-        f"The data say little about {', '.join(loose)}: the interval depends on the default prior. "
-        "Give it a prior or bounds, or fit its logarithm."
+        f"The data say little about {', '.join(loose)}: the interval has a long tail, or depends "
+        "on the default prior. Give a prior or bounds, or fit the logarithm."
     ]
+
+
+def _edges(posterior: Posterior) -> list[str]:
+    if not (count := posterior.sample.statistics["at_edge"].sum()):
+        return []
+    return [f"{count} of the sampler's paths met an edge, where the mean jumps or is undefined."]
 
 
 def _pivot(posterior: Posterior) -> list[str]:

@@ -109,7 +109,8 @@ def score(posterior: Posterior, data: Data) -> pd.Series:
     check_data(posterior.problem.specification, data)
     fitted = posterior.problem.data
     if data.categories != fitted.categories and set(data.categories) == set(fitted.categories):
-        data = Data(**data.keywords() | {"categorical": fitted.categories})
+        keywords: dict[str, Any] = data.keywords() | {"categorical": fitted.categories}
+        data = Data(**keywords)
     _check_predictors(fitted, data)
     offset, sd = (each[data.detected] for each in offsets(posterior, data))
     density = sum(

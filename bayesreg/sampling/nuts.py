@@ -12,6 +12,7 @@ from nutpie import _lib
 from nutpie.sample import CompiledModel
 
 from bayesreg.sampling.density import Density, Frame, View
+from bayesreg.sampling.edges import is_edge
 from bayesreg.sampling.native import copy_function
 
 # nutpie's names for the statistics that are kept, and ArviZ's.
@@ -24,6 +25,7 @@ _STATISTICS = {
     "mean_tree_accept": "acceptance_rate",
     "diverging": "diverging",
 }
+_MOST_EXAMINED = 200
 
 
 class Effort(NamedTuple):
@@ -88,13 +90,15 @@ def run_nuts(
         report(sum(s.finished_draws for s in states), sum(s.total_draws for s in states))
 
     # A blocking call would catch Ctrl-C and return the draws so far as if they were all.
+    view = View(density, frame)
     sampler = nutpie.sample(
-        _Model(None, View(density, frame), start),
+        _Model(None, view, start),
         draws=draws * effort.thin,
         tune=effort.tune,
         chains=chains,
         seed=seed,
         target_accept=effort.target_accept,
+        store_divergences=True,
         blocking=False,
         return_raw_trace=True,
         progress_bar=False,
@@ -115,6 +119,15 @@ def run_nuts(
     z = np.stack([pyarrow.array(batch.column("z")).flatten().to_numpy() for batch in positions])
     z = in_groups(z.reshape(chains, -1, density.size))[:, :, -1]
     statistics = {new: in_groups(column(records, old))[..., -1] for old, new in _STATISTICS.items()}
+    diverging = column(records, "diverging")
+    at_edge = np.zeros_like(diverging)
+    for chain, draw in np.argwhere(diverging[:, effort.tune :])[:_MOST_EXAMINED]:
+        step = int(draw) + effort.tune
+        ends = [
+            records[chain].column(f"divergence_{end}")[step].as_py() for end in ("start", "end")
+        ]
+        at_edge[chain, step] = all(ends) and is_edge(view, *map(np.array, ends))
     # Thinning must not hide a divergence.
-    statistics["diverging"] = in_groups(column(records, "diverging")).any(axis=-1)
+    statistics["diverging"] = in_groups(diverging & ~at_edge).any(axis=-1)
+    statistics["at_edge"] = in_groups(at_edge).any(axis=-1)
     return Chains(frame.to_points(z), statistics, int(column(records, "n_steps").sum()))

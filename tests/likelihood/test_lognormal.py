@@ -80,5 +80,5 @@ def test_the_truth_is_recovered_on_the_few_nodes_that_fit_chooses(relative, abso
 
 
 def test_a_y_that_cannot_be_is_refused():
-    with pytest.raises(ValueError, match="must be positive, but is -1.0 in row 2"):
+    with pytest.raises(ValueError, match=r"must be positive, but is -1\.0 in row 2"):
         br.Regression(scatter="log").model(br.Data([1, 2, 3], [1, -1, 3]))

@@ -6,6 +6,7 @@ import pytensor.tensor as pt
 import pytest
 
 from bayesreg.sampling.density import CompiledModel, Frame, View
+from bayesreg.sampling.edges import is_edge
 from bayesreg.sampling.evidence import log_evidence
 from bayesreg.sampling.progress import Progress
 from bayesreg.sampling.run import sample
@@ -58,3 +59,14 @@ def test_sums_count_broadcast_terms_in_full():
     prior = -0.5 * 1.5**2 - 0.5 * np.log(2 * np.pi)
     assert value == pytest.approx(prior - 21 + 2 * 1.5**2 + 21 * 1.5)
     assert gradient[0] == pytest.approx(-1.5 + 4 * 1.5 + 21)
+
+
+def test_an_edge_is_told_from_a_steep_slope():
+    def cliff(z):
+        return (-(z[0] ** 2) if z[0] < 1 else -np.inf), -2 * z
+
+    def steep(z):
+        return -np.exp(200 * z[0]), -200 * np.exp(200 * z)
+
+    assert is_edge(cliff, np.zeros(1), np.full(1, 2.0))
+    assert not is_edge(steep, np.zeros(1), np.full(1, 2.0))
