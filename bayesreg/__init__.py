@@ -1,34 +1,6 @@
 """Bayesian regression for data with error bars in x and y, limits and outliers."""
 
-from bayesreg.comparison import compare
-from bayesreg.data.data import Data
-from bayesreg.data.reading import read
-from bayesreg.fit import ConvergenceWarning, Fit
-from bayesreg.means.bases import Features, Fourier, RadialBasis, Spline
-from bayesreg.means.curve import Curve, PowerLaw
-from bayesreg.means.line import Line
-from bayesreg.means.polynomial import Polynomial
-from bayesreg.means.process import GP
-from bayesreg.means.shrinkage import Horseshoe, Lasso, Ridge
-from bayesreg.regression import Regression
+import lazy_loader
 
-__all__ = [
-    "GP",
-    "ConvergenceWarning",
-    "Curve",
-    "Data",
-    "Features",
-    "Fit",
-    "Fourier",
-    "Horseshoe",
-    "Lasso",
-    "Line",
-    "Polynomial",
-    "PowerLaw",
-    "RadialBasis",
-    "Regression",
-    "Ridge",
-    "Spline",
-    "compare",
-    "read",
-]
+# __init__.pyi lists the public names. Each loads on first use, as PyMC takes seconds to import.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import arviz as az
 import numpy as np
 import pandas as pd
 
+from bayesreg import plots
 from bayesreg.fit import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def compare(
@@ -38,12 +42,27 @@ def compare(
     return table
 
 
-def _check_comparable(fits: Mapping[str, Fit]) -> None:
+def plot_fits(fits: Mapping[str, Fit], ax: "Axes | None" = None) -> "Axes":
+    """The relations of several fits with one predictor, over the data of the first."""
+    _check_fits(fits, "plot_fits")
+    return plots.plot_overlay({name: fit._posterior for name, fit in fits.items()}, ax)
+
+
+def plot_comparison(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
+    """The table that `compare` gives."""
+    return plots.plot_comparison(table, ax)
+
+
+def _check_fits(fits: Mapping[str, Fit], caller: str) -> None:
     if not isinstance(fits, Mapping) or len(fits) < 2:
-        raise ValueError("compare takes a dict of two or more fits, by name.")
+        raise ValueError(f"{caller} takes a dict of two or more fits, by name.")
     for name, fit in fits.items():
         if not isinstance(fit, Fit):
-            raise ValueError(f"compare takes fits, but {name!r} is a {type(fit).__name__}.")
+            raise ValueError(f"{caller} takes fits, but {name!r} is a {type(fit).__name__}.")
+
+
+def _check_comparable(fits: Mapping[str, Fit]) -> None:
+    _check_fits(fits, "compare")
     (first, reference), *others = fits.items()
     for name, fit in others:
         problem = f"{first!r} and {name!r} were fitted to different data"

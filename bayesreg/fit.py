@@ -1,25 +1,31 @@
 """The result of fitting a regression."""
 
 import warnings
+from collections.abc import Sequence
 from functools import cached_property
 from numbers import Integral
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from arviz_stats.utils import ELPDDataLOO
 
+from bayesreg import plots
 from bayesreg.data.data import Data
 from bayesreg.model.specification import Specification
 from bayesreg.results import criteria, inversion, latex, prediction
 from bayesreg.results.posterior import Posterior
-from bayesreg.results.summary import summarise
+from bayesreg.results.rows import per_row
+from bayesreg.results.summary import Summary, summarise
 from bayesreg.results.tree import to_tree
 from bayesreg.sampling.progress import Progress
+from bayesreg.storage.file import Saved
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class ConvergenceWarning(UserWarning):
@@ -27,21 +33,28 @@ class ConvergenceWarning(UserWarning):
 
 
 class Fit:
-    """Posterior draws, and what follows from them. Made by `Regression.fit`."""
+    """Posterior draws, and what follows from them. Made by `Regression.fit` and by `load`."""
 
-    def __init__(self, posterior: Posterior) -> None:
-        self._posterior = posterior
+    def __init__(self, posterior: Posterior | str, saved: Saved | None = None) -> None:
+        """A fit that was `saved`, and lacks part of its model, has a message in place of it."""
+        self._whole, self._saved = posterior, saved
         self._loo: dict[int, tuple[ELPDDataLOO, str]] = {}
+
+    @property
+    def _posterior(self) -> Posterior:
+        if isinstance(self._whole, str):
+            raise ValueError(self._whole)
+        return self._whole
 
     def __repr__(self) -> str:
         return repr(self.summary())
 
     def _repr_html_(self) -> str:
-        return summarise(self._posterior)._repr_html_()
+        return self.summary()._repr_html_()
 
     @property
     def data(self) -> Data:
-        return self._posterior.problem.data
+        return self._saved.data if self._saved else self._posterior.problem.data
 
     @property
     def regression(self) -> Specification:
@@ -51,11 +64,18 @@ class Fit:
     @property
     def seed(self) -> int:
         """Gives these draws again, also if none was passed to `fit`."""
-        return self._posterior.seed
+        return self._saved.about["seed"] if self._saved else self._posterior.seed
+
+    @property
+    def is_whole(self) -> bool:
+        """False for a fit that was loaded without a function or a prior that it needs."""
+        return not isinstance(self._whole, str)
 
     @property
     def converged(self) -> bool:
         """Whether R-hat, the effective sizes and the count of divergences all passed."""
+        if self._saved:
+            return self._saved.about["converged"]
         return not self._posterior.sample.diagnostics.faults
 
     @cached_property
@@ -65,12 +85,20 @@ class Fit:
         Above 20 million rows × draws it leaves out `log_likelihood` and `posterior_predictive`;
         `loo` and `waic` work at any size.
         """
+        if self._saved and not self.is_whole:
+            return self._saved.idata
         return to_tree(self._posterior)
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self) -> Summary:
         """A row a parameter: `median`, the 68% interval `lower` to `upper`, `mean`, `sd`,
         `r_hat`, `ess_bulk`, `ess_tail` and `prior`. Its `notes` are printed below it."""
-        return summarise(self._posterior)
+        return self._saved.summary.again() if self._saved else summarise(self._posterior)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one netCDF file, which `load` and ArviZ open. A file that is already there is
+        replaced only once the new one is whole."""
+        saved = self._saved or Saved.of(self._posterior, to_tree(self._posterior), self._rows)
+        saved.write(Path(path))
 
     def latex(self) -> str:
         """The relation between dollar signs, with medians rounded to their 68% errors."""
@@ -117,9 +145,18 @@ class Fit:
 
         If `standardised`, divided by the spread expected from the errors and the scatter.
         """
-        offset, sd = prediction.offsets(self._posterior, self.data)
-        residual = np.where(self.data.detected, offset / sd if standardised else offset, np.nan)
-        return pd.Series(residual, self.data.index, name="residual")
+        return self._rows["standardised_residual" if standardised else "residual"].rename(
+            "residual"
+        )
+
+    def rows(self) -> pd.DataFrame:
+        """For each row: `fitted`, the relation there, with `fitted_sd`; `residual` and
+        `standardised_residual`; and with outliers, `outlier_probability`."""
+        return self._rows.copy()
+
+    @cached_property
+    def _rows(self) -> pd.DataFrame:
+        return self._saved.rows if self._saved else per_row(self._posterior)
 
     def score(self, data: Data | None = None) -> pd.Series:
         """How well the fit predicts `data`, by default its own.
@@ -131,15 +168,9 @@ class Fit:
 
     def outlier_probability(self) -> pd.Series:
         """Each row's posterior probability of coming from the background."""
-        if not self.regression.outliers:
+        if "outlier_probability" not in self._rows:
             raise ValueError("This fit allows no outliers. Fit with Regression(outliers=True).")
-        return pd.Series(
-            self._outlier_probability, self.data.index, name="outlier_probability", copy=True
-        )
-
-    @cached_property
-    def _outlier_probability(self) -> Any:
-        return self._posterior.outlier_probability() if self.regression.outliers else None
+        return self._rows["outlier_probability"].copy()
 
     def loo(self, *, max_refits: int = 10, progress: bool | None = None) -> ELPDDataLOO:
         """Leave-one-out cross-validation of ln p(y | x), as ArviZ's result.
@@ -163,7 +194,28 @@ class Fit:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The data and the relation; for several predictors, y against its fitted value."""
-        # Importing pyplot would slow the start of every program that draws nothing.
-        from bayesreg.plots.relation import plot_fit
+        return plots.plot_fit(self._posterior, self._rows, ax)
 
-        return plot_fit(self._posterior, self._outlier_probability, ax)
+    def plot_corner(self, names: Sequence[str] | None = None) -> "Figure":
+        """The parameters in pairs, with 68, 95 and 99.7% contours."""
+        return plots.plot_corner(self._posterior, names)
+
+    def plot_residuals(self, kind: str | None = None, ax: "Axes | None" = None) -> "Axes | Figure":
+        """One panel, of `kind` "x", "fitted", "observed" or "distribution"; by default all."""
+        return plots.plot_residuals(self._posterior, self._rows, kind, ax)
+
+    def plot_basis(self) -> "Figure":
+        """The basis functions, and their weights."""
+        return plots.plot_basis(self._posterior)
+
+    def plot_constraints(self, ax: "Axes | None" = None) -> "Axes":
+        """Each row's constraint in the plane of slope and intercept, and their product."""
+        return plots.plot_constraints(self._posterior, self._rows, ax)
+
+    def plot_plane(self, ax: "Axes | None" = None) -> "Axes":
+        """The rows and the relation in three dimensions, for two predictors."""
+        return plots.plot_plane(self._posterior, self._rows, ax)
+
+    def plot_partial(self, name: str | None = None, ax: "Axes | None" = None) -> "Axes | Figure":
+        """Partial residuals against the predictor `name`; by default a panel for each."""
+        return plots.plot_partial(self._posterior, self._rows, name, ax)

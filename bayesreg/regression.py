@@ -18,6 +18,8 @@ from bayesreg.results.notes import cautions
 from bayesreg.results.posterior import Posterior
 from bayesreg.sampling.progress import Progress
 
+_MOST_DRAWS = 1_000_000
+
 
 @dataclass(frozen=True)
 class Regression(Specification):
@@ -66,6 +68,8 @@ class Regression(Specification):
         for name, value, least in (("seed", seed, 0), ("draws", draws, 50), ("chains", chains, 1)):
             if not isinstance(value, Integral) or value < least:
                 raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
+        if draws * chains > _MOST_DRAWS:
+            raise ValueError(f"draws × chains is {draws * chains:,}; the most is {_MOST_DRAWS:,}.")
         problem = Problem.of(self, data)
         with Progress(progress) as bar:
             problem, sample = solve(

@@ -11,6 +11,7 @@ import time
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import bambi
 import numpy as np
@@ -152,10 +153,16 @@ def by_hand(case, x, y):
         return least_ess(pm.sample(var_names=names, **QUIET).posterior, names)
 
 
+def without_drop_first(*, drop_first, process=pm.gp.HSGP, **settings):
+    """Bambi 0.21 passes this argument, which is False by default and which PyMC no longer takes."""
+    return process(**settings)
+
+
 def in_bambi(case, x, y):
     """Bambi takes no error bars; as these are all equal, its one sigma covers them."""
     model = bambi.Model(f"y ~ {case.formula}", pd.DataFrame({"x": x, "y": y}))
-    posterior = model.fit(**QUIET).posterior
+    with patch("pymc.gp.HSGP", without_drop_first):
+        posterior = model.fit(**QUIET).posterior
     return least_ess(posterior, [name for name in posterior.data_vars if "weights" not in name])
 
 

@@ -1,12 +1,17 @@
+import json
 import shlex
 import shutil
+import subprocess
+import sys
+from io import StringIO
 
 import pandas as pd
 import pytest
 from matplotlib.image import imread
 from typer.testing import CliRunner
 
-from bayesreg.cli import app
+import bayesreg as br
+from bayesreg.cli.app import app
 from bayesreg.sampling import run
 from tests.simulation import HOGG, ROOT
 
@@ -18,8 +23,12 @@ def _scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def command(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
 def fit(*arguments):
-    return CliRunner().invoke(app, ["fit", *map(str, arguments)], catch_exceptions=False)
+    return command("fit", *arguments)
 
 
 def test_the_readmes_first_command_fits_hoggs_table_on_the_tuned_path(tmp_path, monkeypatch):
@@ -60,7 +69,12 @@ def test_results_are_never_replaced_unasked(tmp_path):
     ("arguments", "message"),
     [
         (["missing.csv", *COLUMNS], "missing.csv"),
-        ([HOGG, "--x", "z", "--y", "y"], "x names the column 'z'"),
+        ([HOGG, *COLUMNS, "--x-err", "xerr"], "Did you mean 'x_err'"),
+        ([HOGG, *COLUMNS, "--mean", "Parabola(2)"], "Parabola is not known"),
+        ([HOGG, *COLUMNS, "--mean", "__import__('os').mkdir('ran')"], "cannot be used"),
+        ([HOGG, *COLUMNS, "--model", HOGG], "NameError"),
+        ([HOGG, *COLUMNS, "--model", "m.py", "--outliers"], "--outliers belongs in m.py"),
+        ([HOGG, *COLUMNS, "--constant", "z"], "NAME=NUMBER"),
         ([HOGG, *COLUMNS, "--x-err", "xy_corr"], "x_err (column 'xy_corr') is a standard"),
         ([HOGG, *COLUMNS, "--upper", "x"], "upper (column 'x') must be True/False"),
         ([HOGG, *COLUMNS, "--pivot", "middle"], "pivot must be"),
@@ -73,3 +87,61 @@ def test_bad_input_gives_one_message(tmp_path, arguments, message):
     assert message in result.stderr
     assert len(result.stderr.splitlines()) == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_help_comes_without_pymc():
+    script = """
+import sys
+from bayesreg.cli.app import app
+for arguments in (["--help"], ["fit", "--help"]):
+    app(arguments, standalone_mode=False)
+assert not {"pymc", "pytensor", "pandas"} & set(sys.modules)
+"""
+    assert "--limit-sigma" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+def test_saved_fits_are_compared_and_predict(tmp_path):
+    (tmp_path / "model.py").write_text(
+        "import bayesreg as br\n"
+        "regression = br.Regression(br.Curve(lambda x, a, b: a + b * x, [200, 1]))"
+    )
+    told = json.loads(
+        fit(
+            HOGG, *COLUMNS, "--mean", "polynomial(2)", "--pivot", "150", "--out", "a", "--json"
+        ).stdout
+    )
+    saved = br.load("a/fit.nc")
+    assert saved.regression.mean == br.Polynomial(2, pivot=150)
+    assert told["parameters"]["scatter"]["median"] == saved.summary()["median"]["scatter"]
+    assert sorted(told["files"]) == sorted(f"a/{each.name}" for each in (tmp_path / "a").iterdir())
+
+    printed = pd.read_csv(StringIO(command("predict", "a", "--x", 100, "--x", 200).stdout))
+    assert printed["mean"].tolist() == pytest.approx(saved.predict([100, 200])["mean"].tolist())
+    rows = json.loads(command("predict", "a/fit.nc", "--table", HOGG, "--json").stdout)
+    assert [row["mean"] for row in rows] == pytest.approx(saved.rows()["fitted"].tolist())
+
+    assert fit(HOGG, *COLUMNS, "--model", "model.py", "--out", "[b]").exit_code == 0
+    assert "--model" in command("compare", "a", "[b]").stderr
+    assert "[b]" in command("compare", "a", "[b]", "--model", "model.py").stdout
+    table = json.loads(command("compare", "a", "[b]", "--model", "model.py", "--json").stdout)
+    assert {row["fit"]: row["elpd"] for row in table}["a"] == pytest.approx(saved.loo().elpd)
+
+
+def test_a_users_names_stay_text(tmp_path):
+    x, y = "=1+1 $\\oops$", "<script>alert(1)</script> 5% & more_"
+    table = pd.read_csv(HOGG).rename(columns={"x": x, "y": y})
+    table["name"], table["site"] = "@SUM(1) <b>", ["=a", "=b<i>"] * 10
+    table.loc[0, y] = None
+    table.to_csv("<u>.csv", index=False)
+    options = "--x", x, "--x", "site", "--categorical", "site", "--y", y, "--label", "name"
+    result = fit("<u>.csv", *options, "--drop-missing", "--out", "out")
+    assert (result.exit_code, result.stderr) == (
+        0,
+        "Warning: Dropped 1 of 20 rows for missing values: 1.\n",
+    )
+    page = (tmp_path / "out/report.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert not [tag for tag in ("<script", "<b>", "<i>", "<u>", 'src="h') if tag in page]
+    rows = pd.read_csv("out/rows.csv")
+    assert (rows["row"][0], rows["x[site]"][0]) == ("'@SUM(1) <b>", "'=b<i>")
+    assert r"{slope[=1+1 \$\textbackslash{}oops\$]}" in (tmp_path / "out/summary.tex").read_text()

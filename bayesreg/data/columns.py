@@ -65,7 +65,7 @@ class Rows:
         self.refuse(
             np.isnan(array) & np.logical_not(may_be_missing),
             f"{label} is missing (NaN, empty or masked) in {{row}}. "
-            "Fill in the value, or remove the row.",
+            "Fill in the value, remove the row, or read the table with drop_missing.",
         )
         self.refuse(np.isinf(array), f"{label} is infinite in {{row}}.")
         return array

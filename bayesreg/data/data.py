@@ -1,6 +1,6 @@
 """The `Data` container."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 from bayesreg.data.categories import Categories, decode, encode
 from bayesreg.data.columns import Rows, as_array, describe
 from bayesreg.data.covariances import check_possible, correlations, covariances
-from bayesreg.data.predictors import Columns, split_like_x, split_x
+from bayesreg.data.predictors import Columns, as_columns, split_like_x, split_x
+from bayesreg.data.units import converted, error_factor, unit_of
+
+MOST_ROWS, MOST_PREDICTORS = 10_000_000, 1000
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -42,6 +45,8 @@ class Data:
         The names of predictors that are labels, not numbers; or a dict of their levels. pandas
         categoricals need no naming. Each level but the first becomes an indicator, after the
         numeric predictors. `x_err`, `xy_corr` and `x_cov` describe the numeric ones alone.
+    units
+        By column's name. astropy quantities bring their own, and their errors are converted.
     constants
         Numbers that belong to the whole data set, such as a redshift, by name. They fill the
         keyword-only arguments of a `Curve`.
@@ -67,6 +72,7 @@ class Data:
     x_names: tuple[str, ...]
     categories: Categories
     y_name: str
+    units: dict[str, str]
     constants: Mapping[str, float]
     index: pd.Index
 
@@ -82,14 +88,14 @@ class Data:
         upper: Any = None,
         lower: Any = None,
         categorical: Any = None,
+        units: Mapping[str, Any] | None = None,
         constants: Mapping[str, float] | None = None,
     ) -> None:
         if x_err is not None and x_cov is not None:
             raise ValueError("Give x_err or x_cov, not both: x_cov holds x_err² on its diagonal.")
         if xy_corr is not None and (y_err is None or (x_err is None and x_cov is None)):
             raise ValueError("xy_corr correlates the errors in x and y: give x_err and y_err too.")
-        _check_units("x", x, x_err)
-        _check_units("y", y, y_err)
+        x = as_columns(x)
 
         rows = _rows(y, x, y_err, x_err, xy_corr, upper, lower)
         count = len(rows.labels)
@@ -102,6 +108,8 @@ class Data:
         columns = {name: columns[name] for name in numeric}
         columns |= {name: (name, column) for name, column in indicators.items()}
         names = list(columns)
+        if len(names) > MOST_PREDICTORS:
+            raise ValueError(f"x has {len(names)} predictors, and the most is {MOST_PREDICTORS}.")
 
         def like_x(argument: str, values: Any) -> Columns:
             given = {} if values is None else split_like_x(argument, values, numeric, count)
@@ -124,6 +132,8 @@ class Data:
         if x_cov is None:
             errors = [rows.errors(*column) for column in like_x("x_err", x_err).values()]
             values["x_err"] = np.column_stack(errors)
+        elif unit_of(x_cov):
+            raise ValueError("x_cov takes plain numbers, in the units of x.")
         else:
             x_cov = covariances(rows, x_cov, len(numeric))
             x_cov = np.pad(x_cov, ((0, 0), *[(0, len(indicators))] * 2))
@@ -137,15 +147,17 @@ class Data:
         )
         check_possible(rows, values["x_err"], x_cov, values["xy_corr"], values["y_err"])
 
+        y_name = "y" if getattr(y, "name", None) is None else str(y.name)
+        arguments = {"x": x, "y": y, "x_err": x_err, "y_err": y_err}
+        values["units"] = _to_units(values, arguments, [*numeric, y_name], units or {})
         for name in ("x", "x_err", "xy_corr"):
             values[name] = values[name][:, 0] if len(names) == 1 else values[name]
         values["constants"] = _constants({} if constants is None else constants)
         values["categories"] = categories
-        y_name = getattr(y, "name", None)
         self.__setstate__(
             values
             | {"x_cov": x_cov, "x_names": tuple(names), "index": rows.labels}
-            | {"y_name": "y" if y_name is None else str(y_name)}
+            | {"y_name": y_name}
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -160,9 +172,15 @@ class Data:
     def __repr__(self) -> str:
         return f"Data({self.describe()})"
 
+    def title(self, name: str) -> str:
+        """A column's name, with its unit if it has one."""
+        return f"{name} [{self.units[name]}]" if name in self.units else name
+
     def describe(self) -> str:
         """One line on what the data hold."""
-        parts = [f"{len(self)} rows of {self.y_name} against {', '.join(self.x_names)}"]
+        y, *x = map(self.title, (self.y_name, *self.x_names))
+        against = ", ".join(x) if len(x) <= 12 else f"{len(x)} predictors"
+        parts = [f"{len(self)} rows of {y} against {against}"]
         with_errors = [name for name in ("x", "y") if getattr(self, f"{name}_err").any()]
         if with_errors:
             parts.append(f"errors in {' and '.join(with_errors)}")
@@ -192,6 +210,11 @@ class Data:
         own = [name for name, levels in self.categories.items() for _ in levels[1:]]
         return [None] * (len(self.x_names) - len(own)) + own
 
+    @property
+    def column_names(self) -> list[str]:
+        """The predictors as they were given, with each categorical one once."""
+        return [*self.x_names[: self.indicates.count(None)], *self.categories]
+
     def keywords(self) -> dict[str, Any]:
         """The arguments that give these data again."""
         x = pd.DataFrame(self.predictors, self.index, self.x_names)
@@ -206,7 +229,7 @@ class Data:
                 given["x_err"] = self.x_err.reshape(len(self), -1)[:, :d]
             else:
                 given["x_cov"] = self.x_cov[:, :d, :d]
-        return given | {"categorical": self.categories}
+        return given | {"categorical": self.categories, "units": self.units}
 
     def error_covariance(self) -> dict[tuple[int, int], NDArray[np.float64]]:
         """Entries j ≤ k of each row's covariance of (x₀, ..., y); those all 0 are left out.
@@ -224,6 +247,8 @@ class Data:
 
 
 def _rows(y: Any, *others: Any) -> Rows:
+    if isinstance(y, Sized) and getattr(y, "ndim", True) and len(y) > MOST_ROWS:
+        raise ValueError(f"y has {len(y):,} rows, and the most is {MOST_ROWS:,}.")
     shape = as_array("y", y).shape
     if len(shape) != 1 or shape[0] == 0:
         raise ValueError(f"y must have one value a row and at least one row, not shape {shape}.")
@@ -245,10 +270,24 @@ def _constants(constants: Any) -> dict[str, float]:
     return {name: float(value) for name, value in constants.items()}
 
 
-def _check_units(name: str, values: Any, errors: Any) -> None:
-    """NumPy drops an astropy unit without a word, which would rescale the error bars."""
-    unit, error_unit = getattr(values, "unit", None), getattr(errors, "unit", None)
-    if isinstance(values, np.ndarray) and None not in (unit, error_unit) and unit != error_unit:
-        raise ValueError(
-            f"{name} is in {unit} but {name}_err in {error_unit}: convert one of them."
+def _to_units(
+    values: dict[str, Any], given: Mapping[str, Any], names: list[str], wanted: Mapping[str, Any]
+) -> dict[str, str]:
+    """Convert x, y and their errors in `values`, in place, from the units of the `given` arguments.
+
+    NumPy drops an astropy unit without a word, which would rescale the error bars.
+    """
+    found = {}
+    for j, name in enumerate(names):
+        axis = "y" if j == len(names) - 1 else "x"
+        own, of_errors = (
+            unit_of(each.get(name) if isinstance(each, Mapping) else each)
+            for each in (given[axis], given[f"{axis}_err"])
         )
+        at: Any = np.s_[:] if axis == "y" else np.s_[:, j]
+        if unit := wanted.get(name, own):
+            found[name] = str(unit)
+        values[axis][at] = converted(repr(name), values[axis][at], own, found.get(name))
+        if of_errors:
+            values[f"{axis}_err"][at] *= error_factor(f"{axis}_err", of_errors, found.get(name))
+    return found

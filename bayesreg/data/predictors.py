@@ -12,6 +12,13 @@ type Columns = dict[str, tuple[str, Any]]
 """By predictor's name: how errors refer to the column, and its values."""
 
 
+def as_columns(x: Any) -> Any:
+    """An astropy table as a dict of its columns, and a Polars one as a pandas one."""
+    if hasattr(x, "colnames"):
+        return {name: x[name] for name in x.colnames}
+    return x.to_pandas() if hasattr(x, "to_pandas") else x
+
+
 def split_x(x: Any) -> Columns:
     """The columns of x, under their own names or as x, or x1, x2, ..."""
     if isinstance(x, pd.DataFrame | Mapping):
@@ -47,7 +54,10 @@ def split_like_x(argument: str, values: Any, names: list[str], rows: int) -> Col
                 f"{argument} names {unknown[0]!r}, but the predictors are {names}. "
                 "Use their names, or pass an array with the columns in their order."
             )
-        return {str(name): (f"{argument} for {name!r}", column) for name, column in values.items()}
+        labels = {
+            name: argument if len(names) == 1 else f"{argument} for {name!r}" for name in values
+        }
+        return {str(name): (describe(labels[name], each), each) for name, each in values.items()}
 
     array = as_array(argument, values)
     count = len(names)

@@ -3,104 +3,260 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass, replace
 from numbers import Real
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from bayesreg.data import cells, units
+from bayesreg.data.columns import Rows, describe
 from bayesreg.data.data import Data
+from bayesreg.data.limits import own_marks, with_marks
+from bayesreg.data.tables import Table, open_table
 
 type Column = str | float
 type PerPredictor = Column | Sequence[Column] | Mapping[str, Column]
 
-_MAY_BE_CONSTANT = ("x_err", "y_err", "xy_corr")
+# Beyond this error, as a share of its value, the error of a logarithm is far from Gaussian.
+_MOST_RELATIVE_ERROR = 1 / 3
+
+
+@dataclass(frozen=True)
+class _Measured:
+    values: pd.Series
+    unit: str | None
+    errors: Any = None
+    correlation: Any = None
 
 
 def read(
-    source: str | PathLike[str] | pd.DataFrame,
+    source: Any,
     *,
     x: str | Sequence[str],
     y: str,
     y_err: Column | None = None,
     x_err: PerPredictor | None = None,
     xy_corr: PerPredictor | None = None,
+    x_cov: Sequence[Sequence[Column]] | None = None,
     upper: str | None = None,
     lower: str | None = None,
-    categorical: Any = None,
+    limit_sigma: float | None = None,
+    categorical: str | Sequence[str] = (),
+    log10: str | Sequence[str] = (),
+    label: str | None = None,
+    drop_missing: bool = False,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
     constants: Mapping[str, float] | None = None,
 ) -> Data:
-    """Take `Data` from a CSV file with a header, or from a data frame.
+    """Take `Data` from a file, or from a pandas, Polars or astropy table.
 
-    The keywords are those of `Data`, each naming a column; a number stands for a constant.
-    With several predictors, `x_err` and `xy_corr` are lists in the order of `x`, or dicts by
-    the predictor's name.
+    The keywords of `Data` name columns here, as col1, col2, ... if there is no header. A number
+    stands for a constant error. With several predictors, `x_err` and `xy_corr` are lists in the
+    order of `x`, or dicts by the predictor's name, and `x_cov` is a list of the matrix's rows.
+
+    Parameters
+    ----------
+    upper, lower
+        A column of 0/1 or true/false, of < and >, or of the limits themselves. A < or > in y's own
+        cell, or in a column called l_<y>, marks a limit without them.
+    limit_sigma
+        The limits are this many times their noise, which becomes their error.
+    log10
+        The columns of x or y whose logarithm is fitted. Their errors are converted.
+    label
+        The column that names the rows.
+    drop_missing
+        Leave out the rows with missing values, and warn how many they are.
+    sheet
+        Which table to read from a file that holds several: its name, or its place from 1.
+    decimal
+        "." or ",", where the file leaves that in doubt.
     """
-    table = source if isinstance(source, pd.DataFrame) else _read_csv(Path(source))
-    names = [x] if isinstance(x, str) else list(x)
+    names, categorical, log10 = _listed(x), _listed(categorical), _listed(log10)
+    asked = _words([x, y, y_err, x_err, xy_corr, x_cov, upper, lower, label])
+    table = open_table(source, asked, sheet, decimal)
+    if label is not None:
+        table = replace(table, frame=table.frame.set_index(table.find("label", label), drop=False))
+    if strays := [name for name in log10 if name not in (*names, y) or name in categorical]:
+        raise ValueError(f"log10 names {strays[0]!r}, which is not a numeric column of x or y.")
+    if len(set(names)) < len(names):
+        raise ValueError(f"The columns of x need different names, but are {names}.")
 
-    def column(argument: str, name: Any) -> Any:
-        if name is None or (isinstance(name, Real) and argument in _MAY_BE_CONSTANT):
-            return name
-        found = [each for each in table.columns if each == name] or [
-            each for each in table.columns if str(each).lower() == str(name).lower()
-        ]
-        if not found and argument in _MAY_BE_CONSTANT:
-            with suppress(ValueError):
-                return float(name)
-        if len(found) != 1:
-            raise ValueError(
-                f"{argument} names the column {name!r}, but the table has {len(found) or 'none'} "
-                f"of that name. Its columns are {', '.join(map(repr, table.columns))}."
-            )
-        return table[found[0]].rename(name)
+    labels, numeric = {}, []
+    for name in names:
+        column = table.frame[table.find("x", name)]
+        if name in categorical or isinstance(column.dtype, pd.CategoricalDtype):
+            labels[name] = column.map(_trimmed, na_action="ignore")
+        else:
+            numeric.append(name)
+    errors = _per_predictor("x_err", x_err, numeric)
+    correlations = _per_predictor("xy_corr", xy_corr, numeric)
+    predictors = [
+        _predictor(table, name, errors.get(name), correlations.get(name)) for name in numeric
+    ]
+    response, side = _response(table, y, y_err, {"upper": upper, "lower": lower}, limit_sigma)
+    matrix = [[_numbers(table, "x_cov", entry) for entry in row] for row in x_cov or ()]
+    if matrix and set(log10) & set(names):
+        raise ValueError("log10 converts x_err, but not x_cov.")
 
-    def per_predictor(argument: str, given: PerPredictor | None) -> Any:
-        if isinstance(given, list | tuple):
-            if len(given) != len(names):
-                raise ValueError(
-                    f"{argument} needs one entry for each of the {len(names)} predictors, but "
-                    f"has {len(given)}. Give 0 for a predictor that has none."
-                )
-            given = given[0] if len(names) == 1 else dict(zip(names, given, strict=True))
-        if isinstance(given, Mapping):
-            return {name: column(argument, entry) for name, entry in given.items()}
-        return column(argument, given)
+    needed = [response.values, side, *labels.values(), *(entry for row in matrix for entry in row)]
+    needed += [part for each in predictors for part in (each.values, each.errors)]
+    optional = [response.errors, *(each.correlation for each in predictors)]
+    keep: Any = slice(None)
+    if drop_missing:
+        keep = ~(_any_missing(needed, len(side)) | _any_missing(optional, len(side)) & (side == 0))
+        _say_dropped(keep)
+    else:
+        Rows(table.frame.index).refuse(np.isnan(side), "The flag of limits is missing in {row}.")
 
+    def kept(column: Any) -> Any:
+        return column[keep] if isinstance(column, pd.Series) else column
+
+    def final(each: _Measured) -> _Measured:
+        each = _Measured(kept(each.values), each.unit, kept(each.errors), kept(each.correlation))
+        return _logarithm(each) if each.values.name in log10 else each
+
+    response, predictors, side = final(response), list(map(final, predictors)), side[keep]
+    given: dict[str, Any] = {
+        argument: {p.values.name: part for p in predictors if (part := getattr(p, own)) is not None}
+        for argument, own in (("x_err", "errors"), ("xy_corr", "correlation"))
+    }
+    if matrix:
+        full = [[np.broadcast_to(kept(entry), side.shape) for entry in row] for row in matrix]
+        given["x_cov"] = np.moveaxis(np.array(full), -1, 0)
     return Data(
-        pd.concat([column("x", name) for name in names], axis=1),
-        column("y", y),
-        y_err=column("y_err", y_err),
-        x_err=per_predictor("x_err", x_err),
-        xy_corr=per_predictor("xy_corr", xy_corr),
-        upper=column("upper", upper),
-        lower=column("lower", lower),
+        {each.values.name: each.values for each in predictors}
+        | {k: kept(v) for k, v in labels.items()},
+        response.values,
+        y_err=response.errors,
+        upper=side > 0,
+        lower=side < 0,
         categorical=categorical,
+        units={str(each.values.name): each.unit for each in (*predictors, response) if each.unit},
         constants=constants,
+        **{argument: value for argument, value in given.items() if len(value)},
     )
 
 
-def _read_csv(path: Path) -> pd.DataFrame:
-    with warnings.catch_warnings():
-        # pandas only warns when a row has more cells than the header, and drops the extra ones.
-        warnings.simplefilter("error", pd.errors.ParserWarning)
-        try:
-            # Read apart, because pandas renames a repeated name instead of refusing it.
-            text: dict[str, Any] = {"dtype": str, "na_filter": False, "skipinitialspace": True}
-            headers = {
-                sep: pd.read_csv(path, sep=sep, header=None, nrows=1, **text) for sep in ",;\t"
-            }
-            sep = max(headers, key=lambda sep: headers[sep].size)
-            read = partial(pd.read_csv, path, sep=sep, index_col=False, skipinitialspace=True)
-            table = read(low_memory=False)
-            if table.isna().all(axis=1).any():
-                # Spreadsheets save a blank line as bare separators. A row of NaN is still a row.
-                table = table[(read(**text) != "").any(axis=1)].reset_index(drop=True)
-        except (ValueError, pd.errors.ParserWarning) as error:
-            raise ValueError(
-                f"{path} is not a UTF-8 CSV table with a header on its first line: "
-                f"{str(error).strip()}"
-            ) from error
-    return table.set_axis(headers[sep].iloc[0].str.strip().tolist(), axis=1)
+def _listed(names: Any) -> list[Any]:
+    return list(names) if isinstance(names, list | tuple | pd.Index | np.ndarray) else [names]
+
+
+def _words(given: Any) -> list[str]:
+    """The names of columns among nested arguments."""
+    if isinstance(given, Mapping | list | tuple):
+        parts = given.values() if isinstance(given, Mapping) else given
+        return [word for part in parts for word in _words(part)]
+    return [given] if isinstance(given, str) and not cells.NUMBER.fullmatch(given) else []
+
+
+def _trimmed(cell: Any) -> Any:
+    return (cell.strip() or None) if isinstance(cell, str) else cell
+
+
+def _per_predictor(argument: str, given: Any, names: list[str]) -> Mapping[str, Any]:
+    if isinstance(given, Mapping):
+        if unknown := [name for name in given if name not in names]:
+            raise ValueError(f"{argument} names {unknown[0]!r}, but the predictors are {names}.")
+        return given
+    if given is None or (isinstance(given, Real) and argument == "x_err"):
+        return dict.fromkeys(names, given)
+    if len(entries := _listed(given)) != len(names):
+        raise ValueError(
+            f"{argument} needs one entry for each of the {len(names)} predictors, but has "
+            f"{len(entries)}. Give 0 for a predictor that has none."
+        )
+    return dict(zip(names, entries, strict=True))
+
+
+def _numbers(table: Table, argument: str, name: Any, unit: str | None = None) -> Any:
+    """A column, or a constant; as errors in `unit` if the argument is one of errors."""
+    if name is None or isinstance(name, Real):
+        return name
+    if not table.matches(name):
+        with suppress(ValueError):
+            return float(name)
+    found = table.find(argument, name)
+    values, signs = cells.numbers(table.frame[found], table.decimal)
+    rows, label = Rows(values.index), describe(argument, values)
+    rows.refuse(signs != 0, f"{label} has a < or > in {{row}}, which only y may have.")
+    array = rows.numbers(label, values, may_be_missing=True)
+    if argument.endswith("_err"):
+        array = array * units.error_factor(label, table.units.get(found), unit)
+    return pd.Series(array, values.index, name=name)
+
+
+def _predictor(table: Table, name: str, errors: Any, correlation: Any) -> _Measured:
+    found = table.find("x", name)
+    values, side = own_marks(table, found)
+    Rows(values.index).refuse(
+        side != 0, f"x (column {name!r}) is a limit in {{row}}, but only y may have limits."
+    )
+    unit = table.units.get(found)
+    errors = _numbers(table, "x_err", errors, unit)
+    return _Measured(values.rename(name), unit, errors, _numbers(table, "xy_corr", correlation))
+
+
+def _response(
+    table: Table, name: str, errors: Any, flags: Mapping[str, Any], sigma: float | None
+) -> tuple[_Measured, NDArray[np.float64]]:
+    found = table.find("y", name)
+    marked, unit = own_marks(table, found), table.units.get(found)
+    for argument, flag in flags.items():
+        if flag is not None:
+            marked = with_marks(table, marked, argument, table.find(argument, flag))
+    values, errors = marked.values.rename(name), _numbers(table, "y_err", errors, unit)
+    if sigma is not None:
+        is_limit, rows = abs(marked.side) == 1, Rows(values.index)
+        if not (isinstance(sigma, Real) and 0 < float(sigma) < np.inf):
+            raise ValueError(f"limit_sigma must be a positive number, not {sigma!r}.")
+        if not is_limit.any():
+            raise ValueError("limit_sigma is given, but no row is marked as a limit.")
+        noise = rows.numbers(describe("y", values), values, may_be_missing=True) / sigma
+        rows.refuse(is_limit & (noise <= 0), "limit_sigma needs limits above 0, unlike {row}.")
+        others = 0.0 if errors is None else errors
+        errors = pd.Series(
+            np.where(is_limit, noise, others), values.index, name=getattr(errors, "name", None)
+        )
+    return _Measured(values, unit, errors), marked.side
+
+
+def _any_missing(columns: list[Any], count: int) -> NDArray[np.bool_]:
+    masks = [np.asarray(pd.isna(each)) for each in columns if np.ndim(each)]
+    return np.any([np.zeros(count, bool), *masks], axis=0)
+
+
+def _say_dropped(keep: NDArray[np.bool_]) -> None:
+    if not keep.any():
+        raise ValueError(f"Each of the {len(keep)} rows has a missing value.")
+    if len(dropped := np.flatnonzero(~keep) + 1):
+        some = ", ".join(map(str, dropped[:10])) + ", ..." * (len(dropped) > 10)
+        message = f"Dropped {len(dropped)} of {len(keep)} rows for missing values: {some}."
+        warnings.warn(message, stacklevel=3)
+
+
+def _logarithm(each: _Measured) -> _Measured:
+    rows, name = Rows(each.values.index), each.values.name
+    values = rows.numbers(f"The column {name!r}", each.values)
+    advice = "To fit such rows as they were measured, use PowerLaw() with scatter='log'."
+    rows.refuse(
+        values <= 0, f"{name!r} is {{value}} in {{row}}, and has no log10. {advice}", values
+    )
+    errors = each.errors
+    if errors is not None:
+        errors = (errors / each.values).rename(getattr(errors, "name", None))
+        rows.refuse(
+            errors.to_numpy() > _MOST_RELATIVE_ERROR * (1 + 1e-9),
+            f"The error of {name!r} is over a third of its value in {{row}}, so its log10 would be "
+            f"biased. {advice}",
+        )
+        errors = errors / np.log(10)
+    inside = (
+        f"{name} / {each.unit if each.unit.isalnum() else f'({each.unit})'}" if each.unit else name
+    )
+    logarithm = pd.Series(np.log10(values), each.values.index, name=f"log10({inside})")
+    return _Measured(logarithm, None, errors, each.correlation)

@@ -9,7 +9,6 @@ from bayesreg.model.accuracy import revised, with_fewest_nodes
 from bayesreg.model.assembly import assemble, flatten
 from bayesreg.model.draws import Draws
 from bayesreg.model.problem import Problem
-from bayesreg.priors.prior import Fixed
 from bayesreg.sampling.density import CompiledModel, Density, Vector
 from bayesreg.sampling.modes import find_modes
 from bayesreg.sampling.progress import Progress
@@ -65,7 +64,7 @@ def sample_posterior(
     return sample(
         density,
         _starts(problem, density),
-        [prior.name for prior in problem.quoted if not isinstance(prior, Fixed)],
+        problem.watched,
         chains=chains,
         draws=draws,
         target_accept=_first_target_accept(problem),

@@ -57,10 +57,16 @@ class Problem:
     """Those that were found enough for the fitted rows; otherwise there are ample."""
 
     @classmethod
-    def of(cls, specification: Specification, data: Data, sizes: Sequence[Size] = ()) -> Self:
+    def of(
+        cls,
+        specification: Specification,
+        data: Data,
+        sizes: Sequence[Size] = (),
+        components: int | None = None,
+    ) -> Self:
         """Check the data, scale the priors to them and find starting points. Compiles nothing.
 
-        `sizes` are those of the processes' bases, where they are not to be guessed from the data.
+        The `sizes` of the processes' bases, and the population's `components`, overrule the data.
         """
         check_data(specification, data)
         check_fit(specification, data)
@@ -85,7 +91,7 @@ class Problem:
         if specification.true_x == "population" and data.x_err.any():
             slopes = relation.gradient(starts[0], data, scales)
             population, defaults, constants, start = anchor_population(
-                data, tabulate(data), scales, specification.components, pilot, slopes
+                data, tabulate(data), scales, components or specification.components, pilot, slopes
             )
             priors += defaults
             starts = [other | start for other in starts]
@@ -110,6 +116,11 @@ class Problem:
         """The parameters that a user quotes, in that order."""
         priors = [prior for prior in self.priors if prior.is_quoted]
         return sorted(priors, key=lambda prior: prior.name != "intercept")
+
+    @property
+    def watched(self) -> list[str]:
+        """Those by which convergence is judged."""
+        return [prior.name for prior in self.quoted if not isinstance(prior, Fixed)]
 
     def walls(self, data: Data) -> NDArray[np.bool_]:
         """Mask of the limits that nothing blurs."""

@@ -2,122 +2,67 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, Normalize
-from matplotlib.lines import Line2D
-from matplotlib.path import Path
 from numpy.typing import NDArray
 
-from bayesreg.data.data import Data
+from bayesreg.plots import points, style
 from bayesreg.results.posterior import Posterior
-from bayesreg.results.prediction import offsets, predict
+from bayesreg.results.prediction import Bands, bands
 
-_RELATION = "#0b6fb8"
-_POINTS = "#24292e"
-_SHADES = LinearSegmentedColormap.from_list("outlier", [_POINTS, "#b4412b", "#ffa630"])
-_MOST_ERROR_BARS = 1000
-# A bar at the limit, and an arrow from it.
-_DOWN = Path(
-    [(-0.25, 0), (0.25, 0), (0, 0), (0, -1), (-0.22, -0.65), (0, -1), (0.22, -0.65)],
-    [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
-)
-_UP = Path(-np.asarray(_DOWN.vertices), _DOWN.codes)
+_DECADES = 100
 
 
-def plot_fit(
-    posterior: Posterior, outlier_probability: NDArray[np.float64] | None, ax: Axes | None
-) -> Axes:
-    if ax is None:
-        ax = plt.subplots(figsize=(7, 4.8), layout="constrained")[1]
-    data = posterior.problem.data
+def plot_fit(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
+    ax, data = style.panel(ax), posterior.problem.data
+    y_title = data.title(data.y_name)
     if len(data.x_names) == 1:
-        x, x_err, x_label = data.x, data.x_err, data.x_names[0]
-        _draw_relation(ax, posterior)
+        x = data.x
+        set_scales(ax, posterior)
+        grid = grid_along(posterior, 0, is_log=ax.get_xscale() == "log")
+        keys = draw_bands(ax, grid, bands(posterior, grid[:, None]))
+        style.label(ax, data.title(data.x_names[0]), y_title)
     else:
-        x, x_label = data.y - offsets(posterior, data)[0], f"fitted {data.y_name}"
-        x_err = np.zeros(len(data))
+        x = rows["fitted"].to_numpy()
         ends = [x.min(), x.max()]
-        ax.plot(ends, ends, color=_RELATION, label="relation", zorder=4)
-    keys = ax.get_legend_handles_labels()[0] + _draw_rows(ax, data, x, x_err, outlier_probability)
-    # Names from a user's file are text, even with dollar signs in them.
-    ax.set_xlabel(x_label, parse_math=False)
-    ax.set_ylabel(data.y_name, parse_math=False)
-    above: dict[str, Any] = {
-        "loc": "lower left",
-        "bbox_to_anchor": (0, 1),
-        "borderaxespad": 0.2,
-        "ncols": 3,
-    }
-    ax.legend(handles=keys, frameon=False, fontsize="small", labelspacing=1.1, **above)
+        keys = [(ax.plot(ends, ends, color=style.RELATION, zorder=4)[0], "relation")]
+        style.label(ax, f"fitted {y_title}", y_title)
+    points.draw_errors(ax, data, x, data.y, 0 if len(data.x_names) == 1 else None)
+    keys += points.draw_points(ax, data, x, data.y, points.shades(rows))
+    points.add_shade_bar([ax], rows)
+    style.legend(ax, keys)
     return ax
 
 
-def _draw_relation(ax: Axes, posterior: Posterior) -> None:
-    x = posterior.problem.data.x
-    margin = 0.05 * (np.ptp(x) or posterior.problem.scales.x_spread[0])
-    # A curve may not be defined beyond the data.
-    beyond = margin * posterior.problem.relation.shape.is_straight
-    grid = np.linspace(x.min() - beyond, x.max() + beyond, 120 if beyond else 400)
-    inner, outer = (predict(posterior, grid, level, False, None, None) for level in (0.68, 0.95))
-    ax.plot(grid, inner["median"], color=_RELATION, label="relation", zorder=4)
-    for band, alpha, label in ((inner, 0.3, "68%"), (outer, 0.13, "95%")):
-        style: dict[str, Any] = {"color": _RELATION, "alpha": alpha, "linewidth": 0, "zorder": 1}
-        ax.fill_between(grid, band["lower"], band["upper"], label=f"{label} interval", **style)
-    if "scatter" in posterior.values:
-        objects = predict(posterior, grid, 0.68, True, None, None)
-        for edge, label in (("lower", "68% of objects (with scatter)"), ("upper", "")):
-            ax.plot(grid, objects[edge], "--", color=_RELATION, linewidth=1, label=label, zorder=4)
-    ax.set_xlim(x.min() - margin, x.max() + margin)
+def set_scales(ax: Axes, posterior: Posterior) -> None:
+    """Logarithmic, for a power law or log scatter over decades, unless that would hide a row."""
+    problem, data = posterior.problem, posterior.problem.data
+    is_power = any(curve.x_unit for curve in problem.relation.curves)
+    is_wide = data.y.min() > 0 and data.y.max() > _DECADES * data.y.min()
+    if is_wide and (is_power or problem.likelihood.log_scatter):
+        ax.set(yscale="log", xscale="log" if is_power else "linear")
 
 
-def _draw_rows(
-    ax: Axes,
-    data: Data,
-    x: NDArray[np.float64],
-    x_err: NDArray[np.float64],
-    outlier_probability: NDArray[np.float64] | None,
-) -> list[Line2D]:
-    """Draws the rows, and returns legend keys for the kinds of limit among them."""
-    crowded = len(data) > _MOST_ERROR_BARS
-    size = float(np.clip(200 / len(data) ** 0.6, 0.6, 24))
-    if not crowded:
-        y_err = data.y_err * data.detected
-        style: dict[str, Any] = {"fmt": "none", "ecolor": "0.6", "elinewidth": 0.8, "zorder": 2}
-        ax.errorbar(
-            x, data.y, y_err if y_err.any() else None, x_err if x_err.any() else None, **style
-        )
+def grid_along(posterior: Posterior, j: int, *, is_log: bool = False) -> NDArray[np.float64]:
+    """Places across predictor j. A line goes a little beyond; a curve may not be defined there."""
+    problem = posterior.problem
+    x = problem.data.predictors[:, j]
+    if problem.relation.shape.is_straight:
+        margin = 0.03 * (np.ptp(x) or problem.scales.x_spread[j])
+        return np.linspace(x.min() - margin, x.max() + margin, 100)
+    count = 200 if posterior.conditioned else 400
+    return (np.geomspace if is_log else np.linspace)(x.min(), x.max(), count)
 
-    shade = np.zeros(len(data)) if outlier_probability is None else outlier_probability
-    order = np.argsort(shade)  # Outliers last, so that a crowd does not hide them.
-    shading: dict[str, Any] = {
-        "cmap": _SHADES,
-        "norm": Normalize(0, 1),
-        "zorder": 3,
-        "rasterized": crowded,
-    }
-    rows = order[data.detected[order]]
-    points = ax.scatter(x[rows], data.y[rows], size, shade[rows], linewidths=0, **shading)
-    if outlier_probability is not None:
-        ax.figure.colorbar(points, ax=ax, label="outlier probability", pad=0.02)
 
-    keys = []
-    for mask, arrow, label in (
-        (data.upper, _DOWN, "upper limit"),
-        (data.lower, _UP, "lower limit"),
-    ):
-        if len(rows := order[mask[order]]):
-            width = 0.3 if crowded else 1.0
-            arrows = ax.scatter(x[rows], data.y[rows], 45 * size, marker=arrow, linewidths=width)
-            arrows.set(
-                facecolor="none", edgecolor=_SHADES(shade[rows]), zorder=3, rasterized=crowded
-            )
-            key: dict[str, Any] = {
-                "marker": arrow,
-                "markersize": 16,
-                "color": _POINTS,
-                "markerfacecolor": "none",
-            }
-            keys.append(Line2D([], [], linestyle="none", label=label, **key))
+def draw_bands(ax: Axes, grid: NDArray[np.float64], found: Bands) -> list[tuple[Any, str]]:
+    keys: list[tuple[Any, str]] = [
+        (ax.plot(grid, found.median, color=style.RELATION, zorder=4)[0], "relation")
+    ]
+    for ends, alpha, text in ((found.inner, 0.3, "68%"), (found.outer, 0.13, "95%")):
+        band = ax.fill_between(grid, *ends, color=style.RELATION, alpha=alpha, lw=0, zorder=1)
+        keys.append((band, f"{text} interval"))
+    if found.objects is not None:
+        lines = ax.plot(grid, found.objects.T, "--", color=style.RELATION, lw=1, zorder=4)
+        keys.append((lines[0], "68% of objects"))
     return keys

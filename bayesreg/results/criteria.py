@@ -1,5 +1,6 @@
 """LOO and WAIC (Vehtari, Gelman & Gabry 2017, Statistics and Computing 27, 1413)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from bayesreg.model.assembly import coordinates
 from bayesreg.model.draws import Draws
 from bayesreg.model.posterior import density_of, sample_posterior
 from bayesreg.results.posterior import Posterior
+from bayesreg.sampling.density import Density, Frame
 from bayesreg.sampling.evidence import bridge, log_evidence
 from bayesreg.sampling.progress import Progress
 
@@ -115,10 +117,18 @@ def _refit(posterior: Posterior, row: int, progress: Progress) -> tuple[float, b
     if direct.overlap >= _LEAST_OVERLAP:
         return direct.log_ratio, converged
     full, reduced = (
-        log_evidence(each, run.points.reshape(-1, each.size), run.modes[0].frame, rng)
+        _log_evidence(each, run.values, rng)
         for each, run in ((density_of(problem, progress), posterior.sample), (density, sample))
     )
     return full - reduced, converged
+
+
+def _log_evidence(
+    density: Density, values: Mapping[str, NDArray[np.float64]], rng: np.random.Generator
+) -> float:
+    places = np.ndindex(next(iter(values.values())).shape[:2])
+    points = np.array([density.unconstrain({k: v[at] for k, v in values.items()}) for at in places])
+    return log_evidence(density, points, Frame(points[0], np.diag(points.std(axis=0))), rng)
 
 
 def _relative_efficiency(posterior: Posterior) -> float:

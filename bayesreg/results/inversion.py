@@ -24,7 +24,9 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
     if x.ndim > 1:
         raise ValueError(f"invert needs one predictor, but the fit has {problem.data.x_names}.")
     y = y if np.ndim(y) else np.asanyarray(y)[None]
-    new = Data(np.zeros(len(y)), y, y_err=y_err)
+    unit = problem.data.units.get(problem.data.y_name)
+    units = {str(getattr(y, "name", None) or "y"): unit} if unit else None
+    new = Data(np.zeros(len(y)), y, y_err=y_err, units=units)
 
     # A line can be followed far, and needs no steps; a curve is followed one range each way.
     places = np.linspace(-1, 2, 3 * _STEPS_IN_RANGE // (5 if posterior.conditioned else 1) + 1)

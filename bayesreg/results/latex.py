@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from bayesreg.means.linear import LinearTerm
@@ -15,6 +16,11 @@ from bayesreg.results.rounding import to_errors
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "#$%_{} "}
     | {"\\": r"\backslash{}", "^": r"\hat{\ }", "~": r"\sim{}", "&": r"{+}", "\n": r"\ "}
+)
+_TEXT = str.maketrans(
+    {character: f"\\{character}" for character in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "}
 )
 
 
@@ -90,6 +96,10 @@ def _exact(value: float) -> str:
 def _measured(draws: NDArray[np.float64], alone: bool = False) -> str:
     """The median and 68% interval, with one error where the two sides agree to a fifth."""
     lower, median, upper = np.quantile(draws, [0.16, 0.5, 0.84])
+    return _interval(lower, median, upper, alone)
+
+
+def _interval(lower: float, median: float, upper: float, alone: bool) -> str:
     minus, plus = median - lower, upper - median
     if lower == upper:
         return _exact(median) if median >= 0 else f"({_exact(median)})"
@@ -102,3 +112,18 @@ def _measured(draws: NDArray[np.float64], alone: bool = False) -> str:
     if rounded.power:
         return rf"({text}) \times 10^{{{rounded.power}}}"
     return text if alone else f"({text})"
+
+
+def table(summary: pd.DataFrame) -> str:
+    """A tabular of the medians and their 68% intervals."""
+    lines = [
+        r"\begin{tabular}{ll}",
+        r"\hline",
+        r"Parameter & Median and 68\% interval \\",
+        r"\hline",
+    ]
+    for label, row in summary.iterrows():
+        value = _interval(row["lower"], row["median"], row["upper"], alone=True)
+        unit = f" {str(row.get('unit', '')).translate(_TEXT)}".rstrip()
+        lines.append(rf"{{{str(label).translate(_TEXT)}}} & ${value}${unit} \\")
+    return "\n".join([*lines, r"\hline", r"\end{tabular}"])

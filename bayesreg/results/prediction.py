@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ from scipy.special import logsumexp
 
 from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
+from bayesreg.data.predictors import as_columns
+from bayesreg.data.units import converted, unit_of
 from bayesreg.model.checks import check_data
 from bayesreg.results.posterior import Posterior
 
@@ -45,6 +47,29 @@ def predict(
     return pd.DataFrame(table, data.index, ["mean", "sd", "lower", "upper", "median"])
 
 
+class Bands(NamedTuple):
+    """The relation's median, its 68% and 95% intervals, and with scatter the 68% of objects."""
+
+    median: NDArray[np.float64]
+    inner: NDArray[np.float64]
+    outer: NDArray[np.float64]
+    objects: NDArray[np.float64] | None
+
+
+def bands(posterior: Posterior, x: NDArray[np.float64]) -> Bands:
+    """All in one pass, at x of shape (place, predictor). NaN where the mean is not defined."""
+    likelihood = replace(posterior.problem.likelihood, outliers=False)
+    table = np.empty((7, len(x)))
+    for index, _, rows in posterior.blocks(Data(x, np.zeros(len(x)))):
+        heights = np.sort(posterior.heights(rows))
+        table[:5, index] = np.quantile(heights, [0.5, *interval(0.68), *interval(0.95)], axis=-1)
+        objects = np.sort(likelihood.law(posterior.values, rows).draw(*posterior.noise))
+        table[5:, index] = np.quantile(objects, interval(0.68), axis=-1)
+    return Bands(
+        table[0], table[1:3], table[3:5], table[5:] if "scatter" in posterior.values else None
+    )
+
+
 def covariance(posterior: Posterior, x: Any) -> pd.DataFrame:
     data = _new_rows(posterior.problem.data, x, None, None)
     if len(data) > MOST_COVARIANCE:
@@ -61,7 +86,9 @@ def covariance(posterior: Posterior, x: Any) -> pd.DataFrame:
 
 def _new_rows(fitted: Data, x: Any, y_err: Any, x_err: Any) -> Data:
     """Rows at `x`, whose columns are matched to the fitted predictors by name if they have one."""
-    names = list(fitted.keywords()["x"])
+    names = fitted.column_names
+    x = as_columns(x)
+    units = {name: unit_of(each) for name, each in x.items()} if isinstance(x, Mapping) else {}
     if fitted.categories and len(names) == 1 and np.ndim(x) < 2 and not isinstance(x, Mapping):
         x = {names[0]: x}
     if isinstance(x, pd.Series) and len(names) > 1 and set(names) <= set(x.index):
@@ -78,10 +105,13 @@ def _new_rows(fitted: Data, x: Any, y_err: Any, x_err: Any) -> Data:
     levels = fitted.categories if isinstance(x, pd.DataFrame) and list(x) == names else None
     data = Data(x, np.zeros(len(x)), categorical=levels)
     _check_predictors(fitted, data)
-    named = pd.DataFrame(data.predictors, data.index, fitted.x_names)
-    if levels:
-        return Data(x, data.y, y_err=y_err, x_err=x_err, categorical=levels)
-    return Data(named, data.y, y_err=y_err, x_err=x_err)
+    if not levels:
+        x = pd.DataFrame(data.predictors, data.index, fitted.x_names)
+    for name, own in zip(fitted.x_names, data.x_names, strict=True):
+        if unit := units.get(name, data.units.get(own)):
+            x[name] = converted(f"x ({name!r})", x[name].to_numpy(), unit, fitted.units.get(name))
+    y = pd.Series(data.y, data.index, name=fitted.y_name)
+    return Data(x, y, y_err=y_err, x_err=x_err, categorical=levels, units=fitted.units)
 
 
 def _check_predictors(fitted: Data, data: Data) -> None:
@@ -93,6 +123,15 @@ def _check_predictors(fitted: Data, data: Data) -> None:
             f"x must have the predictors that were fitted, {list(fitted.x_names)} in that order, "
             f"but has {list(data.x_names)}."
         )
+
+
+def check_same_units(fitted: Data, data: Data) -> None:
+    for name, own in zip(
+        (*fitted.x_names, fitted.y_name), (*data.x_names, data.y_name), strict=True
+    ):
+        units = fitted.units.get(name), data.units.get(own)
+        if None not in units and units[0] != units[1]:
+            raise ValueError(f"{own!r} is in {units[1]}, but was fitted in {units[0]}. Convert it.")
 
 
 def offsets(posterior: Posterior, data: Data) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -112,6 +151,7 @@ def score(posterior: Posterior, data: Data) -> pd.Series:
         keywords: dict[str, Any] = data.keywords() | {"categorical": fitted.categories}
         data = Data(**keywords)
     _check_predictors(fitted, data)
+    check_same_units(fitted, data)
     offset, sd = (each[data.detected] for each in offsets(posterior, data))
     density = sum(
         logsumexp(block, axis=-1, b=1 / posterior.size).sum()

@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+from itertools import groupby
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from bayesreg.priors.prior import Fixed
 from bayesreg.results.notes import cautions, notes
 from bayesreg.results.posterior import Posterior
 from bayesreg.results.rounding import to_errors
+from bayesreg.results.units import parameter_units
 
 
 class Summary(pd.DataFrame):
@@ -23,6 +25,12 @@ class Summary(pd.DataFrame):
     title: str
     notes: list[str]
 
+    def again(self) -> "Summary":
+        """A copy that keeps the title and the notes."""
+        summary = Summary(self.copy())
+        summary.title, summary.notes = self.title, list(self.notes)
+        return summary
+
     def _quoted(self) -> pd.DataFrame:
         rows = []
         for row in self.itertuples():
@@ -32,16 +40,24 @@ class Summary(pd.DataFrame):
             cells += [f"{row.r_hat:.3f}", f"{row.ess_bulk:.0f}", f"{row.ess_tail:.0f}"]
             rows.append([f"{row.median:.6g}", "", "", "", ""] if row.sd == 0 else cells)
         columns = ["median", "68% interval", "r_hat", "ess_bulk", "ess_tail"]
-        return pd.DataFrame(rows, self.index, columns)
+        table = pd.DataFrame(rows, self.index, columns)
+        if "unit" in self:
+            table.insert(2, "unit", self["unit"])
+        return table
 
     def __repr__(self) -> str:
-        priors = [f"  {label} ~ {prior}" for label, prior in self["prior"].items()]
+        # Neighbouring elements of one parameter share a line, where they share a prior.
+        pairs = [(str(label).split("[")[0], prior) for label, prior in self["prior"].items()]
+        priors, labels = [], iter(self.index)
+        for (_, prior), same in groupby(pairs):
+            own = [next(labels) for _ in same]
+            priors.append(f"  {own[0]}{f' to {own[-1]}' * (len(own) > 1)} ~ {prior}")
         remarks = [textwrap.fill(note, 88) for note in self.notes]
         table = self._quoted().to_string(col_space=9)
         return "\n".join([self.title, "", table, "", "Priors", *priors, "", *remarks])
 
     def _repr_html_(self) -> str:
-        table = self._quoted().assign(prior=self["prior"]).to_html(border=0)
+        table = self._quoted().assign(prior=self["prior"]).to_html(border=0, max_rows=None)
         title, *remarks = (f"<p>{html.escape(text)}</p>" for text in (self.title, *self.notes))
         # The class keeps a notebook from reading dollar signs in column names as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{title}{table}{"".join(remarks)}</div>'
@@ -49,6 +65,7 @@ class Summary(pd.DataFrame):
 
 def summarise(posterior: Posterior) -> Summary:
     diagnostics = posterior.sample.diagnostics
+    units = parameter_units(posterior.problem)
     rows: dict[str, dict[str, Any]] = {}
     for label, prior, at in posterior.elements():
         draws = posterior.values[prior.name][at]
@@ -61,6 +78,8 @@ def summarise(posterior: Posterior) -> Summary:
                 np.nan if fixed else float(getattr(diagnostics, name)[prior.name][at])
             )
         rows[label]["prior"] = prior.describe(at)
+        if posterior.problem.data.units:
+            rows[label]["unit"] = units[prior.name][at] if prior.name in units else ""
 
     summary = Summary(pd.DataFrame.from_dict(rows, orient="index"))
     summary.title = _title(posterior)

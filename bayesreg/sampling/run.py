@@ -28,19 +28,13 @@ _WELL_VISITED = 10
 
 @dataclass(frozen=True)
 class Sample:
-    points: NDArray[np.float64]
-    """(chain, draw, coordinate)"""
     values: dict[str, NDArray[np.float64]]
     """The model's variables, each (chain, draw, ...)."""
     statistics: dict[str, NDArray[Any]]
     diagnostics: Diagnostics
-    modes: list[Mode]
+    regions: NDArray[np.int_]
+    """The mode that each draw belongs to."""
     attempts: int
-
-    @property
-    def regions(self) -> NDArray[np.int_]:
-        """The mode that each draw belongs to."""
-        return regions(self.modes, self.points)
 
 
 def sample(
@@ -94,7 +88,7 @@ def sample(
         # Among many white coordinates, climbs from nearby points end apart and pass for modes.
         if diagnostics.mixing_faults and not density.model.white.any():
             modes = find_modes(density, _telling_points(result, values, watched), modes)
-    return Sample(result.points, values, result.statistics, diagnostics, modes, attempt)
+    return Sample(values, result.statistics, diagnostics, regions(modes, result.points), attempt)
 
 
 _libraries = cache(ThreadpoolController)

@@ -67,14 +67,6 @@ def test_bad_values_are_refused_by_argument_and_row(keywords, message):
         br.Data(**{"x": X, "y": Y} | keywords)
 
 
-def test_errors_in_another_unit_are_refused():
-    def quantity(unit):
-        return np.array(Y).view(type("Quantity", (np.ndarray,), {"unit": unit}))
-
-    with pytest.raises(ValueError, match="y is in Jy but y_err in mJy"):
-        br.Data(X, quantity("Jy"), y_err=quantity("mJy"))
-
-
 @pytest.mark.parametrize("y_err", [third(np.nan), np.ma.array(np.ones(4), mask=third(1, 0))])
 def test_a_limit_may_have_no_error_bar(y_err):
     assert br.Data(X, Y, y_err=y_err, lower=third(True, False)).y_err.tolist() == third(0)

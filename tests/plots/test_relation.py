@@ -1,8 +1,9 @@
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.collections import FillBetweenPolyCollection, PathCollection
+from matplotlib.collections import FillBetweenPolyCollection, PathCollection, PolyCollection
 
 import bayesreg as br
+from bayesreg.plots.style import SHADES
 from tests.simulation import simulate
 
 
@@ -15,7 +16,7 @@ def test_points_are_shaded_by_outlier_probability(robust):
     assert robust.plot(ax) is ax
     (points,) = of_type(ax, PathCollection)
     order = robust.outlier_probability().argsort()
-    np.testing.assert_allclose(points.get_array(), robust.outlier_probability()[order])
+    np.testing.assert_allclose(points.get_facecolor(), SHADES(robust.outlier_probability()[order]))
     np.testing.assert_allclose(points.get_offsets()[:, 1], robust.data.y[order])
     assert len(of_type(ax, FillBetweenPolyCollection)) == 2
     x, y = ax.lines[0].get_data()
@@ -39,3 +40,13 @@ def test_several_predictors_are_plotted_against_the_fitted_value():
     assert ax.get_xlabel() == "fitted y"
     drawn = of_type(ax, PathCollection)[0].get_offsets()[:, 0]
     np.testing.assert_allclose(np.sort(drawn), np.sort(fit.predict(x[:, :2])["mean"]))
+
+
+def test_correlated_errors_are_ellipses_one_sigma_out():
+    data = br.Data(**simulate(20, x_err=0.3), xy_corr=0.7)
+    ax = br.Regression().fit(data, seed=1, draws=200).plot()
+    (rings,) = [each for each in ax.collections if type(each) is PolyCollection]
+    u, v = (
+        (rings.get_paths()[3].vertices - [data.x[3], data.y[3]]) / [data.x_err[3], data.y_err[3]]
+    ).T
+    np.testing.assert_allclose((u**2 - 1.4 * u * v + v**2) / (1 - 0.7**2), 1)

@@ -1,0 +1,1 @@
+"""The `bayesreg` command. PyMC is imported only once a command needs it."""

@@ -1,0 +1,110 @@
+"""The folder of results."""
+
+import re
+from io import BytesIO
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from bayesreg.fit import Fit
+
+FIT = "fit.nc"
+_FIGURES = "fit", "corner", "residuals", "partial"
+_FILES = [FIT, "summary.csv", "summary.tex", "rows.csv", "report.html"]
+_FILES += [f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")]
+
+
+def choose(table: Path, out: Path | None, overwrite: bool) -> Path:
+    """Where to write, settled before the fit so that a refusal costs no wait."""
+    if out is None:
+        names = (Path(f"{table.stem}-fit" + f"-{n}" * (n > 1)) for n in count(1))
+        return next(name for name in names if not name.exists())
+    if blocked := [each for each in (out, *out.parents) if each.exists() and not each.is_dir()]:
+        raise ValueError(f"--out must be a folder, but {blocked[0]} is a file.")
+    if any((out / name).exists() and (out / name).samefile(table) for name in _FILES):
+        raise ValueError(f"The results would replace the table {table}. Choose another --out.")
+    _check_free(out, overwrite)
+    return out
+
+
+def _check_free(folder: Path, overwrite: bool) -> None:
+    for path in (folder / name for name in _FILES):
+        if path.exists() and not overwrite:
+            raise ValueError(f"{path} exists. Choose another --out, or pass --overwrite.")
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    """With an apostrophe before any text that a spreadsheet would run as a formula."""
+
+    def as_text(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@]|[\t\r]", cell) else cell
+
+    texts = {name: each.map(as_text) for name, each in table.items() if each.dtype.kind == "O"}
+    return table.assign(**texts).to_csv(index=False, lineterminator="\n")
+
+
+def beside(x: pd.DataFrame, results: pd.DataFrame, *, numbered: bool) -> pd.DataFrame:
+    """The rows' labels, or their numbers in the table, then x and the results.
+
+    No header begins with a user's text, so none can clash with ours or be taken for a formula.
+    """
+    names = ["x"] if x.shape[1] == 1 else [f"x[{name}]" for name in x]
+    parts = [each.reset_index(drop=True) for each in (x.set_axis(names, axis=1), results)]
+    labels = pd.Series(x.index + 1 if numbered else x.index, name="row")
+    return pd.concat([labels, *parts], axis=1)
+
+
+def write(fit: "Fit", folder: Path, source: str, overwrite: bool, *, numbered: bool) -> list[Path]:
+    import matplotlib
+
+    matplotlib.use("agg")
+    from bayesreg.cli.report import report
+    from bayesreg.results import latex
+    from bayesreg.storage.file import replacing
+
+    _check_free(folder, overwrite)  # Another run may have filled it meanwhile.
+    folder.mkdir(parents=True, exist_ok=True)
+    data, summary = fit.data, fit.summary()
+    measured = {"y": data.y, "upper": data.upper.astype(int), "lower": data.lower.astype(int)}
+    results = pd.DataFrame(measured | {k: v.to_numpy() for k, v in fit.rows().items()})
+    rows = beside(data.keywords()["x"], results, numbered=numbered)
+    texts = {
+        "summary.csv": to_csv(summary.rename_axis("parameter").reset_index()),
+        "summary.tex": f"{latex.table(summary)}\n\n{fit.latex()}\n",
+        "rows.csv": to_csv(rows),
+    }
+    figures = {
+        "fit": fit.plot().figure,
+        "corner": fit.plot_corner(),
+        "residuals": fit.plot_residuals(),
+    }
+    if len(data.x_names) > 1:
+        figures["partial"] = fit.plot_partial()
+    images = {
+        f"{name}.{kind}": _image(each, kind)
+        for name, each in figures.items()
+        for kind in ("png", "pdf")
+    }
+    matplotlib.pyplot.close("all")
+    texts["report.html"] = report(
+        fit, source, rows, {name: images[f"{name}.png"] for name in figures}
+    )
+
+    contents = {name: text.encode() for name, text in texts.items()} | images
+    fit.save(folder / FIT)
+    for name in _FILES[1:]:
+        if name in contents:
+            with replacing(folder / name) as temporary:
+                temporary.write_bytes(contents[name])
+        else:  # An earlier fit's figure must not pass for this one's.
+            (folder / name).unlink(missing_ok=True)
+    return [folder / name for name in (FIT, *contents)]
+
+
+def _image(figure: Any, kind: str) -> bytes:
+    file = BytesIO()
+    figure.savefig(file, format=kind, dpi=150)
+    return file.getvalue()

@@ -1,0 +1,56 @@
+"""The ways in which a table marks limits."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesreg.data import cells, units
+from bayesreg.data.columns import Rows
+from bayesreg.data.tables import Table
+
+
+class Marked(NamedTuple):
+    values: pd.Series
+    side: NDArray[np.float64]
+    """1 for an upper limit, -1 for a lower one, 0 for a detection and NaN where it is not said."""
+
+
+def own_marks(table: Table, name: str) -> Marked:
+    """A column, with the signs in its cells and in the flag column that the CDS calls l_<name>."""
+    values, side = cells.numbers(table.frame[name], table.decimal)
+    marked = Marked(values, side.astype(float))
+    flags = [each for each in table.frame.columns if each == f"l_{name}"]
+    if len(flags) == 1 and cells.signs(table.frame[flags[0]]) is not None:
+        return with_marks(table, marked, "upper", flags[0])
+    return marked
+
+
+def with_marks(table: Table, marked: Marked, argument: str, name: str) -> Marked:
+    """Add the limits of the column that `argument`, upper or lower, names."""
+    rows, label = Rows(table.frame.index), f"{argument} (column {name!r})"
+    own, values = 1.0 if argument == "upper" else -1.0, marked.values
+    side: Any = cells.signs(table.frame[name])
+    if side is None:
+        column, signs = cells.numbers(cells.truths(table.frame[name]), table.decimal)
+        given = rows.numbers(label, column, may_be_missing=True)
+        is_filled = ~np.isnan(given)
+        if np.isin(given[is_filled], (0, 1)).all() and values[given == 1].notna().any():
+            # Blanks are detections, unless the column spells those out elsewhere.
+            side = own * (given if (given == 0).any() else is_filled)
+        elif (given == 0).all():
+            side = given
+        else:
+            unit = table.units.get(str(values.name))
+            given = units.converted(label, given, table.units.get(name), unit)
+            rows.refuse(
+                is_filled & values.notna().to_numpy() & (values.to_numpy() != given),
+                f"{label} must be True/False, 0/1, < and >, or hold the limits and be empty for "
+                "detections. It has {value} beside a measured y in {row}.",
+                given,
+            )
+            values, side = values.mask(is_filled, given), np.where(signs, signs, own * is_filled)
+    rows.refuse(side * marked.side < 0, "Both an upper and a lower limit are marked in {row}.")
+    is_known = np.nan_to_num(side) != 0
+    return Marked(values, np.where(is_known, side, np.where(marked.side == 0, side, marked.side)))

@@ -1,0 +1,45 @@
+"""Units, held as text. astropy is imported only where some value has one."""
+
+from typing import Any
+
+import numpy as np
+
+
+def unit_of(values: Any) -> str | None:
+    """That of an astropy quantity or column."""
+    unit = getattr(values, "unit", None) if isinstance(values, np.ndarray) else None
+    return None if unit is None else str(unit) or None
+
+
+def parse(text: str, *, strict: bool = False) -> Any:
+    """As astropy writes units, or else as the CDS does."""
+    import astropy.units as u
+
+    unit = u.Unit(text, parse_strict="silent")
+    if isinstance(unit, u.UnrecognizedUnit):
+        unit = u.Unit(text, format="cds", parse_strict="raise" if strict else "silent")
+    return unit
+
+
+def error_factor(label: str, own: str | None, wanted: str | None) -> float:
+    """What turns errors in their `own` unit into their value's. With none, they share it."""
+    if own is None or own == wanted or (wanted is None and own != "%"):
+        return 1.0
+    if wanted is not None:
+        # An error in a logarithm is in plain dex or mag, whatever is inside the logarithm.
+        source, target = (getattr(u, "function_unit", u) for u in (parse(own), parse(wanted)))
+        if source.is_equivalent(target):
+            return float(source.to(target))
+    raise ValueError(
+        f"{label} is in {own}, which cannot be converted to its value's {wanted or 'lack of unit'}."
+    )
+
+
+def converted(label: str, values: Any, own: str | None, wanted: str | None) -> Any:
+    """Plain `values` in their `own` unit, in the `wanted` one."""
+    if None in (own, wanted) or own == wanted:
+        return values
+    try:
+        return parse(str(own)).to(parse(str(wanted)), values)
+    except ValueError as error:
+        raise ValueError(f"{label} is in {own}, which cannot be converted to {wanted}.") from error

@@ -1,0 +1,72 @@
+"""Rebuild a `Fit` from its file."""
+
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayesreg.fit import Fit
+from bayesreg.regression import Regression
+from bayesreg.results.posterior import Posterior
+from bayesreg.sampling.diagnostics import Diagnostics
+from bayesreg.sampling.run import Sample
+from bayesreg.storage.file import Saved
+from bayesreg.storage.settings import NotSuppliedError, decode
+from bayesreg.storage.state import restore
+
+_ROWS_CHECKED = 200
+
+
+def load(
+    path: str | PathLike[str],
+    *,
+    functions: Callable[..., Any] | Sequence[Callable[..., Any]] = (),
+    priors: Mapping[str, Any] | None = None,
+) -> Fit:
+    """Open a fit that `Fit.save` wrote.
+
+    A file holds no code. Pass again the `functions` of a `Curve` or of `Features`, in the order in
+    which the mean has them, and by name any `priors` that are more than a family and constants.
+    Without them a fit has only its `idata`, `summary`, `data` and per-row results.
+    """
+    saved = Saved.read(Path(path).expanduser())
+    supplied = iter([functions] if callable(functions) else functions)
+    try:
+        regression = Regression(**decode(saved.about["specification"], supplied, priors or {}))
+    except NotSuppliedError as lacking:
+        return Fit(f"This needs the fit's whole model. Pass br.load {lacking}.", saved)
+    if next(supplied, None):
+        raise ValueError(f"functions has more entries than the mean in {path} takes.")
+
+    problem = restore(regression, saved.data, saved.about["state"])
+    values = {name: saved.idata["posterior"][name].to_numpy() for name in saved.about["variables"]}
+    if strays := set(problem.watched) - set(values):
+        raise ValueError(f"The function passed has the parameter {min(strays)!r}; {path} has not.")
+    statistics = {str(name): each.to_numpy() for name, each in saved.idata["sample_stats"].items()}
+    watched = {name: values[name] for name in problem.watched}
+    diagnostics = Diagnostics.of(watched, statistics["diverging"])
+    sample = Sample(values, statistics, diagnostics, saved.regions, saved.about["attempts"])
+    posterior = Posterior(problem, values, sample, saved.about["seed"])
+    _check_same(posterior, saved, priors or {})
+    return Fit(posterior, saved)
+
+
+def _check_same(posterior: Posterior, saved: Saved, priors: Mapping[str, Any]) -> None:
+    """Other functions or priors would give wrong results under the saved draws."""
+    for label, prior, at in posterior.elements():
+        if prior.name in priors and prior.describe(at) != saved.summary["prior"][label]:
+            saved_prior = saved.summary["prior"][label]
+            raise ValueError(f"The prior on {label} was {saved_prior}, not {prior.describe(at)}.")
+    data = saved.data
+    some = np.arange(len(data)) % -(-len(data) // _ROWS_CHECKED) == 0
+    for index, _, rows in posterior.blocks(data, some):
+        fitted = posterior.problem.likelihood.relation(posterior.values, rows).mean(axis=-1)
+        stored = saved.rows.iloc[index]
+        allowed = 1e-3 * stored["fitted_sd"] + 1e-9 * abs(stored["fitted"])
+        if not np.all(abs(fitted - stored["fitted"]) <= allowed):
+            raise ValueError(
+                "The mean does not give the saved fit's values. Pass the functions that were "
+                "fitted, in their order."
+            )

@@ -1,0 +1,52 @@
+"""A linear mean's functions of x, and the weight of each."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+
+from bayesreg.plots import style
+from bayesreg.plots.relation import grid_along
+from bayesreg.results.posterior import Posterior
+
+_MOST_NAMED = 16
+
+
+def plot_basis(posterior: Posterior) -> Figure:
+    problem, data = posterior.problem, posterior.problem.data
+    if not (terms := problem.relation.linear):
+        raise ValueError("This mean has no basis functions: it is not linear in any weights.")
+    figure, axes = style.panels(2 * len(terms), 2)
+    for term, left, right in zip(terms, axes[::2], axes[1::2], strict=True):
+        # Along the predictor that moves the most of its columns, with the others at their medians.
+        views = []
+        for j in range(len(data.x_names)):
+            grid = grid_along(posterior, j)
+            x = np.where(
+                np.arange(len(data.x_names))[:, None] == j, grid, problem.scales.x_centre[:, None]
+            )
+            columns = term.columns(x)
+            if term.powers is not None and term.pivot is not None:  # As the weights are reported.
+                columns = np.prod((x.T - term.pivot) ** term.powers[:, None], axis=-1)
+            views.append((np.count_nonzero(np.ptp(columns, axis=1)), -j, grid, columns))
+            if views[-1][0] == len(columns):
+                break
+        _, j, grid, columns = max(views, key=lambda view: view[:2])
+
+        name, places = term.name.removesuffix("_base"), np.arange(len(term.labels))
+        low, median, high = np.quantile(
+            np.atleast_2d(posterior.values[name]), [0.16, 0.5, 0.84], axis=1
+        )
+        colours = colormaps["viridis"](0.9 * places / max(places[-1], 1))
+        left.set_prop_cycle(color=colours)
+        left.plot(grid, columns.T * median, lw=1.2)
+        style.label(left, data.title(data.x_names[-j]), "each function × its weight")
+        right.axhline(0, color="0.7", lw=0.8)
+        right.vlines(places, low, high, colors=colours.tolist())
+        right.scatter(places, median, 18, colours, zorder=3)
+        named = places[:: -(-len(places) // _MOST_NAMED)]
+        texts = [term.labels[i] for i in named]
+        right.set_xticks(
+            named, texts, rotation=60 * (len(named) > 5), parse_math=False, fontsize="small"
+        )
+        style.label(right, "", f"{name}, with its 68% interval")
+    return figure

@@ -1,0 +1,46 @@
+"""Several fits together."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayesreg.plots import points, style
+from bayesreg.plots.relation import grid_along, set_scales
+from bayesreg.results.posterior import Posterior
+from bayesreg.results.prediction import bands, check_same_units
+
+
+def plot_overlay(posteriors: Mapping[str, Posterior], ax: Axes | None) -> Axes:
+    first = next(iter(posteriors.values()))
+    data = first.problem.data
+    for name, posterior in posteriors.items():
+        if len(posterior.problem.data.x_names) != 1:
+            raise ValueError(f"plot_fits needs fits with one predictor, unlike {name!r}.")
+        check_same_units(data, posterior.problem.data)
+    ax, keys = style.panel(ax), []
+    set_scales(ax, first)
+    for i, (name, posterior) in enumerate(posteriors.items()):
+        grid = grid_along(posterior, 0, is_log=ax.get_xscale() == "log")
+        found = bands(posterior, grid[:, None])
+        dashes = ["-", "--", "-.", ":"][i % 4]
+        keys.append((ax.plot(grid, found.median, dashes, color=f"C{i}", zorder=4)[0], str(name)))
+        ax.fill_between(grid, *found.inner, color=f"C{i}", alpha=0.2, lw=0)
+    points.draw_errors(ax, data, data.x, data.y, 0)
+    style.legend(ax, keys + points.draw_points(ax, data, data.x, data.y, np.zeros(len(data))))
+    style.label(ax, data.title(data.x_names[0]), data.title(data.y_name))
+    return ax
+
+
+def plot_comparison(table: pd.DataFrame, ax: Axes | None) -> Axes:
+    """`az.plot_compare` shows the same, but cannot draw on a given panel."""
+    if not isinstance(table, pd.DataFrame) or not {"elpd_diff", "dse"} <= set(table):
+        raise ValueError("plot_comparison takes the table that compare gives.")
+    ax, places = style.panel(ax), np.arange(len(table))
+    ax.axvline(0, color="0.6", ls="--", lw=1)
+    ax.errorbar(table["elpd_diff"], places, xerr=table["dse"], fmt="o", color=style.RELATION)
+    ax.set_yticks(places, list(map(str, table.index)), parse_math=False)
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    ax.set_xlabel("expected log predictive density, less the best fit's (± 1 standard error)")
+    return ax

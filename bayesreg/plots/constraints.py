@@ -1,0 +1,74 @@
+"""Each row as a band of the lines that pass through it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.markers import CARETDOWNBASE, CARETUPBASE
+from matplotlib.patches import Patch
+from scipy.ndimage import gaussian_filter
+
+from bayesreg.plots import points, style
+from bayesreg.results.posterior import Posterior
+
+_MOST_BANDS = 30
+_WINDOW = 6
+
+
+def plot_constraints(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
+    problem, values, data = posterior.problem, posterior.values, posterior.problem.data
+    is_line = problem.likelihood.is_projected and len(problem.relation.terms) == data.x.ndim == 1
+    if not (is_line and {"intercept", problem.relation.linear[0].name} <= set(problem.watched)):
+        raise ValueError(
+            "plot_constraints needs a Line in one predictor, with both parameters free."
+        )
+    ax, (line,) = style.panel(ax), problem.relation.linear
+    draws = np.array([values[line.name], values["intercept"]])
+    low, middle, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=1)
+    scatter = np.median(values.get("scatter", 0.0))
+    shown = np.random.default_rng(0).permutation(len(data))[:_MOST_BANDS]
+    lever = line.columns(data.predictors.T)[0]
+    widths = np.sqrt(data.y_err**2 + (middle[0] * data.x_err) ** 2 + scatter**2)
+    # Wide enough for a band's own width too, which many rows leave the posterior far inside.
+    reach = _WINDOW * (high - low) / 2
+    reach *= max(1, 2.5 * np.median(widths) / reach[1])
+    slope = middle[0] + reach[0] * np.linspace(-1, 1, 100)
+
+    keys: dict[str, Any] = {}
+    for i, shade in zip(shown, style.SHADES(points.shades(rows)[shown]), strict=True):
+        centre, along = data.y[i] - slope * lever[i], slope * data.x_err[i]
+        errors = data.y_err[i] ** 2 + along**2 - 2 * data.xy_corr[i] * along * data.y_err[i]
+        width = np.sqrt(errors.clip(0) + scatter**2)
+        if data.detected[i]:
+            alpha = min(0.15, 0.9 / len(shown))
+            ax.fill_between(slope, centre - width, centre + width, color=shade, alpha=alpha, lw=0)
+            ax.plot(slope, centre, color=shade, lw=0.6)
+            keys["one row, ± 1σ"] = Patch(color="0.8")
+        else:
+            text = "below an upper limit" if data.upper[i] else "above a lower limit"
+            barbs: dict[str, Any] = {
+                "marker": CARETDOWNBASE if data.upper[i] else CARETUPBASE,
+                "markevery": 8,
+            }
+            (keys[text],) = ax.plot(slope, centre, color=shade, lw=0.8, ms=4, **barbs)
+
+    # Estimated where the draws are uncorrelated, or a thin ellipse would be blurred.
+    root = np.linalg.cholesky(np.cov(draws))
+    white = np.linalg.solve(root, draws - middle[:, None])
+    counts, *edges = np.histogram2d(white[0], white[1], np.linspace(-6, 6, 121))
+    density = gaussian_filter(counts, 3.5)
+    mesh = np.meshgrid(*((each[1:] + each[:-1]) / 2 for each in edges), indexing="ij")
+    places = middle[:, None, None] + np.tensordot(root, mesh, 1)
+    levels = np.quantile(
+        np.repeat(density.ravel(), counts.ravel().astype(int)), 1 - np.array(style.LEVELS)
+    )
+    ax.contourf(*places, density, [*levels[::-1], np.inf], colors=style.FILLS, zorder=4)
+    keys["all rows: 68, 95, 99.7%"] = Patch(color=style.RELATION)
+    ax.set(xlim=(slope[0], slope[-1]), ylim=(middle[1] - reach[1], middle[1] + reach[1]))
+    if len(shown) < len(data):
+        keys[f"{len(shown)} of {len(data):,} rows"] = Patch(alpha=0)
+    points.add_shade_bar([ax], rows)
+    style.legend(ax, [(key, text) for text, key in keys.items()])
+    style.label(ax, line.name, "intercept")
+    return ax

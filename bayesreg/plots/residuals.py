@@ -1,0 +1,90 @@
+"""What the relation leaves unexplained."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from bayesreg.data.data import Data
+from bayesreg.plots import points, style
+from bayesreg.results.posterior import Posterior
+
+_KINDS = "x", "fitted", "observed", "distribution"
+_BINS = 300
+
+
+def plot_residuals(
+    posterior: Posterior, rows: pd.DataFrame, kind: str | None, ax: Axes | None
+) -> Axes | Figure:
+    if kind not in _KINDS and not (kind is None and ax is None):
+        raise ValueError(f"One panel needs a kind from {_KINDS}, not {kind!r}.")
+    figure, axes = (None, [style.panel(ax)]) if kind else style.panels(4, 2)
+    for own, each in zip([kind] if kind else _KINDS, axes, strict=True):
+        if own == "distribution":
+            _distribution(each, rows)
+        else:
+            _against(each, posterior, rows, own)
+    if kind != "distribution":
+        points.add_shade_bar(axes, rows)
+    return figure or axes[0]
+
+
+def _against(ax: Axes, posterior: Posterior, rows: pd.DataFrame, kind: str) -> None:
+    data, fitted, shade = posterior.problem.data, rows["fitted"].to_numpy(), points.shades(rows)
+    title = data.title(data.y_name)
+    x, x_title = fitted, f"fitted {title}"
+    if kind == "x":
+        x, x_title = data.predictors[:, 0], data.title(data.x_names[0])
+    if kind == "observed":
+        y, y_title = data.y, title
+        ax.plot([x.min(), x.max()], [x.min(), x.max()], color=style.RELATION, lw=1, zorder=4)
+        points.draw_errors(ax, data, x, y, None)
+    elif posterior.problem.likelihood.log_scatter:  # Plain residuals would span decades.
+        y, y_title = rows["standardised_residual"].to_numpy(), "standardised residual"
+    else:
+        y, y_title = data.y - fitted, f"residual of {title}"
+        points.draw_errors(ax, data, x, y, None)
+    keys = points.draw_points(ax, data, x, y, shade)
+    if kind != "observed":
+        ax.axhline(0, color=style.RELATION, lw=1, zorder=4)
+        if len(trend := _trend(data, x, y, 1 - shade)):
+            name = "trend" if data.detected.all() else "trend of detections"
+            keys.insert(0, (ax.plot(*trend, color=style.TREND, zorder=5)[0], name))
+    if keys:
+        style.legend(ax, keys)
+    style.label(ax, x_title, y_title)
+
+
+def _trend(
+    data: Data, x: NDArray[np.float64], y: NDArray[np.float64], weight: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """A Gaussian running mean of the detections, in bins, and only where it has rows to go on."""
+    x, y, weight = (each[data.detected] for each in (x, y, weight))
+    if len(x) < 8 or len(np.unique(x)) < 4:
+        return np.empty(0)
+    ends = tuple(np.quantile(x, [0.001, 0.999], method="nearest"))
+    counts, edges = np.histogram(x, _BINS, ends, weights=weight)
+    sums, middles = np.histogram(x, edges, weights=weight * y)[0], (edges[1:] + edges[:-1]) / 2
+    width = 0.2 * np.ptp(edges) * len(x) ** -0.2
+    kernel = np.exp(-0.5 * (np.subtract.outer(middles, middles) / width) ** 2)
+    near = kernel @ counts
+    return np.array([middles, np.where(near > 2, kernel @ sums / near.clip(2), np.nan)])
+
+
+def _distribution(ax: Axes, rows: pd.DataFrame) -> None:
+    values = rows["standardised_residual"].to_numpy()
+    values, weight = values[~np.isnan(values)], (1 - points.shades(rows))[~np.isnan(values)]
+    reach = np.clip(abs(values).max(), 4, 8)
+    edges = np.linspace(-reach, reach, int(np.clip(3 * len(values) ** 0.4, 12, 80)) + 1)
+    # The end bins take in what lies beyond them.
+    inliers, every = (
+        np.histogram(values.clip(-reach, reach), edges, weights=w)[0] for w in (weight, None)
+    )
+    keys = [(ax.stairs(inliers, edges, fill=True, color="0.7", zorder=2), "detections")]
+    if "outlier_probability" in rows:
+        keys.append((ax.stairs(every, edges, fill=True, color=style.SHADES(1.0)), "outliers"))
+    z = np.linspace(-reach, reach, 200)
+    normal = weight.sum() * (edges[1] - edges[0]) * np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)
+    style.legend(ax, [*keys, (ax.plot(z, normal, color=style.RELATION)[0], "unit normal")])
+    style.label(ax, "standardised residual", "rows")

@@ -1,0 +1,1 @@
+"""The file that a fit is saved in. `docs/saving.md` describes its format."""

@@ -1,0 +1,123 @@
+"""Write and read the one netCDF file."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesreg.data.data import Data
+from bayesreg.results.posterior import Posterior
+from bayesreg.results.summary import Summary, summarise
+from bayesreg.storage import groups
+from bayesreg.storage.settings import encode
+from bayesreg.storage.state import state_of
+
+FORMAT = 1
+_LIBRARIES = "bayesreg", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "numba"
+_OWN = "bayesreg"
+
+
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """All that a file holds. None of it needs the user's functions."""
+
+    idata: xr.DataTree
+    data: Data
+    summary: Summary
+    rows: pd.DataFrame
+    regions: Any
+    about: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, posterior: Posterior, idata: xr.DataTree, rows: pd.DataFrame) -> Self:
+        problem, sample = posterior.problem, posterior.sample
+        about = {
+            "specification": encode(problem.specification),
+            "state": state_of(problem),
+            "variables": list(sample.values),
+            "seed": posterior.seed,
+            "attempts": sample.attempts,
+            "converged": not sample.diagnostics.faults,
+            "versions": {name: version(name) for name in _LIBRARIES},
+        }
+        return cls(idata, problem.data, summarise(posterior), rows, sample.regions, about)
+
+    def write(self, path: Path) -> None:
+        parts = {
+            name: _with_storable_labels(group.to_dataset())
+            for name, group in self.idata.children.items()
+            if name != "posterior_predictive"  # As large as the rest, and drawn again on loading.
+        }
+        own = {"mode": (("chain", "draw"), self.regions)}
+        own |= {name: ("row", each.to_numpy()) for name, each in self.rows.items()}
+        parts |= {
+            "/": xr.Dataset(attrs={"bayesreg_format": FORMAT}),
+            f"{_OWN}_data": groups.from_data(self.data),
+            f"{_OWN}_summary": groups.from_summary(self.summary),
+            f"{_OWN}_results": xr.Dataset(own, attrs={"about": json.dumps(self.about)}),
+        }
+        checksums = {
+            f"/{name}": {k: {"fletcher32": True} for k in part if part[k].dtype == np.float64}
+            for name, part in parts.items()
+            if name != "/"
+        }
+        with replacing(path) as temporary:
+            xr.DataTree.from_dict(parts).to_netcdf(temporary, engine="h5netcdf", encoding=checksums)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        path.stat()  # A missing file raises its own error.
+        try:
+            with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as tree:
+                found = tree.attrs.get("bayesreg_format")
+                if found == FORMAT:
+                    return cls._from_tree(tree.load())
+        except (OSError, KeyError, ValueError, RuntimeError) as error:
+            raise ValueError(
+                f"{path} is not a whole saved fit: it is cut short, damaged, or of another kind "
+                f"({error})."
+            ) from error
+        if found is None:
+            raise ValueError(f"{path} is a netCDF file, but not a fit saved by bayesreg.")
+        raise ValueError(
+            f"{path} is in format {found}, but this bayesreg reads up to {FORMAT}. Upgrade it."
+        )
+
+    @classmethod
+    def _from_tree(cls, tree: xr.DataTree) -> Self:
+        parts = {name: group.to_dataset().drop_encoding() for name, group in tree.children.items()}
+        data, results = groups.to_data(parts.pop(f"{_OWN}_data")), parts.pop(f"{_OWN}_results")
+        summary = groups.to_summary(parts.pop(f"{_OWN}_summary"))
+        columns = {name: each.to_numpy() for name, each in results.items() if name != "mode"}
+        about = json.loads(results.attrs["about"])
+        rows, regions = pd.DataFrame(columns, data.index), results["mode"].to_numpy()
+        return cls(xr.DataTree.from_dict(parts), data, summary, rows, regions, about)
+
+
+def _with_storable_labels(group: xr.Dataset) -> xr.Dataset:
+    return group.assign_coords({name: groups.storable(each) for name, each in group.coords.items()})
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only once it is whole and on disk."""
+    path = path.expanduser().resolve()
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {path.parent} to save {path.name} in.")
+    temporary = path.with_name(f".{uuid4().hex}.part")
+    try:
+        yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

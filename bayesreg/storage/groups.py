@@ -1,0 +1,66 @@
+"""`Data` and a summary as netCDF groups, and back."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesreg.data.categories import decode
+from bayesreg.data.data import Data
+from bayesreg.results.summary import Summary
+
+
+def storable(labels: Any) -> Any:
+    """Labels as numbers, times or text, which are all that netCDF holds."""
+    labels = np.asarray(labels)
+    return labels if labels.dtype.kind in "biufM" else labels.astype(str).astype(object)
+
+
+def from_data(data: Data) -> xr.Dataset:
+    shape = data.predictors.shape
+    arrays: dict[str, Any] = {
+        n: ("row", getattr(data, n)) for n in ("y", "y_err", "upper", "lower")
+    }
+    for name in ("x", "x_err", "xy_corr"):
+        arrays[name] = ("row", "column"), getattr(data, name).reshape(shape)
+    if data.x_cov is not None:
+        arrays["x_cov"] = ("row", "column", "other_column"), data.x_cov
+    for level in range(data.index.nlevels):
+        arrays[f"label_{level}"] = "row", storable(data.index.get_level_values(level))
+    names = ("x_names", "y_name", "categories", "units", "constants")
+    about = {name: getattr(data, name) for name in names} | {"levels": data.index.names}
+    return xr.Dataset(arrays, attrs={"about": json.dumps(about, default=str)})
+
+
+def to_data(group: xr.Dataset) -> Data:
+    about = json.loads(group.attrs["about"])
+    levels = [group[f"label_{i}"].to_numpy() for i in range(len(about["levels"]))]
+    index = pd.MultiIndex.from_arrays(levels, names=about["levels"])
+    index = index if len(levels) > 1 else pd.Index(levels[0], name=about["levels"][0])
+    x = decode(pd.DataFrame(group["x"].to_numpy(), index, about["x_names"]), about["categories"])
+    given: dict[str, Any] = {name: group[name].to_numpy() for name in ("y_err", "upper", "lower")}
+    if d := x.shape[1] - len(about["categories"]):
+        given["xy_corr"] = group["xy_corr"].to_numpy()[:, :d]
+        if "x_cov" in group:
+            given["x_cov"] = group["x_cov"].to_numpy()[:, :d, :d]
+        else:
+            given["x_err"] = group["x_err"].to_numpy()[:, :d]
+    y = pd.Series(group["y"].to_numpy(), index, name=about["y_name"])
+    others = {"units": about["units"], "constants": about["constants"]}
+    return Data(x, y, categorical=about["categories"], **given, **others)
+
+
+def from_summary(summary: Summary) -> xr.Dataset:
+    columns = {str(name): ("parameter", storable(each)) for name, each in summary.items()}
+    about = {"title": summary.title, "notes": summary.notes, "columns": list(columns)}
+    return xr.Dataset(columns, {"parameter": storable(summary.index)}, {"about": json.dumps(about)})
+
+
+def to_summary(group: xr.Dataset) -> Summary:
+    about = json.loads(group.attrs["about"])
+    columns = {name: group[name].to_numpy().tolist() for name in about["columns"]}
+    summary = Summary(columns, group["parameter"].to_numpy().tolist())
+    summary.title, summary.notes = about["title"], about["notes"]
+    return summary
