@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 NUMBER = re.compile(r"[<>≤≥]?=?\s*[-+−–]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+−]?\d+)?")
 MISSING = ["", "nan", "na", "n/a", "null", "none", "-", "--", "---", "...", "…", "–", "—"]
 _SIDES = {"<": 1, "<=": 1, "≤": 1, ">": -1, ">=": -1, "≥": -1}
-_TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(
-    ["false", "f", "no", "n"], "0"
+_TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(
+    ["false", "f", "no", "n"], 0.0
 )
 _PLAIN = str.maketrans("−–dD", "--ee")
 
@@ -24,13 +24,13 @@ def _text(column: pd.Series) -> pd.Series:
     return text.mask(text.str.lower().isin(MISSING), "")
 
 
-def numbers(column: pd.Series, decimal: str) -> tuple[pd.Series, NDArray[np.int_]]:
+def numbers(column: pd.Series, decimal: str) -> tuple[pd.Series, NDArray[np.int8]]:
     """The values, and each one's side: 1 after a <, -1 after a >, else 0.
 
     Missing values become NaN. Cells that hold anything else stay as they are, for `Data` to refuse.
     """
     if is_numeric(column):
-        return column.astype(float), np.zeros(len(column), int)
+        return column.astype(float), np.zeros(len(column), np.int8)
     text = _text(column)
     sign = text.str.extract(r"^([<>]=?|[≤≥])", expand=False)
     plain = text.str.replace(r"^([<>]=?|[≤≥])\s*", "", regex=True).str.translate(_PLAIN)
@@ -40,20 +40,23 @@ def numbers(column: pd.Series, decimal: str) -> tuple[pd.Series, NDArray[np.int_
     values = pd.to_numeric(plain, errors="coerce").astype(float)
     if (unread := values.isna() & (text != "")).any():
         values = values.astype(object).mask(unread, text)
-    return values, sign.map(_SIDES).fillna(0).to_numpy(int)
+    return values, sign.map(_SIDES).fillna(0).to_numpy(np.int8)
 
 
-def signs(column: pd.Series) -> NDArray[np.int_] | None:
+def signs(column: pd.Series) -> NDArray[np.int8] | None:
     """Each row's side, if the column holds nothing but <, >, = and blanks."""
     if is_numeric(column):
         return None
-    sides = _text(column).map(_SIDES | {"": 0, "=": 0})
-    return None if sides.isna().any() else sides.to_numpy(int)
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    sides = _text(pd.Series(distinct)).map(_SIDES | {"": 0, "=": 0})
+    return None if sides.isna().any() else sides.to_numpy(np.int8)[codes]
 
 
 def truths(column: pd.Series) -> pd.Series:
     """The column with words for true and false as 1 and 0."""
     if is_numeric(column):
         return column
-    words = _text(column).str.lower().map(_TRUTHS)
-    return column.astype(object).mask(words.notna(), words)
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    words = _text(pd.Series(distinct)).str.lower().map(_TRUTHS)
+    cells = pd.Series(distinct, dtype=object).mask(words.notna(), words)
+    return cells.infer_objects().take(codes).set_axis(column.index)

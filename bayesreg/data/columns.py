@@ -36,9 +36,9 @@ class Rows:
 
     def refuse(self, bad: NDArray[np.bool_], problem: str, values: Any = None) -> None:
         """Raise if any row is `bad`. `problem` has {row} and {value} filled from the first."""
-        found = np.flatnonzero(bad)
-        if not len(found):
+        if not np.any(bad):
             return
+        found = np.flatnonzero(bad)
         first = found[0]
         row = f"row {first + 1} (index {self.labels[first : first + 1].tolist()[0]!r})"
         if len(found) > 1:
@@ -62,6 +62,8 @@ class Rows:
                 array,
             )
         array = array.astype(float)
+        if np.isfinite(array).all():
+            return array
         self.refuse(
             np.isnan(array) & np.logical_not(may_be_missing),
             f"{label} is missing (NaN, empty or masked) in {{row}}. "
@@ -74,7 +76,8 @@ class Rows:
         self, label: str, values: Any, *, may_be_missing: NDArray[np.bool_] | bool = False
     ) -> NDArray[np.float64]:
         """One standard deviation a row; a missing one, where allowed, is 0."""
-        array = np.nan_to_num(self.numbers(label, values, may_be_missing=may_be_missing))
+        array = self.numbers(label, values, may_be_missing=may_be_missing)
+        array[np.isnan(array)] = 0.0
         self.refuse(
             array < 0,
             f"{label} is a standard deviation and cannot be negative, but is {{value}} in {{row}}.",
@@ -85,6 +88,8 @@ class Rows:
     def mask(self, label: str, values: Any) -> NDArray[np.bool_]:
         """One flag a row, from booleans or from 0 and 1."""
         array = self.one_a_row(label, values)
+        if array.dtype == bool:
+            return array.copy()
         if array.dtype.kind in "OUS":
             array = np.where(pd.isna(array), np.nan, array.astype(object))
         self.refuse(

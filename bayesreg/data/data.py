@@ -116,7 +116,7 @@ class Data:
             return {name: given.get(name, (argument, 0.0)) for name in names}
 
         values: dict[str, Any] = {
-            "x": np.column_stack([rows.numbers(*column) for column in columns.values()]),
+            "x": _side_by_side([rows.numbers(*column) for column in columns.values()]),
             "y": rows.numbers(describe("y", y), y),
             "upper": rows.mask(describe("upper", upper), False if upper is None else upper),
             "lower": rows.mask(describe("lower", lower), False if lower is None else lower),
@@ -131,21 +131,22 @@ class Data:
         )
         if x_cov is None:
             errors = [rows.errors(*column) for column in like_x("x_err", x_err).values()]
-            values["x_err"] = np.column_stack(errors)
+            values["x_err"] = _side_by_side(errors)
         elif unit_of(x_cov):
             raise ValueError("x_cov takes plain numbers, in the units of x.")
         else:
             x_cov = covariances(rows, x_cov, len(numeric))
             x_cov = np.pad(x_cov, ((0, 0), *[(0, len(indicators))] * 2))
             values["x_err"] = np.sqrt(np.diagonal(x_cov, axis1=1, axis2=2))
-        no_error_bar = limit & (values["y_err"] == 0)
-        values["xy_corr"] = np.column_stack(
-            [
-                correlations(rows, *column, no_error_bar)
-                for column in like_x("xy_corr", xy_corr).values()
-            ]
-        )
-        check_possible(rows, values["x_err"], x_cov, values["xy_corr"], values["y_err"])
+        values["xy_corr"] = np.zeros(values["x"].shape)
+        if xy_corr is not None:
+            no_error_bar = limit & (values["y_err"] == 0)
+            each = like_x("xy_corr", xy_corr).values()
+            values["xy_corr"] = _side_by_side(
+                [correlations(rows, *own, no_error_bar) for own in each]
+            )
+        if xy_corr is not None or x_cov is not None:
+            check_possible(rows, values["x_err"], x_cov, values["xy_corr"], values["y_err"])
 
         y_name = "y" if getattr(y, "name", None) is None else str(y.name)
         arguments = {"x": x, "y": y, "x_err": x_err, "y_err": y_err}
@@ -246,6 +247,10 @@ class Data:
         return {at: entry for at, entry in entries.items() if entry.any()} | {(d, d): self.y_err**2}
 
 
+def _side_by_side(columns: list[NDArray[np.float64]]) -> NDArray[np.float64]:
+    return np.column_stack(columns) if len(columns) > 1 else columns[0][:, None]
+
+
 def _rows(y: Any, *others: Any) -> Rows:
     if isinstance(y, Sized) and getattr(y, "ndim", True) and len(y) > MOST_ROWS:
         raise ValueError(f"y has {len(y):,} rows, and the most is {MOST_ROWS:,}.")
@@ -287,7 +292,8 @@ def _to_units(
         at: Any = np.s_[:] if axis == "y" else np.s_[:, j]
         if unit := wanted.get(name, own):
             found[name] = str(unit)
-        values[axis][at] = converted(repr(name), values[axis][at], own, found.get(name))
+        if own:
+            values[axis][at] = converted(repr(name), values[axis][at], own, found[name])
         if of_errors:
             values[f"{axis}_err"][at] *= error_factor(f"{axis}_err", of_errors, found.get(name))
     return found

@@ -5,14 +5,15 @@ import io
 import re
 import warnings
 from collections.abc import Collection
-from itertools import islice
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bayesreg.data.layout import Line, count_numbers, decimal_mark, find_layout, usual_width
 
-_LINES_SEEN = 2000
+_BYTES_SEEN, _LINES_SEEN = 2**22, 200
 _SEPARATORS = "\t", ";", "|", ",", " "
 # A spreadsheet's errors, such as #N/A, begin cells and not comments.
 _COMMENT = r"[ \t]*(?:#(?!N/A|(?:DIV/0|VALUE|REF|NUM|NULL)!|NAME\?)|[%!] )"
@@ -43,13 +44,21 @@ def _separator(lines: list[str]) -> str:
 
 
 def read_delimited(
-    text: str, wanted: Collection[str], decimal: str | None
+    content: Any, path: Path | None, wanted: Collection[str], decimal: str | None
 ) -> tuple[pd.DataFrame, dict[str, str], str]:
-    """The table, its units and its decimal mark. `text` has plain newlines."""
-    head = [found[0] for found in islice(re.finditer(r".*\n|.+", text), _LINES_SEEN)]
+    """The table in the bytes `content`, its units and its decimal mark.
+
+    pandas is twice as quick on a file that it opens itself, so it gets `path` if no line below the
+    header has to be taken out.
+    """
+    head, plain = [], []
+    for line in _as_text(content[:_BYTES_SEEN]):
+        head.append(line)
+        plain += [line] * bool(line.strip() and not re.match(_COMMENT, line))
+        if len(plain) == _LINES_SEEN:
+            break
+    separator = _separator(plain[-50:])
     marks = [re.match(_COMMENT, line) for line in head]
-    plain = [line for line, mark in zip(head, marks, strict=True) if line.strip() and not mark]
-    separator = _separator(plain[-100:])
     lines = [
         Line(_split(line[mark.end() if mark else 0 :].rstrip("\n"), separator), bool(mark))
         for line, mark in zip(head, marks, strict=True)
@@ -57,40 +66,44 @@ def read_delimited(
     layout = find_layout(lines, wanted)
     rows = [line.cells for line in lines[layout.start :] if not line.is_comment]
     decimal = decimal or decimal_mark(layout, rows, wanted)
+    above, width = head[: layout.start], len(layout.names)
 
-    # Skipped lines stay as empty ones, so that errors give the file's own line numbers.
-    body = "\n" * layout.start + text[sum(map(len, head[: layout.start])) :]
-    if any(mark in body for mark in "#%!"):
-        body = re.sub(rf"(?m)^{_COMMENT}.*", "", body)
-        body = re.sub(r"[ \t]#.*", "", body) if separator == " " else body
-    # Spreadsheets save a blank line as bare separators. A row of NaN is still a row.
-    blank = rf"(?m)^[ \t\"{re.escape(separator)}]+$"
-    table = _parse(body, separator, decimal, len(layout.names))
-    if table.iloc[:, 0].isna().any() and re.search(blank, body):
-        table = _parse(re.sub(blank, "", body), separator, decimal, len(layout.names))
-    if separator == " " and table.iloc[:, -1].isna().any():
-        _refuse_uneven(body, separator, len(layout.names))
+    @cache
+    def body() -> str:
+        """Skipped lines stay as empty ones, so that errors give the file's own line numbers."""
+        text = "\n" * layout.start + _as_text(content).read()[sum(map(len, above)) :]
+        # Spreadsheets save a blank line as bare separators. A row of NaN is still a row.
+        text = re.sub(rf"(?m)^(?:{_COMMENT}.*|[ \t\"{re.escape(separator)}]+$)", "", text)
+        return re.sub(r"[ \t]#.*", "", text) if separator == " " else text
+
+    options: dict[str, Any] = {"sep": r"\s+" if separator == " " else separator, "decimal": decimal}
+    options |= {"names": range(width), "skipinitialspace": f"{separator} " in "".join(plain)}
+    offset = len("".join(above).encode())
+    is_plain = all(content.find(mark, offset) < 0 for mark in (b"#", b"%", b"!"))
+    try:
+        table = None
+        if path and is_plain and not any(line.count('"') % 2 for line in above):
+            table = _parse(path, skiprows=layout.start, compression=None, **options)
+        if table is None or (table[0].hasnans and table.isna().all(axis=1).any()):
+            table = _parse(io.BytesIO(body().encode()), **options)
+    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        _refuse_uneven(body(), separator, width)
+        raise ValueError(str(error).strip()) from error
+    if separator == " " and table[width - 1].hasnans:
+        _refuse_uneven(body(), separator, width)
     return table.set_axis(layout.names, axis=1), layout.units, decimal
 
 
-def _parse(body: str, separator: str, decimal: str, width: int) -> pd.DataFrame:
-    options: dict[str, Any] = {"sep": r"\s+" if separator == " " else separator, "decimal": decimal}
+def _as_text(content: Any) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig")
+
+
+def _parse(source: Any, **options: Any) -> pd.DataFrame:
     with warnings.catch_warnings():
         # pandas only warns when a row has more cells than the header, and drops the extra ones.
         warnings.simplefilter("error", pd.errors.ParserWarning)
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-        try:
-            return pd.read_csv(
-                io.BytesIO(body.encode()),
-                names=range(width),
-                index_col=False,
-                skipinitialspace=True,
-                low_memory=decimal == ".",  # Else numbers and text with commas mix in one column.
-                **options,
-            )
-        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-            _refuse_uneven(body, separator, width)
-            raise ValueError(str(error).strip()) from error
+        return pd.read_csv(source, index_col=False, **options)
 
 
 def _refuse_uneven(body: str, separator: str, width: int) -> None:

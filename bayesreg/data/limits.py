@@ -13,14 +13,14 @@ from bayesreg.data.tables import Table
 
 class Marked(NamedTuple):
     values: pd.Series
-    side: NDArray[np.float64]
+    side: NDArray[np.float32]
     """1 for an upper limit, -1 for a lower one, 0 for a detection and NaN where it is not said."""
 
 
 def own_marks(table: Table, name: str) -> Marked:
     """A column, with the signs in its cells and in the flag column that the CDS calls l_<name>."""
     values, side = cells.numbers(table.frame[name], table.decimal)
-    marked = Marked(values, side.astype(float))
+    marked = Marked(values, side.astype(np.float32))
     flags = [each for each in table.frame.columns if each == f"l_{name}"]
     if len(flags) == 1 and cells.signs(table.frame[flags[0]]) is not None:
         return with_marks(table, marked, "upper", flags[0])
@@ -32,6 +32,13 @@ def with_marks(table: Table, marked: Marked, argument: str, name: str) -> Marked
     rows, label = Rows(table.frame.index), f"{argument} (column {name!r})"
     own, values = 1.0 if argument == "upper" else -1.0, marked.values
     side: Any = cells.signs(table.frame[name])
+    flags = table.frame[name].to_numpy() if side is None else side
+    if (
+        side is None
+        and flags.dtype.kind in "biu"
+        and 0 <= flags.min(initial=0) <= flags.max(initial=0) <= 1
+    ):
+        side = flags.astype(np.int8) * np.int8(own)
     if side is None:
         column, signs = cells.numbers(cells.truths(table.frame[name]), table.decimal)
         given = rows.numbers(label, column, may_be_missing=True)
@@ -51,6 +58,8 @@ def with_marks(table: Table, marked: Marked, argument: str, name: str) -> Marked
                 given,
             )
             values, side = values.mask(is_filled, given), np.where(signs, signs, own * is_filled)
-    rows.refuse(side * marked.side < 0, "Both an upper and a lower limit are marked in {row}.")
-    is_known = np.nan_to_num(side) != 0
-    return Marked(values, np.where(is_known, side, np.where(marked.side == 0, side, marked.side)))
+    side = side.astype(np.float32)
+    if marked.side.any():
+        rows.refuse(side * marked.side < 0, "Both an upper and a lower limit are marked in {row}.")
+        side = np.where((abs(side) == 1) | (marked.side == 0), side, marked.side)
+    return Marked(values, side)

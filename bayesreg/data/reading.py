@@ -184,10 +184,14 @@ def _numbers(table: Table, argument: str, name: Any, unit: str | None = None) ->
     values, signs = cells.numbers(table.frame[found], table.decimal)
     rows, label = Rows(values.index), describe(argument, values)
     rows.refuse(signs != 0, f"{label} has a < or > in {{row}}, which only y may have.")
-    array = rows.numbers(label, values, may_be_missing=True)
-    if argument.endswith("_err"):
-        array = array * units.error_factor(label, table.units.get(found), unit)
-    return pd.Series(array, values.index, name=name)
+    if argument.endswith("_err") and found in table.units:
+        array = rows.numbers(label, values, may_be_missing=True)
+        values = pd.Series(
+            array * units.error_factor(label, table.units[found], unit), values.index
+        )
+    elif not cells.is_numeric(values):
+        rows.numbers(label, values, may_be_missing=True)
+    return values.rename(name)
 
 
 def _predictor(table: Table, name: str, errors: Any, correlation: Any) -> _Measured:
@@ -203,7 +207,7 @@ def _predictor(table: Table, name: str, errors: Any, correlation: Any) -> _Measu
 
 def _response(
     table: Table, name: str, errors: Any, flags: Mapping[str, Any], sigma: float | None
-) -> tuple[_Measured, NDArray[np.float64]]:
+) -> tuple[_Measured, NDArray[np.float32]]:
     found = table.find("y", name)
     marked, unit = own_marks(table, found), table.units.get(found)
     for argument, flag in flags.items():

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import mmap
 import re
 import warnings
 from collections.abc import Collection
@@ -23,9 +24,9 @@ _NAMES_SHOWN = 30
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average|median):?", re.IGNORECASE)
 # How each format that astropy reads as text begins.
 _OPENINGS = {
-    "ascii.ecsv": r"\A# %ECSV",
-    "ascii.mrt": r"(?m)^Byte-by-byte Description",
-    "ascii.ipac": r"\A(\\.*\n|\s*\n)*\|.*\|\s*\n(\|.*\|\s*\n)*[^|]",
+    "ascii.ecsv": rb"\A(\xef\xbb\xbf)?# %ECSV",
+    "ascii.mrt": rb"(?m)^Byte-by-byte Description",
+    "ascii.ipac": rb"\A(\\.*\n|\s*\n)*\|.*\|\s*\n(\|.*\|\s*\n)*[^|]",
 }
 
 
@@ -70,7 +71,10 @@ def open_table(
         return Table(frame, decimal=decimal or ".")
     path = Path(source).expanduser()
     try:
-        table = _from_bytes(_bytes(path), wanted, sheet, decimal)
+        content = _bytes(path)
+        table = _from_binary(content, wanted, sheet, decimal) or _from_text(
+            content, path if isinstance(content, mmap.mmap) else None, wanted, decimal
+        )
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text, nor a table of a known format.") from error
     except (ValueError, KeyError, EOFError, ImportError, BadZipFile, gzip.BadGzipFile) as error:
@@ -82,31 +86,41 @@ def open_table(
     return table
 
 
-def _bytes(path: Path) -> bytes:
-    if path.stat().st_size <= MOST_BYTES:
+def _bytes(path: Path) -> Any:
+    """Mapped, not copied, where the file is an ordinary one."""
+    if (size := path.stat().st_size) <= MOST_BYTES:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            if size and path.suffix != ".gz":
+                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             if len(content := file.read(MOST_BYTES + 1)) <= MOST_BYTES:
                 return content
     raise ValueError(f"it is over {MOST_BYTES // 2**30} GB. Load the columns that you need first")
 
 
-def _from_bytes(content: bytes, wanted: Collection[str], sheet: Any, decimal: str | None) -> Table:
-    file = io.BytesIO(content)
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _from_workbook(file, wanted, sheet, decimal)
-    if content.startswith(b"SIMPLE  ="):
-        return _from_fits(file, sheet)
-    if b"<VOTABLE" in content[:5000]:
-        return _from_votable(file, sheet)
-    if content.startswith(b"PAR1"):
+def _from_binary(
+    content: Any, wanted: Collection[str], sheet: Any, decimal: str | None
+) -> Table | None:
+    opening = content[:5000]
+    if opening.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _from_workbook(io.BytesIO(content), wanted, sheet, decimal)
+    if opening.startswith(b"SIMPLE  ="):
+        return _from_fits(io.BytesIO(content), sheet)
+    if b"<VOTABLE" in opening:
+        return _from_votable(io.BytesIO(content), sheet)
+    if opening.startswith(b"PAR1"):
         # Only astropy reads the units that it has written.
-        is_astropys = b"table_meta_yaml" in content[-(10**6) :]
+        file, is_astropys = io.BytesIO(content), b"table_meta_yaml" in content[-(10**6) :]
         return _read(file, format="parquet") if is_astropys else Table(pd.read_parquet(file))
-    text = io.TextIOWrapper(file, encoding="utf-8-sig").read()
+    return None
+
+
+def _from_text(
+    content: Any, path: Path | None, wanted: Collection[str], decimal: str | None
+) -> Table:
     for name, opening in _OPENINGS.items():
-        if re.search(opening, text[:100_000]):
-            return _read(text.splitlines(), format=name)
-    return Table(*read_delimited(text, wanted, decimal))
+        if re.search(opening, content[:50_000]):
+            return _read(content[:].decode("utf-8-sig").splitlines(), format=name)
+    return Table(*read_delimited(content, path, wanted, decimal))
 
 
 def _choose(names: list[str], sheet: Any) -> int:

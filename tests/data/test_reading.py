@@ -232,3 +232,10 @@ def test_a_file_past_the_size_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MOST_BYTES", 20)
     with pytest.raises(ValueError, match="it is over"):
         read(tmp_path, CLEAN)
+
+
+def test_text_far_down_a_long_file_with_decimal_commas(tmp_path):
+    """pandas parses a long file in pieces, some of which then hold numbers and others text."""
+    data = read(tmp_path, "a;y\n" + "1,5;2,25\n" * 700_000 + "−1,5;<2,5\n", y_err=None, upper=None)
+    assert (data.x[[0, -1]].tolist(), data.y[[0, -1]].tolist()) == ([1.5, -1.5], [2.25, 2.5])
+    assert data.upper.sum() == 1
