@@ -17,7 +17,7 @@ from bayesreg.data.data import Data
 from bayesreg.model.specification import Specification
 from bayesreg.results import criteria, inversion, latex, prediction
 from bayesreg.results.posterior import Posterior
-from bayesreg.results.rows import per_row
+from bayesreg.results.rows import per_row, score
 from bayesreg.results.summary import Summary, summarise
 from bayesreg.results.tree import to_tree
 from bayesreg.sampling.progress import Progress
@@ -143,7 +143,8 @@ class Fit:
     def residuals(self, *, standardised: bool = False) -> pd.Series:
         """y less the relation at the measured x; NaN for a limit, which has no residual.
 
-        If `standardised`, divided by the spread expected from the errors and the scatter.
+        If `standardised`, divided by the spread expected from the errors and the scatter; with
+        log scatter, the unit normal value that has the same probability below it.
         """
         return self._rows["standardised_residual" if standardised else "residual"].rename(
             "residual"
@@ -164,7 +165,7 @@ class Fit:
         `rmse` and `chi2` are of the residuals of the `detections`. `log_predictive_density` is
         the sum of ln p(y | x) over all `rows`, limits too.
         """
-        return prediction.score(self._posterior, self.data if data is None else data)
+        return score(self._posterior, self.data if data is None else data)
 
     def outlier_probability(self) -> pd.Series:
         """Each row's posterior probability of coming from the background."""

@@ -74,8 +74,7 @@ def _telling(draws: Draws) -> Draws:
     """A few of the draws, with one of the least scatters, at which peaks are narrowest."""
     order = np.argsort(draws.values.get("scatter", np.zeros(draws.size)), kind="stable")
     picks = order[np.linspace(0.005 * draws.size, 0.995 * draws.size, _DRAWS_TRIED).astype(int)]
-    flat = {name: each.reshape(1, -1, *each.shape[2:]) for name, each in draws.variables.items()}
-    return Draws(draws.problem, {name: each[:, picks] for name, each in flat.items()})
+    return draws.at(picks)
 
 
 def _pointwise(draws: Draws, nodes: Nodes | None) -> NDArray[np.float64]:

@@ -56,6 +56,14 @@ class Draws:
         """The exact processes given the fitted rows, if there are any."""
         return Conditioned(self.problem, self.values) if self.problem.relation.processes else None
 
+    def at(self, picks: NDArray[np.int_]) -> "Draws":
+        """Some of the draws, counted through all chains."""
+        flat = {name: each.reshape(1, -1, *each.shape[2:]) for name, each in self.variables.items()}
+        return Draws(self.problem, {name: each[:, picks] for name, each in flat.items()})
+
+    def thinned(self, most: int) -> "Draws":
+        return self if self.size <= most else self.at(np.arange(most) * self.size // most)
+
     def blocks(
         self, data: Data, only: Mask = True, *, held_out: bool = False
     ) -> Iterator[tuple[NDArray[np.int_], Outcome, Rows]]:

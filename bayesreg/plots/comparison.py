@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bayesreg.data.matching import check_same_units
 from bayesreg.plots import points, style
-from bayesreg.plots.relation import grid_along, set_scales
+from bayesreg.plots.relation import grid_along, scales
 from bayesreg.results.posterior import Posterior
-from bayesreg.results.prediction import bands, check_same_units
+from bayesreg.results.prediction import bands
 
 
 def plot_overlay(posteriors: Mapping[str, Posterior], ax: Axes | None) -> Axes:
@@ -20,7 +21,7 @@ def plot_overlay(posteriors: Mapping[str, Posterior], ax: Axes | None) -> Axes:
             raise ValueError(f"plot_fits needs fits with one predictor, unlike {name!r}.")
         check_same_units(data, posterior.problem.data)
     ax, keys = style.panel(ax), []
-    set_scales(ax, first)
+    ax.set(**scales(first))
     for i, (name, posterior) in enumerate(posteriors.items()):
         grid = grid_along(posterior, 0, is_log=ax.get_xscale() == "log")
         found = bands(posterior, grid[:, None])

@@ -64,6 +64,8 @@ def plot_constraints(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) 
         np.repeat(density.ravel(), counts.ravel().astype(int)), 1 - np.array(style.LEVELS)
     )
     ax.contourf(*places, density, [*levels[::-1], np.inf], colors=style.FILLS, zorder=4)
+    if np.all(high - low < reach / 20):  # The contours are too small to see.
+        ax.plot(*middle, "o", color=style.RELATION, mec="white", ms=8, zorder=5)
     keys["all rows: 68, 95, 99.7%"] = Patch(color=style.RELATION)
     ax.set(xlim=(slope[0], slope[-1]), ylim=(middle[1] - reach[1], middle[1] + reach[1]))
     if len(shown) < len(data):

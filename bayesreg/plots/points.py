@@ -70,6 +70,7 @@ def draw_points(ax: Axes, data: Data, x: Column, y: Column, shade: Column) -> li
     order = np.argsort(shade, kind="stable")  # Outliers last, so that a crowd does not hide them.
     order = order[np.isfinite(y[order])]
     rows = order[data.detected[order]]
+    style["alpha"] = np.maximum(style["alpha"], 0.8 * shade[rows]) if len(rows) else 1
     ax.scatter(x[rows], y[rows], c=SHADES(shade[rows]), zorder=3, **style)
 
     keys = []

@@ -123,6 +123,9 @@ def plot_plane(posterior: Posterior, rows: pd.DataFrame, ax: Any) -> Axes:
         ax.set_title(f"{len(shown):,} of {len(data):,} rows", fontsize="small")
     style.label(ax, *map(data.title, data.x_names))
     ax.set_zlabel(data.title(data.y_name), parse_math=False)
+    # Seen from the low side, and a little askew, the surface faces the viewer.
+    rises = np.mean(heights[:, -1] - heights[:, 0]), np.mean(heights[-1] - heights[0])
+    ax.view_init(elev=18, azim=np.degrees(np.arctan2(-rises[1], -rises[0])) // 90 * 90 + 35)
     ax.set_box_aspect(None, zoom=0.9)
     points.add_shade_bar([ax], rows)
     return ax

@@ -19,7 +19,7 @@ def plot_fit(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
     y_title = data.title(data.y_name)
     if len(data.x_names) == 1:
         x = data.x
-        set_scales(ax, posterior)
+        ax.set(**scales(posterior))
         grid = grid_along(posterior, 0, is_log=ax.get_xscale() == "log")
         keys = draw_bands(ax, grid, bands(posterior, grid[:, None]))
         style.label(ax, data.title(data.x_names[0]), y_title)
@@ -35,13 +35,13 @@ def plot_fit(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
     return ax
 
 
-def set_scales(ax: Axes, posterior: Posterior) -> None:
+def scales(posterior: Posterior) -> dict[str, Any]:
     """Logarithmic, for a power law or log scatter over decades, unless that would hide a row."""
     problem, data = posterior.problem, posterior.problem.data
     is_power = any(curve.x_unit for curve in problem.relation.curves)
     is_wide = data.y.min() > 0 and data.y.max() > _DECADES * data.y.min()
-    if is_wide and (is_power or problem.likelihood.log_scatter):
-        ax.set(yscale="log", xscale="log" if is_power else "linear")
+    logs = is_wide and is_power, is_wide and (is_power or problem.likelihood.log_scatter)
+    return {f"{axis}scale": "log" for axis, is_log in zip("xy", logs, strict=True) if is_log}
 
 
 def grid_along(posterior: Posterior, j: int, *, is_log: bool = False) -> NDArray[np.float64]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bayesreg.data.data import Data
 from bayesreg.plots import points, style
+from bayesreg.plots.relation import scales
 from bayesreg.results.posterior import Posterior
 
 _KINDS = "x", "fitted", "observed", "distribution"
@@ -36,8 +37,11 @@ def _against(ax: Axes, posterior: Posterior, rows: pd.DataFrame, kind: str) -> N
     x, x_title = fitted, f"fitted {title}"
     if kind == "x":
         x, x_title = data.predictors[:, 0], data.title(data.x_names[0])
+    is_log = ("xscale" if kind == "x" else "yscale") in scales(posterior) and x.min() > 0
+    ax.set_xscale("log" if is_log else "linear")
     if kind == "observed":
         y, y_title = data.y, title
+        ax.set_yscale(ax.get_xscale())
         ax.plot([x.min(), x.max()], [x.min(), x.max()], color=style.RELATION, lw=1, zorder=4)
         points.draw_errors(ax, data, x, y, None)
     elif posterior.problem.likelihood.log_scatter:  # Plain residuals would span decades.
@@ -48,7 +52,8 @@ def _against(ax: Axes, posterior: Posterior, rows: pd.DataFrame, kind: str) -> N
     keys = points.draw_points(ax, data, x, y, shade)
     if kind != "observed":
         ax.axhline(0, color=style.RELATION, lw=1, zorder=4)
-        if len(trend := _trend(data, x, y, 1 - shade)):
+        if len(trend := _trend(data, np.log(x) if is_log else x, y, 1 - shade)):
+            trend[0] = np.exp(trend[0]) if is_log else trend[0]
             name = "trend" if data.detected.all() else "trend of detections"
             keys.insert(0, (ax.plot(*trend, color=style.TREND, zorder=5)[0], name))
     if keys:

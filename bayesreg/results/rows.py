@@ -1,24 +1,79 @@
-"""The results that each fitted row has."""
+"""The results that each row has, and their totals."""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp, ndtri_exp
 
+from bayesreg.data.data import Data
+from bayesreg.data.matching import like_fitted
+from bayesreg.likelihood.law import limit
+from bayesreg.likelihood.rows import Rows
+from bayesreg.model.checks import check_data
+from bayesreg.model.draws import Draws
 from bayesreg.results.posterior import Posterior
 
+# Where rows are many the posterior is narrow, and a few hundred draws give each row's averages.
+_MOST_VALUES, _FEWEST_DRAWS = 20_000_000, 400
 
-def per_row(posterior: Posterior) -> pd.DataFrame:
-    """The relation at each row, the row's residuals, and with outliers its chance of being one."""
-    problem, values = posterior.problem, posterior.values
-    data, likelihood = problem.data, problem.likelihood
-    fitted, spread, expected = np.empty((3, len(data)))
+
+def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
+    """The relation at each row and the row's residuals; for the fitted rows, with outliers, also
+    each one's chance of being one."""
+    likelihood, is_own = posterior.problem.likelihood, data is None
+    data = data or posterior.problem.data
+    fitted, spread, standardised = np.empty((3, len(data)))
     for index, _, rows in posterior.blocks(data):
-        heights = likelihood.relation(values, rows)
+        heights = likelihood.relation(posterior.values, rows)
         fitted[index] = heights.mean(axis=-1)
         spread[index] = heights.var(axis=-1) + np.mean(rows.get("process_variance", [0]), axis=-1)
-        expected[index] = likelihood.offset_variance(values, rows).mean(axis=-1)
     residual = np.where(data.detected, data.y - fitted, np.nan)
+    fewer = posterior.thinned(max(_MOST_VALUES // len(data), _FEWEST_DRAWS))
+    standardised[:] = np.nan
+    for index, _, rows in fewer.blocks(data, data.detected):
+        if likelihood.log_scatter:
+            standardised[index] = _normal_score(fewer, rows)
+        else:
+            variance = likelihood.offset_variance(fewer.values, rows).mean(axis=-1)
+            standardised[index] = residual[index] / np.sqrt(variance)
     table = {"fitted": fitted, "fitted_sd": np.sqrt(spread), "residual": residual}
-    table["standardised_residual"] = residual / np.sqrt(expected)
-    if likelihood.outliers:
-        table["outlier_probability"] = posterior.outlier_probability()
+    table["standardised_residual"] = standardised
+    if likelihood.outliers and is_own:
+        table["outlier_probability"] = fewer.outlier_probability()
     return pd.DataFrame(table, data.index)
+
+
+def _normal_score(draws: Draws, rows: Rows) -> Any:
+    """Under a skewed law, the unit normal value that has y's probability below it."""
+    law = replace(draws.problem.likelihood, outliers=False).law(draws.values, rows)
+    below, above = (
+        logsumexp(tail, axis=-1, b=1 / draws.size).clip(max=0)
+        for side in (1.0, -1.0)
+        for tail in [law.log_likelihood(limit, {**rows, "side": side, "least_variance": 0.0})]
+    )
+    return np.where(below < above, ndtri_exp(below), -ndtri_exp(above))
+
+
+def score(posterior: Posterior, data: Data) -> pd.Series:
+    check_data(posterior.problem.specification, data)
+    data = like_fitted(posterior.problem.data, data)
+    density = sum(
+        logsumexp(block, axis=-1, b=1 / posterior.size).sum()
+        for _, block in posterior.log_likelihood(data)
+    )
+    return totals(per_row(posterior, data), density)
+
+
+def totals(rows: pd.DataFrame, log_predictive_density: float) -> pd.Series:
+    detected = rows[rows["residual"].notna()]
+    return pd.Series(
+        {
+            "rmse": np.sqrt((detected["residual"] ** 2).mean()),
+            "chi2": np.sum(detected["standardised_residual"].to_numpy() ** 2),
+            "log_predictive_density": log_predictive_density,
+            "detections": len(detected),
+            "rows": len(rows),
+        }
+    )

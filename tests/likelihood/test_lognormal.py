@@ -76,7 +76,7 @@ def test_the_truth_is_recovered_on_the_few_nodes_that_fit_chooses(relative, abso
     width = np.log10(objects["upper"] / objects["lower"]) / 2
     assert width == pytest.approx(summary["mean"]["scatter"], rel=0.06)
     assert fit.latex().endswith(r"\mathrm{dex}$")
-    assert fit.score()["chi2"] / 600 == pytest.approx(1, abs=0.6)
+    assert stats.kstest(fit.residuals(standardised=True), "norm").pvalue > 1e-3
 
 
 def test_a_y_that_cannot_be_is_refused():

@@ -1,0 +1,71 @@
+"""Match new rows to the fitted ones: their predictors' names, levels and units."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.data.data import Data
+from bayesreg.data.predictors import as_columns
+from bayesreg.data.units import converted, unit_of
+
+
+def new_rows(fitted: Data, x: Any, y_err: Any = None, x_err: Any = None) -> Data:
+    """Rows at `x`, whose columns are matched to the fitted predictors by name if they have one."""
+    names = fitted.column_names
+    x = as_columns(x)
+    units = {name: unit_of(each) for name, each in x.items()} if isinstance(x, Mapping) else {}
+    if fitted.categories and len(names) == 1 and np.ndim(x) < 2 and not isinstance(x, Mapping):
+        x = {names[0]: x}
+    if isinstance(x, pd.Series) and len(names) > 1 and set(names) <= set(x.index):
+        x = x.to_frame().T
+    if isinstance(x, pd.DataFrame | Mapping):
+        x = pd.DataFrame(x) if any(np.ndim(x[name]) for name in x) else pd.DataFrame([x])
+        x = x.rename(columns=str)
+        if set(names) <= set(x.columns):
+            x = x[names]
+    elif not isinstance(x, pd.Series) and np.ndim(x) < min(len(names), 2):
+        x = np.asanyarray(x)[None]
+    if not len(x):
+        raise ValueError("x must have at least one row at which to predict.")
+    levels = fitted.categories if isinstance(x, pd.DataFrame) and list(x) == names else None
+    data = Data(x, np.zeros(len(x)), categorical=levels)
+    _check_predictors(fitted, data)
+    if not levels:
+        x = pd.DataFrame(data.predictors, data.index, fitted.x_names)
+    for name, own in zip(fitted.x_names, data.x_names, strict=True):
+        if unit := units.get(name, data.units.get(own)):
+            x[name] = converted(f"x ({name!r})", x[name].to_numpy(), unit, fitted.units.get(name))
+    y = pd.Series(data.y, data.index, name=fitted.y_name)
+    return Data(x, y, y_err=y_err, x_err=x_err, categorical=levels, units=fitted.units)
+
+
+def like_fitted(fitted: Data, data: Data) -> Data:
+    """`data` with the fitted levels; refused if its predictors or its units are others."""
+    if data.categories != fitted.categories and set(data.categories) == set(fitted.categories):
+        keywords: dict[str, Any] = data.keywords() | {"categorical": fitted.categories}
+        data = Data(**keywords)
+    _check_predictors(fitted, data)
+    check_same_units(fitted, data)
+    return data
+
+
+def _check_predictors(fitted: Data, data: Data) -> None:
+    count = len(fitted.x_names)
+    unnamed = ("x",) if count == 1 else tuple(f"x{j + 1}" for j in range(count))
+    by_position = unnamed in (fitted.x_names, data.x_names)
+    if len(data.x_names) != count or not (by_position or data.x_names == fitted.x_names):
+        raise ValueError(
+            f"x must have the predictors that were fitted, {list(fitted.x_names)} in that order, "
+            f"but has {list(data.x_names)}."
+        )
+
+
+def check_same_units(fitted: Data, data: Data) -> None:
+    for name, own in zip(
+        (*fitted.x_names, fitted.y_name), (*data.x_names, data.y_name), strict=True
+    ):
+        units = fitted.units.get(name), data.units.get(own)
+        if None not in units and units[0] != units[1]:
+            raise ValueError(f"{own!r} is in {units[1]}, but was fitted in {units[0]}. Convert it.")
