@@ -12,6 +12,7 @@ from bayesreg.regression import Regression
 from bayesreg.results.posterior import Posterior
 from bayesreg.sampling.diagnostics import Diagnostics
 from bayesreg.sampling.run import Sample
+from bayesreg.storage import IN_A_FOLDER
 from bayesreg.storage.file import Saved
 from bayesreg.storage.settings import NotSuppliedError, decode
 from bayesreg.storage.state import restore
@@ -25,13 +26,14 @@ def load(
     functions: Callable[..., Any] | Sequence[Callable[..., Any]] = (),
     priors: Mapping[str, Any] | None = None,
 ) -> Fit:
-    """Open a fit that `Fit.save` wrote.
+    """Open a fit that `Fit.save` wrote, or the one in a folder that the command wrote.
 
     A file holds no code. Pass again the `functions` of a `Curve` or of `Features`, in the order in
     which the mean has them, and by name any `priors` that are more than a family and constants.
     Without them a fit has only its `idata`, `summary`, `data` and per-row results.
     """
-    saved = Saved.read(Path(path).expanduser())
+    path = Path(path).expanduser()
+    saved = Saved.read(path / IN_A_FOLDER if path.is_dir() else path)
     supplied = iter([functions] if callable(functions) else functions)
     try:
         regression = Regression(**decode(saved.about["specification"], supplied, priors or {}))

@@ -145,3 +145,10 @@ def test_a_users_names_stay_text(tmp_path):
     rows = pd.read_csv("out/rows.csv")
     assert (rows["row"][0], rows["x[site]"][0]) == ("'@SUM(1) <b>", "'=b<i>")
     assert r"{slope[=1+1 \$\textbackslash{}oops\$]}" in (tmp_path / "out/summary.tex").read_text()
+
+
+def test_a_fit_of_logarithms_predicts_from_the_table_that_it_was_made_from():
+    assert fit(HOGG, *COLUMNS, "--log10", "x", "--out", "a").exit_code == 0
+    printed = pd.read_csv(StringIO(command("predict", "a", "--table", HOGG).stdout))
+    assert (10 ** printed["x[log10(x)]"]).tolist() == pytest.approx(pd.read_csv(HOGG)["x"].tolist())
+    assert printed["mean"].tolist() == pytest.approx(br.load("a").rows()["fitted"].tolist())

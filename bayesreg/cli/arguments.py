@@ -1,13 +1,16 @@
 """Options that describe data, from the text in which they are typed."""
 
+import re
 from math import isqrt
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from bayesreg.data import cells, units
 from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
+from bayesreg.data.layout import Wanted
 from bayesreg.data.tables import Table, open_table
 
 
@@ -36,26 +39,37 @@ def places(
 ) -> pd.DataFrame:
     """The x at which to predict, in the fitted units."""
     names = fitted.column_names
+    texts = [*fitted.categories, *filter(None, [label])]
+    # By the name of a fitted logarithm, the column and the unit that it was taken of.
+    logs = {
+        name: m.groups()
+        for name in names
+        if (m := re.fullmatch(r"log10\((.+?)(?: / (.+))?\)", name))
+    }
     if bool(typed) == bool(path):
         raise ValueError("Say where to predict, with either --x or --table.")
     if typed:
-        rows = [[cell.strip() for cell in text.split(",")] for text in typed]
-        if any(len(row) != len(names) for row in rows):
+        typed_rows = [[cell.strip() for cell in text.split(",")] for text in typed]
+        if any(len(row) != len(names) for row in typed_rows):
             raise ValueError(f"Each --x needs one value for each of {names}, but they are {typed}.")
-        table = Table(pd.DataFrame(rows, columns=names))
+        table = Table(pd.DataFrame(typed_rows, columns=names))
     else:
-        table = open_table(path, names, sheet, decimal)
+        table = open_table(
+            path, Wanted([*names, *(own for own, _ in logs.values())], texts), sheet, decimal
+        )
     columns = {}
     for name in names:
-        column = table.frame[found := table.find("The fit", name)]
+        is_raw = name in logs and not table.matches(name)
+        own, unit = logs[name] if is_raw else (name, fitted.units.get(name))
+        column = table.frame[found := table.find("The fit", own)]
         if name in fitted.categories:
-            levels = {str(level): level for level in fitted.categories[name]}
-            columns[name] = [levels.get(str(cell).strip(), cell) for cell in column]
-        else:
-            values, signs = cells.numbers(column, table.decimal)
-            Rows(column.index).refuse(signs != 0, f"{name!r} is a limit in {{row}}.")
-            array = Rows(column.index).numbers(repr(name), values)
-            columns[name] = units.converted(
-                repr(name), array, table.units.get(found), fitted.units.get(name)
-            )
+            columns[name] = column.to_numpy()
+            continue
+        rows, (values, signs) = Rows(column.index), cells.numbers(column, table.decimal)
+        rows.refuse(signs != 0, f"{own!r} is a limit in {{row}}.")
+        array = units.converted(
+            repr(own), rows.numbers(repr(own), values), table.units.get(found), unit
+        )
+        rows.refuse(is_raw & (array <= 0), f"{own!r} has no log10 in {{row}}.")
+        columns[name] = np.log10(array) if is_raw else array
     return pd.DataFrame(columns, None if label is None else table.frame[table.find("label", label)])

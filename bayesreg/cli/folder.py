@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bayesreg.storage import IN_A_FOLDER as FIT
+
 if TYPE_CHECKING:
     from bayesreg.fit import Fit
 
-FIT = "fit.nc"
 _FIGURES = "fit", "corner", "residuals", "partial"
 _FILES = [FIT, "summary.csv", "summary.tex", "rows.csv", "report.html"]
 _FILES += [f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")]
@@ -51,7 +52,7 @@ def beside(x: pd.DataFrame, results: pd.DataFrame, *, numbered: bool) -> pd.Data
 
     No header begins with a user's text, so none can clash with ours or be taken for a formula.
     """
-    names = ["x"] if x.shape[1] == 1 else [f"x[{name}]" for name in x]
+    names = ["x"] if list(x) == ["x"] else [f"x[{name}]" for name in x]
     parts = [each.reset_index(drop=True) for each in (x.set_axis(names, axis=1), results)]
     labels = pd.Series(x.index + 1 if numbered else x.index, name="row")
     return pd.concat([labels, *parts], axis=1)

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from bayesreg import loading
-from bayesreg.cli.folder import FIT
 from bayesreg.fit import Fit
 from bayesreg.means.mean import Mean, Sum
 from bayesreg.regression import Regression
@@ -98,7 +97,6 @@ def from_file(path: Path) -> Regression:
 
 def load(path: Path, models: Sequence[Path]) -> Fit:
     """The whole fit, with the functions and priors of whichever model file it was made from."""
-    path = path / FIT if path.is_dir() else path
     fit, reason = loading.load(path), "Pass the file that it was fitted with as --model."
     for each in map(from_file, models):
         try:

@@ -45,6 +45,8 @@ def encode(
                 f"{label} must have from 2 to {MOST_LEVELS} distinct levels, but has {len(levels)}."
             )
         codes = levels.astype(object).get_indexer(pd.Index(cells, dtype=object))
+        if np.any(codes < 0):  # A file, or a saved fit, may hold a level only as text.
+            codes = np.where(codes < 0, levels.astype(str).get_indexer(cells.astype(str)), codes)
         rows.refuse(
             codes < 0,
             f"{label} has {{value}} in {{row}}, but its levels are {levels.tolist()}.",

@@ -6,9 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesreg.data.columns import Rows
+
 NUMBER = re.compile(r"[<>≤≥]?=?\s*[-+−–]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+−]?\d+)?")
 MISSING = ["", "nan", "na", "n/a", "null", "none", "-", "--", "---", "...", "…", "–", "—"]
-_SIDES = {"<": 1, "<=": 1, "≤": 1, ">": -1, ">=": -1, "≥": -1}
+_SIDES = dict.fromkeys(["<", "<=", "<<", "≤", "≲"], 1) | dict.fromkeys(
+    [">", ">=", ">>", "≥", "≳"], -1
+)
+# Catalogues flag rough detections in the same column.
+_DETECTED = dict.fromkeys(["", "=", "~", ":", "?", "≈"], 0)
 _TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(
     ["false", "f", "no", "n"], 0.0
 )
@@ -43,13 +49,26 @@ def numbers(column: pd.Series, decimal: str) -> tuple[pd.Series, NDArray[np.int8
     return values, sign.map(_SIDES).fillna(0).to_numpy(np.int8)
 
 
-def signs(column: pd.Series) -> NDArray[np.int8] | None:
-    """Each row's side, if the column holds nothing but <, >, = and blanks."""
+def signs(label: str, column: pd.Series) -> NDArray[np.int8] | None:
+    """Each row's side, if this is a column of flags such as < and >."""
     if is_numeric(column):
         return None
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    sides = _text(pd.Series(distinct)).map(_SIDES | {"": 0, "=": 0})
-    return None if sides.isna().any() else sides.to_numpy(np.int8)[codes]
+    sides = _text(pd.Series(distinct)).map(_SIDES | _DETECTED)
+    if sides.isna().any() and not sides.abs().eq(1).any():
+        return None
+    unknown = sides.isna().to_numpy()
+    if unknown.any():
+        problem = f"{label} has the flag {{value}} in {{row}}, where <, > or a blank is expected."
+        Rows(column.index).refuse(unknown[codes], problem, column.to_numpy())
+    return sides.to_numpy(np.int8)[codes]
+
+
+def labels(column: pd.Series) -> pd.Series:
+    """Names as they were typed, or as whole numbers where that loses nothing."""
+    text = column.str.strip()
+    text = text.mask(text.str.lower().isin(["", "nan"]))
+    return text.astype(int) if text.str.fullmatch(r"0|-?[1-9]\d{0,17}", na=False).all() else text
 
 
 def truths(column: pd.Series) -> pd.Series:

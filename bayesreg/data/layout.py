@@ -16,6 +16,13 @@ _COMMA = re.compile(r"[^.]*,.*")
 _GROUPED = re.compile(r"\D*[1-9]\d{0,2},\d{3}")
 
 
+class Wanted(NamedTuple):
+    names: Collection[str]
+    """The columns that will be asked for, by which a header is told from a title."""
+    labels: Collection[str] = ()
+    """Those among them that hold names, in which 007 is not 7."""
+
+
 class Line(NamedTuple):
     cells: Cells
     is_comment: bool = False
@@ -52,36 +59,53 @@ def find_layout(lines: Sequence[Line], wanted: Collection[str]) -> Layout:
     width = usual_width([lines[i].cells for i in rows])
     typical = sorted(count_numbers(lines[i].cells) for i in rows)[len(rows) // 2]
     first = next((i for i in rows if 2 * count_numbers(lines[i].cells) > typical), len(lines))
-    candidates = [i for i in rows if i <= first]
     # A comment serves as the header only if it names every column, and no plain line does better.
-    candidates += [i for i in range(first)[::-1] if len(lines[i].cells) == width and i not in rows]
-    scores = {i: len(keys & set(map(key, lines[i].cells))) for i in candidates}
+    comments = [i for i in range(first)[::-1] if len(lines[i].cells) == width and i not in rows]
+    scores = {i: len(keys & set(map(key, lines[i].cells))) for i in (*rows, *comments)}
+    scores = {i: score for i, score in scores.items() if i <= first or score > 1}
     header: int | None = max(scores, key=lambda i: scores[i])
     if not any(scores.values()):
         is_numbered = any(re.fullmatch(r"col\d+", each) for each in keys)
-        full = [i for i in candidates if i < first and sum(map(bool, lines[i].cells)) > width / 2]
-        header = next((i for i in full if not (is_numbered and lines[i].is_comment)), None)
+        full = [i for i in scores if i < first and sum(map(bool, lines[i].cells)) > width / 2]
+        if is_numbered:
+            full = [i for i in full if i in rows and not count_numbers(lines[i].cells)]
+        header = next(iter(full), None)
     if header is None:
-        # A first row with gaps is still a row, though it holds fewer numbers than most.
-        start = next(
-            (i for i in rows if count_numbers(lines[i].cells) and len(lines[i].cells) == width),
-            first,
-        )
-        return Layout([f"col{j + 1}" for j in range(width)], {}, min(start, first))
+        start = next(i for i in (*rows, first) if i >= first or _may_be_row(lines[i].cells, width))
+        return Layout([f"col{j + 1}" for j in range(width)], {}, start)
 
-    names, start, found = list(lines[header].cells), header + 1, {}
-    below = [i for i in rows if i > header][:2]
-    rules = [i for i in below if _is_rule(lines[i].cells)]
-    if below and not _is_rule(cells := lines[below[0]].cells):
-        texts = [re.sub(r"^\((.*)\)$", r"\1", cell) for cell in cells]
-        if not count_numbers(cells) and (rules or all(map(_is_unit, filter(None, texts)))):
-            start = below[0] + 1
-            found = {
-                name: text for name, text in zip(names, texts, strict=False) if text.strip("-")
-            }
-    if rules and (rules[0] == below[0] or start > below[0]):
-        start = rules[0] + 1
+    names, start = list(lines[header].cells), header + 1
+    found: dict[str, str] = {}
+    below = [i for i in range(start, len(lines)) if any(lines[i].cells)]
+    below = [i for i in below if i in rows or lines[header].is_comment][:3]
+    for i in below:
+        cells = lines[i].cells
+        if _is_rule(cells) or all(re.fullmatch(r"(\(\d+\))?", cell) for cell in cells):
+            start = i + 1
+            continue
+        is_ruled = any(_is_rule(lines[j].cells) for j in below if j > i)
+        # Above VizieR's rule, brackets mean a logarithm. Elsewhere they are only brackets.
+        texts = [
+            re.sub(r"^\((.*)\)$" if is_ruled else r"^[(\[](.*)[)\]]$", r"\1", c) for c in cells
+        ]
+        own = [text for text in texts if text.strip("-")]
+        is_units = is_ruled or (2 * sum(map(_is_unit, own)) >= len(own) and (own or "" in texts))
+        if found or count_numbers(cells) or not is_units:
+            break
+        if len(cells) < len(names) - names.count(""):
+            if lines[i].is_comment:
+                break
+            raise ValueError("its row of units has too few cells. Write - for a column with none")
+        start, found = (
+            i + 1,
+            {name: text for name, text in zip(names, texts, strict=False) if text in own},
+        )
     return Layout(names, found, start)
+
+
+def _may_be_row(cells: Cells, width: int) -> bool:
+    """A first row with gaps is still a row, though it holds fewer numbers than most."""
+    return count_numbers(cells) >= (1 if len(cells) == width else len(cells))
 
 
 def _is_rule(cells: Cells) -> bool:
@@ -95,7 +119,9 @@ def _is_unit(text: str) -> bool:
         return False
 
 
-def decimal_mark(layout: Layout, rows: Sequence[Cells], wanted: Collection[str]) -> str:
+def decimal_mark(
+    layout: Layout, rows: Sequence[Cells], wanted: Collection[str], *, is_semicolons: bool = False
+) -> str:
     """From the wanted columns, or else from the others."""
     keys = set(map(key, wanted))
     cells = [pair for row in rows for pair in zip(layout.names, row, strict=False)]
@@ -106,7 +132,13 @@ def decimal_mark(layout: Layout, rows: Sequence[Cells], wanted: Collection[str])
             return ","
         if any("." in cell and not _GROUPED.fullmatch(cell.replace(".", ",")) for _, cell in some):
             return "."
+    whole = {name for name, cell in own if cell.isdigit()}
     for name, cell in own:
+        if "." in cell and name in whole and is_semicolons:
+            raise ValueError(
+                f"in column {name!r}, the point in {cell!r} may mark decimals or thousands. Say "
+                "decimal='.' for decimals, or save the table without thousands separators"
+            )
         if "," in cell:
             raise ValueError(
                 f"in column {name!r}, the comma in {cell!r} may mark decimals or thousands. Say "

@@ -21,8 +21,11 @@ def own_marks(table: Table, name: str) -> Marked:
     """A column, with the signs in its cells and in the flag column that the CDS calls l_<name>."""
     values, side = cells.numbers(table.frame[name], table.decimal)
     marked = Marked(values, side.astype(np.float32))
-    flags = [each for each in table.frame.columns if each == f"l_{name}"]
-    if len(flags) == 1 and cells.signs(table.frame[flags[0]]) is not None:
+    flags = table.matches(f"l_{name}")
+    if (
+        len(flags) == 1
+        and cells.signs(f"The column {flags[0]!r}", table.frame[flags[0]]) is not None
+    ):
         return with_marks(table, marked, "upper", flags[0])
     return marked
 
@@ -31,7 +34,7 @@ def with_marks(table: Table, marked: Marked, argument: str, name: str) -> Marked
     """Add the limits of the column that `argument`, upper or lower, names."""
     rows, label = Rows(table.frame.index), f"{argument} (column {name!r})"
     own, values = 1.0 if argument == "upper" else -1.0, marked.values
-    side: Any = cells.signs(table.frame[name])
+    side: Any = cells.signs(label, table.frame[name])
     flags = table.frame[name].to_numpy() if side is None else side
     if (
         side is None

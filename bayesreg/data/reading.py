@@ -1,7 +1,7 @@
 """Read `Data` from the named columns of a table."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from bayesreg.data import cells, units
 from bayesreg.data.columns import Rows, describe
 from bayesreg.data.data import Data
+from bayesreg.data.layout import Wanted, key
 from bayesreg.data.limits import own_marks, with_marks
 from bayesreg.data.tables import Table, open_table
 
@@ -78,9 +79,15 @@ def read(
     """
     names, categorical, log10 = _listed(x), _listed(categorical), _listed(log10)
     asked = _words([x, y, y_err, x_err, xy_corr, x_cov, upper, lower, label])
-    table = open_table(source, asked, sheet, decimal)
-    if label is not None:
+    wanted = Wanted(asked, _words([label, categorical]))
+    table = open_table(source, wanted, sheet, decimal)
+    if label is not None and label != table.frame.index.name:
         table = replace(table, frame=table.frame.set_index(table.find("label", label), drop=False))
+    spellings = {key(name): name for name in (*names, y)}
+    log10, categorical = (
+        [name if name in (*names, y) else spellings.get(key(name), name) for name in each]
+        for each in (log10, categorical)
+    )
     if strays := [name for name in log10 if name not in (*names, y) or name in categorical]:
         raise ValueError(f"log10 names {strays[0]!r}, which is not a numeric column of x or y.")
     if len(set(names)) < len(names):
@@ -100,6 +107,10 @@ def read(
     ]
     response, side = _response(table, y, y_err, {"upper": upper, "lower": lower}, limit_sigma)
     matrix = [[_numbers(table, "x_cov", entry) for entry in row] for row in x_cov or ()]
+    for name in log10:
+        own = y_err if name == y else errors.get(name)
+        if any(table.units.get(each, "").startswith(("dex", "[")) for each in table.matches(own)):
+            raise ValueError(f"log10 converts linear errors, but those of {name!r} are in dex.")
     if matrix and set(log10) & set(names):
         raise ValueError("log10 converts x_err, but not x_cov.")
 
@@ -177,9 +188,11 @@ def _numbers(table: Table, argument: str, name: Any, unit: str | None = None) ->
     """A column, or a constant; as errors in `unit` if the argument is one of errors."""
     if name is None or isinstance(name, Real):
         return name
+    if not isinstance(name, Hashable):
+        raise ValueError(f"{argument} must name a column or be one number. Arrays go to br.Data.")
     if not table.matches(name):
         with suppress(ValueError):
-            return float(name)
+            return float(str(name))
     found = table.find(argument, name)
     values, signs = cells.numbers(table.frame[found], table.decimal)
     rows, label = Rows(values.index), describe(argument, values)

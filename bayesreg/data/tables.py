@@ -1,11 +1,12 @@
 """Open a table of any format as a data frame with units."""
 
+import csv
 import gzip
 import io
 import mmap
 import re
 import warnings
-from collections.abc import Collection
+import zlib
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from os import PathLike
@@ -16,12 +17,15 @@ from zipfile import BadZipFile
 import pandas as pd
 
 from bayesreg.data.delimited import read_delimited
-from bayesreg.data.layout import Line, decimal_mark, find_layout, key
+from bayesreg.data.layout import Line, Wanted, decimal_mark, find_layout, key
 from bayesreg.data.units import unit_of
 
 MOST_BYTES = 2 * 2**30
 _NAMES_SHOWN = 30
-_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average|median):?", re.IGNORECASE)
+_UNREADABLE = (
+    ValueError, KeyError, EOFError, ImportError, BadZipFile, gzip.BadGzipFile, zlib.error, csv.Error
+)  # fmt: skip
+_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average|median|st\.? ?dev\.?):?", re.IGNORECASE)
 # How each format that astropy reads as text begins.
 _OPENINGS = {
     "ascii.ecsv": rb"\A(\xef\xbb\xbf)?# %ECSV",
@@ -57,9 +61,8 @@ class Table:
 
 
 def open_table(
-    source: Any, wanted: Collection[str], sheet: str | int | None = None, decimal: str | None = None
+    source: Any, wanted: Wanted, sheet: str | int | None = None, decimal: str | None = None
 ) -> Table:
-    """`wanted` are the names that will be asked for, by which a header is told from a title."""
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
     if hasattr(source, "colnames"):
@@ -77,13 +80,24 @@ def open_table(
         )
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text, nor a table of a known format.") from error
-    except (ValueError, KeyError, EOFError, ImportError, BadZipFile, gzip.BadGzipFile) as error:
+    except _UNREADABLE as error:
         raise ValueError(f"{path} cannot be read: {str(error).rstrip('.')}.") from error
-    if len(table.frame) and _TOTAL.fullmatch(last := str(table.frame.iloc[-1, 0]).strip()):
-        raise ValueError(
-            f"The last row of {path} is headed {last!r}. Remove it if it is no object."
-        )
+    _refuse_totals(path, table.frame)
     return table
+
+
+def _refuse_totals(path: Path, frame: pd.DataFrame) -> None:
+    """A word that the rows above use too, such as the name of a method, heads no total."""
+    for _, column in frame.items():
+        for cell in column.iloc[-3:]:
+            if (
+                isinstance(cell, str)
+                and _TOTAL.fullmatch(cell.strip())
+                and (column == cell).sum() == 1
+            ):
+                raise ValueError(
+                    f"{path} ends with a row headed {cell!r}. Remove it if it is no object."
+                )
 
 
 def _bytes(path: Path) -> Any:
@@ -97,9 +111,7 @@ def _bytes(path: Path) -> Any:
     raise ValueError(f"it is over {MOST_BYTES // 2**30} GB. Load the columns that you need first")
 
 
-def _from_binary(
-    content: Any, wanted: Collection[str], sheet: Any, decimal: str | None
-) -> Table | None:
+def _from_binary(content: Any, wanted: Wanted, sheet: Any, decimal: str | None) -> Table | None:
     opening = content[:5000]
     if opening.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _from_workbook(io.BytesIO(content), wanted, sheet, decimal)
@@ -114,9 +126,7 @@ def _from_binary(
     return None
 
 
-def _from_text(
-    content: Any, path: Path | None, wanted: Collection[str], decimal: str | None
-) -> Table:
+def _from_text(content: Any, path: Path | None, wanted: Wanted, decimal: str | None) -> Table:
     for name, opening in _OPENINGS.items():
         if re.search(opening, content[:50_000]):
             return _read(content[:].decode("utf-8-sig").splitlines(), format=name)
@@ -136,19 +146,19 @@ def _choose(names: list[str], sheet: Any) -> int:
     raise ValueError(f"it holds the tables {names}. Choose one with sheet=, by name or from 1")
 
 
-def _from_workbook(file: Any, wanted: Collection[str], sheet: Any, decimal: str | None) -> Table:
+def _from_workbook(file: Any, wanted: Wanted, sheet: Any, decimal: str | None) -> Table:
     sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object)
     sheets = {name: each for name, each in sheets.items() if not each.empty}
     cells = list(sheets.values())[_choose(list(sheets), sheet)].dropna(how="all")
     head = cells[:2000].to_numpy()
     lines = [Line(["" if pd.isna(cell) else str(cell).strip() for cell in row]) for row in head]
-    layout = find_layout(lines, wanted)
+    layout = find_layout(lines, wanted.names)
     typed = [
         [cell if isinstance(cell, str) else "" for cell in row] for row in head[layout.start :]
     ]
     frame = cells[layout.start :].set_axis(layout.names, axis=1).reset_index(drop=True)
     return Table(
-        frame.infer_objects(), layout.units, decimal or decimal_mark(layout, typed, wanted)
+        frame.infer_objects(), layout.units, decimal or decimal_mark(layout, typed, wanted.names)
     )
 
 

@@ -27,8 +27,10 @@ def error_factor(label: str, own: str | None, wanted: str | None) -> float:
         return 1.0
     if wanted is not None:
         # An error in a logarithm is in plain dex or mag, whatever is inside the logarithm.
-        source, target = (getattr(u, "function_unit", u) for u in (parse(own), parse(wanted)))
-        if source.is_equivalent(target):
+        pair = parse(own), parse(wanted)
+        source, target = (getattr(each, "function_unit", each) for each in pair)
+        insides = {each.physical_unit for each in pair if hasattr(each, "physical_unit")}
+        if source.is_equivalent(target) and len(insides) < 2:
             return float(source.to(target))
     raise ValueError(
         f"{label} is in {own}, which cannot be converted to its value's {wanted or 'lack of unit'}."

@@ -15,7 +15,7 @@ from bayesreg.results.rounding import to_errors
 # Forms that both LaTeX and Matplotlib's mathtext read.
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "#$%_{} "}
-    | {"\\": r"\backslash{}", "^": r"\hat{\ }", "~": r"\sim{}", "&": r"{+}", "\n": r"\ "}
+    | {"\\": r"\backslash{}", "^": r"\hat{\ }", "~": r"\sim{}", "&": r"\text{\&}", "\n": r"\ "}
 )
 _TEXT = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}

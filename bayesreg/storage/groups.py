@@ -14,7 +14,9 @@ from bayesreg.results.summary import Summary
 
 def storable(labels: Any) -> Any:
     """Labels as numbers, times or text, which are all that netCDF holds."""
-    labels = np.asarray(labels)
+    is_nullable = isinstance(getattr(labels, "array", None), pd.arrays.IntegerArray)
+    # Floats would round long identifiers.
+    labels = np.asarray(labels, object if is_nullable and labels.hasnans else None)
     return labels if labels.dtype.kind in "biufM" else labels.astype(str).astype(object)
 
 

@@ -55,6 +55,16 @@ def below_header(line):
         "Table 1,2010,,,\n" + CLEAN,
         below_header("km,,Jy,mJy,").replace("0.1", "100").replace("0.3", "300"),
         below_header("#9,9,9,9,0"),
+        "Exposure,300,2\n" + CLEAN,
+        "Title\r\r" + CLEAN.replace("\n", "\r"),
+        "Table 1 of Hogg 2010\n" + SPACED,
+        below_header("days,-,mag,mag,"),
+        below_header("(1),(2),(3),(4),(5)"),
+        below_header("[km],,[Jy],[mJy],").replace("0.1", "100").replace("0.3", "300"),
+        "#"
+        + SPACED.replace("limit\n", "limit\n# km - Jy mJy -\n")
+        .replace("0.1", "100")
+        .replace("0.3", "300"),
         SPACED,
         "# a is the distance\n#" + SPACED.replace("0\n", "0  # good\n"),
     ],
@@ -214,6 +224,13 @@ def test_a_comma_that_may_part_thousands_needs_a_choice(tmp_path):
         (CLEAN + "NaN,NaN,NaN,NaN,NaN\n", {}, "missing.*row 4"),
         (CLEAN + "Total,12,14,0.4,1\n", {"x": "b"}, "headed 'Total'"),
         (CLEAN.replace(",", ";").replace("2.5", "2,5"), {}, "'0.1' in row 1"),
+        (CLEAN.replace("2,3,", "2,"), {}, "line 3 has 4 cells"),
+        (CLEAN.replace("1,5,", '1,",').replace("3,4,", '3,",'), {}, "quotes the rows below"),
+        (CLEAN + "6,Mean,14,0.4,1\n1,SD,1,1,0\n", {}, "headed 'Mean'"),
+        ("a;y;e;limit\n1;950;9;0\n2;1.200;9;0\n", {}, "'1.200' may mark decimals or thousands"),
+        ("a,y,l_y\n1,2,<\n2,3,x\n", {"y_err": None, "upper": None}, "the flag 'x' in row 2"),
+        (below_header("km,,Jy,dex,").replace("Jy", ""), {"log10": "Y"}, "are in dex"),
+        (CLEAN, {"y_err": [0.1, 0.2, 0.3]}, "Arrays go to br.Data"),
         (SPACED.replace("nan", ""), {}, "line 3 has 4 cells"),
         (below_header("km,,Jy,km,"), {}, "in km, which cannot be converted to its value's Jy"),
         (CLEAN.encode("utf-16"), {}, "not UTF-8"),
@@ -239,3 +256,26 @@ def test_text_far_down_a_long_file_with_decimal_commas(tmp_path):
     data = read(tmp_path, "a;y\n" + "1,5;2,25\n" * 700_000 + "−1,5;<2,5\n", y_err=None, upper=None)
     assert (data.x[[0, -1]].tolist(), data.y[[0, -1]].tolist()) == ([1.5, -1.5], [2.25, 2.5])
     assert data.upper.sum() == 1
+
+
+def test_a_catalogues_own_flags_need_no_naming(tmp_path):
+    data = read(tmp_path, "a,L_Y,y\n1,<,2\n2,,3\n3,~,5\n4,<<,6\n", y_err=None, upper=None)
+    assert data.upper.tolist() == [1, 0, 0, 1]
+
+
+def test_labels_stay_as_they_were_typed(tmp_path):
+    text = "id,dust,y\n007,None,1\n1.10,Low,2\n1.1,None,3\n"
+    data = read(tmp_path, text, x="dust", categorical="dust", label="id", y_err=None, upper=None)
+    assert (data.index.tolist(), data.x_names) == (["007", "1.10", "1.1"], ("dust=None",))
+
+
+def test_rows_that_pass_for_comments_are_counted(tmp_path):
+    with pytest.warns(UserWarning, match="Skipped as comments 1 lines.*line 2"):
+        read(tmp_path, "name,a,y\n#1,1,2\nA,3,4\nB,4,5\n", y_err=None, upper=None)
+
+
+def test_a_first_row_with_gaps_and_no_header(tmp_path):
+    columns = {"x": "col1", "y": "col2", "y_err": None, "upper": None}
+    assert len(read(tmp_path, "1 2 nan nan\n2 3 1 1\n3 5 1 1\n", **columns)) == 3
+    with pytest.raises(ValueError, match="line 1 has 2 cells"):
+        read(tmp_path, "1,2\n2,3,1,1\n3,5,1,1\n", **columns)
