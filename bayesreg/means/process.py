@@ -21,6 +21,7 @@ from bayesreg.priors.prior import Prior
 _POSITIVE = (0.0, np.inf)
 # By default a basis serves this share of the data's range beyond each end.
 _BEYOND = 0.1
+_BULK = 10
 
 
 @dataclass(frozen=True)
@@ -220,6 +221,8 @@ class GP(Mean):
         middle = served.mean(axis=0) if self.span is not None else (low + high) / 2
         if self.period:
             reach, served = np.array([float(self.period)]), np.array([[-np.inf], [np.inf]])
+        else:  # One wild x must not set the scale of the lengths.
+            reach = np.minimum(reach, _BULK * scales.x_spread[own])
         y_unit = np.hypot(scales.y_spread, scales.y_centre * (not setting.has_intercept))
         exact = Exact(self.kernel, self.prefix, tuple(own))
         return [ProcessTerm(exact, self, names, middle, reach, float(y_unit), served)]

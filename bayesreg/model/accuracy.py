@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesreg.likelihood.rows import take
-from bayesreg.model import processes
+from bayesreg.model import sizing
 from bayesreg.model.draws import Draws
 from bayesreg.model.nodes import Nodes
 from bayesreg.model.problem import Problem
@@ -36,10 +36,16 @@ def revised(draws: Draws) -> Problem | None:
     problem = draws.problem
     if coarse_bases(draws):
         sizes = [
-            processes.affordable(processes.needed(term.process, problem.data, own, processes.AMPLE))
+            sizing.affordable(sizing.needed(term.process, problem.data, own, sizing.AMPLE))
             for term, own in zip(problem.relation.bases, _plausible(draws), strict=True)
         ]
-        return Problem.of(problem.specification, problem.data, sizes)
+        # At the largest size that is allowed, another fit would be no better.
+        counts = [
+            [np.prod(size.counts) for size in each]
+            for each in (sizes, (t.size for t in problem.relation.bases))
+        ]
+        if any(new > old or old < 0.8 * sizing.MOST for new, old in zip(*counts, strict=True)):
+            return Problem.of(problem.specification, problem.data, sizes)
     if problem.nodes:
         few = _telling(draws)
         if _error(few, problem.nodes, _pointwise(few, None)) > 1:
@@ -53,13 +59,13 @@ def coarse_bases(draws: Draws) -> list[str]:
     return [
         term.process.parameters[1]
         for term, own in zip(problem.relation.bases, _plausible(draws), strict=True)
-        if not processes.serves(
-            term.size, processes.needed(term.process, problem.data, own, processes.ENOUGH)
+        if not sizing.serves(
+            term.size, sizing.needed(term.process, problem.data, own, sizing.ENOUGH)
         )
     ]
 
 
-def _plausible(draws: Draws) -> list[processes.Plausible]:
+def _plausible(draws: Draws) -> list[sizing.Plausible]:
     problem, data = draws.problem, draws.problem.data
     if not problem.relation.bases:
         return []
@@ -67,7 +73,7 @@ def _plausible(draws: Draws) -> list[processes.Plausible]:
     rows = {name: each[..., None] for name, each in take(problem.rows(data), index).items()}
     variance = problem.likelihood.offset_variance(_telling(draws).values, rows).mean(axis=-1)
     precision = np.mean(1 / variance) * len(data)
-    return [processes.fitted(term, draws.values, precision) for term in problem.relation.bases]
+    return [sizing.fitted(term, draws.values, precision) for term in problem.relation.bases]
 
 
 def _telling(draws: Draws) -> Draws:

@@ -30,7 +30,7 @@ def add_charts(
     start: Mapping[str, Any],
 ) -> list[Prior]:
     """Each block of weights is charted given the blocks before it, and with those after it
-    integrated out. The blocks whose priors stretch come first."""
+    integrated out. The blocks whose priors stretch come first, the smallest first."""
     defaults = {prior.name: prior for prior in priors if isinstance(prior, Default)}
     held = {prior.name: start.get(prior.name) for prior in priors if prior.name not in defaults}
     design = linear_design(relation, data, scales, {k: v for k, v in held.items() if v is not None})
@@ -46,7 +46,9 @@ def add_charts(
         name: piece * (scale[name] / design.units[name])
         for name, piece in zip(sizes, pieces, strict=True)
     }
-    order = sorted(sizes, key=lambda name: name not in stretched)[::-1]
+    order = sorted(
+        sizes, key=lambda name: (name not in stretched, sizes[name] * (name in stretched))
+    )[::-1]
     used = pilot.inliers
     noise = pilot.variance[used] + (1e-3 * scales.y_spread) ** 2 * (pilot.scatter == 0)
     table = np.column_stack([*(blocks[name] for name in order), design.target])[used]
@@ -72,6 +74,8 @@ def add_charts(
             charts[name] = Separate(
                 np.diag(lengths), lengths * start[name] / scale[name], {}, scaling
             )
+        if prior.stretch:  # To the blocks before it, this one is the larger part of the noise.
+            scaling = None
         penalty = np.eye(size, root.shape[1]) / np.reshape(prior.spread_at(start), (-1, 1))
         root = np.linalg.qr(np.vstack([root, penalty]), mode="r")[size:, size:]
     charted = {

@@ -47,6 +47,17 @@ def check_fit(specification: Specification, data: Data) -> None:
             f"There are no detections: upper or lower marks all {len(data)} rows as limits, and "
             "limits alone do not locate a relation."
         )
+    for name, levels in data.categories.items():
+        counts = data.predictors[:, np.array(data.indicates) == name].sum(axis=0)
+        if not (counts := np.append(len(data) - counts.sum(), counts)).all():
+            raise ValueError(f"The level {levels[counts.argmin()]!r} of {name!r} has no rows.")
+    shrinkages = [getattr(part, "shrinkage", None) for part in specification.mean.parts]
+    is_fixed = any(each and each.strength for each in shrinkages)
+    if is_fixed and specification.scatter == "log" and not data.has_error.any():
+        raise ValueError(
+            "With log scatter and no error bars there is no sum of squares for a fixed shrinkage "
+            "to penalise. Leave its strength to be inferred."
+        )
     uncertain = data.x_err.reshape(len(data), -1).any(axis=0).sum()
     if specification.true_x == "population" and uncertain > MOST_UNCERTAIN:
         raise ValueError(

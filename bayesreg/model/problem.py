@@ -61,7 +61,7 @@ class Problem:
         cls,
         specification: Specification,
         data: Data,
-        sizes: Sequence[Size] = (),
+        sizes: Sequence[Size] | None = None,
         components: int | None = None,
     ) -> Self:
         """Check the data, scale the priors to them and find starting points. Compiles nothing.

@@ -32,7 +32,7 @@ def survey(
     data: Data,
     scales: Scales,
     fixed: Mapping[str, Any],
-    sizes: Sequence[Size],
+    sizes: Sequence[Size] | None,
 ) -> Survey:
     is_log = specification.scatter == "log"
     variance = _rough_variance(data, scales) + is_log * (0.5 * data.y) ** 2

@@ -21,8 +21,10 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
     quantiles = [0.5, *interval(level)]
     problem = posterior.problem
     x = problem.data.x
-    if x.ndim > 1:
-        raise ValueError(f"invert needs one predictor, but the fit has {problem.data.x_names}.")
+    if x.ndim > 1 or problem.data.categories:
+        raise ValueError(
+            f"invert needs one predictor, of numbers, but the fit has {problem.data.x_names}."
+        )
     y = y if np.ndim(y) else np.asanyarray(y)[None]
     unit = problem.data.units.get(problem.data.y_name)
     units = {str(getattr(y, "name", None) or "y"): unit} if unit else None
@@ -34,6 +36,9 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
         places = np.array([-1e6, 0, 1, 1e6])
     grid = x.min() + places * (np.ptp(x) or problem.scales.x_spread[0])
     low, high = problem.relation.served(1)
+    # Far from the data a process returns to its mean, which would pass for a solution.
+    for process in problem.relation.processes:
+        low, high = np.maximum(low, process.served[0]), np.minimum(high, process.served[1])
     grid = grid[(low <= grid) & (grid <= high)]
     heights = np.empty((len(grid), posterior.size))
     for index, _, rows in posterior.blocks(Data(grid, np.zeros(len(grid)))):
@@ -55,7 +60,9 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
             for roots, share in _solutions(grid, heights - (value - noise), branches)
             for at in [np.quantile(roots, quantiles)]
         ]
-        table += found or [[value, np.nan, np.nan, np.nan, 0.0, True]]
+        table += sorted(found, key=lambda row: row[-1]) or [
+            [value, np.nan, np.nan, np.nan, 0.0, True]
+        ]
         labels += [label] * max(len(found), 1)
     return pd.DataFrame(table, labels, _COLUMNS)
 

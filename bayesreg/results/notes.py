@@ -17,7 +17,8 @@ def cautions(posterior: Posterior) -> list[str]:
     found = [convergence_warning(posterior)]
     found += [
         f"The GP's basis is too small for the fitted {length}, so it smooths over detail that the "
-        "data show. Fit a shorter stretch of x, use a smoother kernel, or try GP(exact=True)."
+        "data show, and its length and amplitude are wrong. Remove any x far from the rest, fit a "
+        "shorter stretch, or use a smoother kernel."
         for length in coarse_bases(posterior)
     ]
     # A curve's parameters are quoted one by one, so each interval must be the data's own.

@@ -55,5 +55,7 @@ def test_refusals():
         br.Data({"site": ["a", None, "b"]}, [1, 2, 3], categorical=["site"])
     with pytest.raises(ValueError, match="categorical names 'town'"):
         br.Data(TABLE[["x"]], TABLE.y, categorical=["town"])
+    with pytest.raises(ValueError, match="level 'z' of 'site' has no rows"):
+        br.Regression().model(br.Data(TABLE[["site"]], TABLE.y, categorical={"site": list("zabc")}))
     with pytest.raises(ValueError, match="needs one"):
         br.Regression(br.Line(intercept=False)).model(DATA)

@@ -79,6 +79,10 @@ def test_the_truth_is_recovered_on_the_few_nodes_that_fit_chooses(relative, abso
     assert stats.kstest(fit.residuals(standardised=True), "norm").pvalue > 1e-3
 
 
-def test_a_y_that_cannot_be_is_refused():
+def test_refusals():
     with pytest.raises(ValueError, match=r"must be positive, but is -1\.0 in row 2"):
         br.Regression(scatter="log").model(br.Data([1, 2, 3], [1, -1, 3]))
+    with pytest.raises(ValueError, match="no sum of squares"):
+        br.Regression(br.Line(shrinkage=br.Ridge(1)), scatter="log").model(
+            br.Data([1, 2, 3], [1, 2, 4])
+        )

@@ -9,7 +9,7 @@ from scipy import stats
 
 import bayesreg as br
 from bayesreg.means.process import Size
-from bayesreg.model import processes
+from bayesreg.model import sizing
 from bayesreg.model.problem import Problem
 from tests.simulation import assert_moments, draws
 
@@ -133,10 +133,11 @@ def test_a_basis_that_starts_too_small_is_enlarged_or_reported(monkeypatch):
     data = br.Data(x, np.random.default_rng(0).normal(np.sin(2 * x), 0.2))
     of, small = Problem.of, [Size((1.5,), (24,))]
     monkeypatch.setattr(Problem, "of", lambda own, data, sizes=small: of(own, data, sizes))
-    monkeypatch.setattr(processes, "_COUNTS", np.array([24, 48]))
+    monkeypatch.setattr(sizing, "_COUNTS", np.array([24, 48]))
     fit = br.Regression(br.GP()).fit(data, seed=1)
     assert "GP on 48 basis" in fit.summary().title
-    monkeypatch.setattr(processes, "_COUNTS", np.array([24]))
+    monkeypatch.setattr(sizing, "_COUNTS", np.array([24]))
+    monkeypatch.setattr(sizing, "MOST", 24)
     with pytest.warns(br.ConvergenceWarning, match="basis is too small for the fitted length"):
         br.Regression(br.GP()).fit(data, seed=1)
 
@@ -155,3 +156,29 @@ def test_a_basis_that_starts_too_small_is_enlarged_or_reported(monkeypatch):
 def test_refusals(make, settings, message):
     with pytest.raises(ValueError, match=message):
         br.Regression(make(), **settings).model(DATA)
+
+
+def test_two_processes_find_a_scale_each():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 40, 200)
+    data = br.Data(x, rng.normal(5 * np.sin(x / 8) + 0.5 * np.sin(2 * x), 0.1), y_err=0.1)
+    mean = br.GP() + br.GP(prefix="b_")
+    start = Problem.of(br.Regression(mean), data).starts[0]
+    assert (
+        min(start["length"], start["b_length"]) < 2.5 < 6 < max(start["length"], start["b_length"])
+    )
+    priors = {"length": pm.LogNormal.dist(3.4, 0.3), "b_length": pm.LogNormal.dist(0, 0.3)}
+    start = Problem.of(br.Regression(mean, priors=priors), data).starts[0]
+    assert start["b_length"] < 2.5 < 6 < start["length"]
+
+
+def test_one_wild_x_makes_the_process_exact_and_leaves_its_length():
+    x = np.append(np.linspace(0, 10, 110), 1000)
+    data = br.Data(x, np.random.default_rng(0).normal(np.sin(2 * x), 0.1), y_err=0.1)
+    summary = br.Regression(br.GP()).fit(data, seed=1, draws=200).summary()
+    assert "exact GP" in summary.title
+    assert 0.7 < summary["median"]["length"] < 2
+
+
+def test_an_inversion_has_no_solutions_that_come_from_the_prior(known):
+    assert known.invert(0.0)["median"].between(-1, 11).all()
