@@ -1,3 +1,4 @@
+from . import classical as classical
 from .comparison import compare as compare
 from .comparison import plot_comparison as plot_comparison
 from .comparison import plot_fits as plot_fits
@@ -19,3 +20,8 @@ from .means.shrinkage import Horseshoe as Horseshoe
 from .means.shrinkage import Lasso as Lasso
 from .means.shrinkage import Ridge as Ridge
 from .regression import Regression as Regression
+from .validation.adapter import Regressor as Regressor
+from .validation.crossing import cross_validate as cross_validate
+from .validation.crossing import learning_curve as learning_curve
+from .validation.many import fit_many as fit_many
+from .validation.splitting import split as split

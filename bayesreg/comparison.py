@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import arviz as az
 import numpy as np
@@ -42,10 +42,14 @@ def compare(
     return table
 
 
-def plot_fits(fits: Mapping[str, Fit], ax: "Axes | None" = None) -> "Axes":
-    """The relations of several fits with one predictor, over the data of the first."""
-    _check_fits(fits, "plot_fits")
-    return plots.plot_overlay({name: fit._posterior for name, fit in fits.items()}, ax)
+def plot_fits(fits: Mapping[str, Any], ax: "Axes | None" = None) -> "Axes":
+    """The relations of fits and classical estimates with one predictor, over their data."""
+    if not (
+        isinstance(fits, Mapping) and fits and all(hasattr(f, "pointwise") for f in fits.values())
+    ):
+        raise ValueError("plot_fits takes a dict of fits or classical estimates, by name.")
+    drawn = {name: fit._posterior if isinstance(fit, Fit) else fit for name, fit in fits.items()}
+    return plots.plot_overlay(drawn, ax)
 
 
 def plot_comparison(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
@@ -53,16 +57,12 @@ def plot_comparison(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     return plots.plot_comparison(table, ax)
 
 
-def _check_fits(fits: Mapping[str, Fit], caller: str) -> None:
+def _check_comparable(fits: Mapping[str, Fit]) -> None:
     if not isinstance(fits, Mapping) or len(fits) < 2:
-        raise ValueError(f"{caller} takes a dict of two or more fits, by name.")
+        raise ValueError("compare takes a dict of two or more fits, by name.")
     for name, fit in fits.items():
         if not isinstance(fit, Fit):
-            raise ValueError(f"{caller} takes fits, but {name!r} is a {type(fit).__name__}.")
-
-
-def _check_comparable(fits: Mapping[str, Fit]) -> None:
-    _check_fits(fits, "compare")
+            raise ValueError(f"compare takes fits, but {name!r} is a {type(fit).__name__}.")
     (first, reference), *others = fits.items()
     for name, fit in others:
         problem = f"{first!r} and {name!r} were fitted to different data"

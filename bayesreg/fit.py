@@ -8,16 +8,18 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from arviz_stats.utils import ELPDDataLOO
+from numpy.typing import NDArray
 
 from bayesreg import plots
 from bayesreg.data.data import Data
 from bayesreg.model.specification import Specification
 from bayesreg.results import criteria, inversion, latex, prediction
 from bayesreg.results.posterior import Posterior
-from bayesreg.results.rows import per_row, score
+from bayesreg.results.rows import per_row, pointwise, totals
 from bayesreg.results.summary import Summary, summarise
 from bayesreg.results.tree import to_tree
 from bayesreg.sampling.progress import Progress
@@ -165,7 +167,18 @@ class Fit:
         `rmse` and `chi2` are of the residuals of the `detections`. `log_predictive_density` is
         the sum of ln p(y | x) over all `rows`, limits too.
         """
-        return score(self._posterior, self.data if data is None else data)
+        rows, density = pointwise(self._posterior, self.data if data is None else data)
+        return totals(rows, density.sum())
+
+    def pointwise(self, data: Data) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """What `score` adds up: each row's residual, NaN for a limit, and its ln p(y | x)."""
+        rows, density = pointwise(self._posterior, data)
+        return rows["residual"].to_numpy(), density
+
+    def draws(self) -> dict[str, NDArray[np.float64]]:
+        """The quoted parameters by name, with the draws of all chains on a last axis."""
+        values = self._posterior.values
+        return {prior.name: values[prior.name].copy() for prior in self._posterior.problem.quoted}
 
     def outlier_probability(self) -> pd.Series:
         """Each row's posterior probability of coming from the background."""

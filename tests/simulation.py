@@ -1,9 +1,12 @@
 """Simulated data with known answers, and comparisons in Monte Carlo errors."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 from arviz_stats.base import array_stats
+
+import bayesreg as br
 
 ROOT = Path(__file__).parent.parent
 HOGG = ROOT / "examples" / "hogg2010.csv"
@@ -64,3 +67,15 @@ def weighted_least_squares(x, y, y_err):
     design = np.column_stack([np.ones(len(y)), x]) / y_err[:, None]
     covariance = np.linalg.inv(design.T @ design)
     return covariance @ design.T @ (y / y_err), covariance
+
+
+def nist_curve(reference, name):
+    """One of NIST's problems: its curve from the second start, its data and its answers."""
+    table = reference(f"nist_nonlinear/{name}")
+    certified = reference("nist_nonlinear/certified_params").query("dataset == @name")
+    formula = reference("nist_nonlinear/certified_summary").set_index("dataset").model[name]
+    formula = formula.rsplit("=", 1)[1].removesuffix("+ e").replace("[", "(").replace("]", ")")
+    formula = re.sub(r"x(\d)", lambda found: f"x[{int(found[1]) - 1}]", formula)
+    function = eval(f"lambda x, {', '.join(certified.param)}: {formula}", dict(vars(np)))
+    data = br.Data(table.drop(columns="y"), np.log(table.y) if name == "Nelson" else table.y)
+    return br.Curve(function, certified.start2.to_numpy()), data, certified

@@ -216,6 +216,14 @@ class Data:
         """The predictors as they were given, with each categorical one once."""
         return [*self.x_names[: self.indicates.count(None)], *self.categories]
 
+    def take(self, rows: Any) -> "Data":
+        """Some of the rows, by position or by mask."""
+        state = vars(self) | {"index": self.index[rows]}
+        state |= {k: each[rows] for k, each in state.items() if isinstance(each, np.ndarray)}
+        some = object.__new__(Data)
+        some.__setstate__(state)
+        return some
+
     def keywords(self) -> dict[str, Any]:
         """The arguments that give these data again."""
         x = pd.DataFrame(self.predictors, self.index, self.x_names)

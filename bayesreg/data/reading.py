@@ -78,9 +78,8 @@ def read(
         "." or ",", where the file leaves that in doubt.
     """
     names, categorical, log10 = _listed(x), _listed(categorical), _listed(log10)
-    asked = _words([x, y, y_err, x_err, xy_corr, x_cov, upper, lower, label])
-    wanted = Wanted(asked, _words([label, categorical]))
-    table = open_table(source, wanted, sheet, decimal)
+    asked = {"columns": [x, y, y_err, x_err, xy_corr, x_cov, upper, lower], "label": label}
+    table = open_table(source, wanted_by(asked | {"categorical": categorical}), sheet, decimal)
     if label is not None and label != table.frame.index.name:
         table = replace(table, frame=table.frame.set_index(table.find("label", label), drop=False))
     spellings = {key(name): name for name in (*names, y)}
@@ -151,6 +150,13 @@ def read(
         constants=constants,
         **{argument: value for argument, value in given.items() if len(value)},
     )
+
+
+def wanted_by(keywords: dict[str, Any], *labels: str) -> Wanted:
+    """The columns that these keywords of `read` name, with further ones that hold `labels`."""
+    named = [value for name, value in keywords.items() if name not in ("sheet", "decimal")]
+    texts = [keywords.get("label"), keywords.get("categorical"), labels]
+    return Wanted(_words([named, labels]), _words(texts))
 
 
 def _listed(names: Any) -> list[Any]:

@@ -1,6 +1,6 @@
 """Robust centres and spreads of the data, to which the default priors are scaled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from bayesreg.data.data import Data
 # Gradients hold cubes of these spreads, and squares of their ratios, in double precision.
 _WIDEST = 1e60
 _SD_PER_MAD = 1.4826
+_ROWS_SEEN = 2000
 
 
 def spread(deviations: NDArray[np.float64]) -> float:
@@ -44,6 +45,7 @@ class Scales:
     y_spread: float
     y_reach: float
     """The root-mean-square distance from `y_centre`: unlike the spread, it covers outliers."""
+    is_rough: bool = False
 
     @classmethod
     def of(cls, data: Data) -> Self:
@@ -66,6 +68,19 @@ class Scales:
                 )
         y_reach = max(y_spread, float(np.sqrt(np.mean((y - y_centre) ** 2))))
         return cls(x_centre, x_spread, y_centre, y_spread, y_reach)
+
+    @classmethod
+    def rough(cls, data: Data) -> Self:
+        """Quicker, where no prior depends on them. Only the medians of x, as pivots, are exact."""
+        if len(data) <= _ROWS_SEEN:
+            return cls.of(data)
+        some = cls.of(data.take(np.s_[:: len(data) // _ROWS_SEEN]))
+        return replace(some, x_centre=np.median(data.predictors, axis=0), is_rough=True)
+
+    def spreads_of(
+        self, columns: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        return spreads(columns[:: len(columns) // _ROWS_SEEN if self.is_rough else 1])
 
     def standard_x(self, data: Data) -> NDArray[np.float64]:
         """The predictors, shape (n, d), in spreads from their centres."""

@@ -65,6 +65,8 @@ def open_table(
 ) -> Table:
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
+    if isinstance(source, Table):
+        return source
     if hasattr(source, "colnames"):
         return _from_astropy(source)
     if not isinstance(source, str | PathLike):

@@ -1,15 +1,15 @@
 """Means that are linear in their weights: Σ weight[j] column[j](x)."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesreg.algebra import Array, combine
 from bayesreg.data.data import Data
-from bayesreg.data.scales import spreads
 from bayesreg.means.mean import Mean, Setting, Term
 from bayesreg.means.shrinkage import Shrinkage
 from bayesreg.priors.defaults import Default
@@ -111,6 +111,11 @@ class Linear(Mean):
     def wants_intercept(self) -> bool:
         return bool(self.intercept)
 
+    def with_shrinkage(self, shrinkage: Shrinkage) -> Self:
+        other = copy(self)
+        object.__setattr__(other, "shrinkage", shrinkage)
+        return other
+
     def _term(
         self,
         setting: Setting,
@@ -129,7 +134,7 @@ class Linear(Mean):
         if is_basis:
             centre, unit = at_rows.mean(axis=1), np.full(len(labels), scales.y_reach)
         else:
-            centre, spread = spreads(at_rows.T)
+            centre, spread = scales.spreads_of(at_rows.T)
             unit = scales.y_spread / spread
             if not setting.has_intercept:
                 unit = np.hypot(scales.y_spread, scales.y_centre) / np.hypot(spread, centre)

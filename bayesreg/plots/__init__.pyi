@@ -7,3 +7,4 @@ from .predictors import plot_partial as plot_partial
 from .predictors import plot_plane as plot_plane
 from .relation import plot_fit as plot_fit
 from .residuals import plot_residuals as plot_residuals
+from .validation import plot_validation as plot_validation

@@ -1,6 +1,7 @@
 """Several fits together."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,21 +14,30 @@ from bayesreg.results.posterior import Posterior
 from bayesreg.results.prediction import bands
 
 
-def plot_overlay(posteriors: Mapping[str, Posterior], ax: Axes | None) -> Axes:
-    first = next(iter(posteriors.values()))
-    data = first.problem.data
-    for name, posterior in posteriors.items():
-        if len(posterior.problem.data.x_names) != 1:
-            raise ValueError(f"plot_fits needs fits with one predictor, unlike {name!r}.")
-        check_same_units(data, posterior.problem.data)
+def plot_overlay(fits: Mapping[str, Any], ax: Axes | None) -> Axes:
+    """Each is a `Posterior`, or a classical estimate."""
+    sets = {
+        n: each.problem.data if isinstance(each, Posterior) else each.data
+        for n, each in fits.items()
+    }
+    data = max(sets.values(), key=len)  # A classical estimate has no limits.
+    for name, own in sets.items():
+        if len(own.x_names) != 1:
+            raise ValueError(f"This plot needs fits with one predictor, unlike {name!r}.")
+        check_same_units(data, own)
     ax, keys = style.panel(ax), []
-    ax.set(**scales(first))
-    for i, (name, posterior) in enumerate(posteriors.items()):
-        grid = grid_along(posterior, 0, is_log=ax.get_xscale() == "log")
-        found = bands(posterior, grid[:, None])
+    for i, (name, fit) in enumerate(fits.items()):
+        if isinstance(fit, Posterior):
+            ax.set(**scales(fit))
+            grid = grid_along(fit, 0, is_log=ax.get_xscale() == "log")
+            middle, ends, _, _ = bands(fit, grid[:, None])
+        else:
+            grid = np.linspace(fit.data.x.min(), fit.data.x.max(), 400)
+            middle = fit.relation(grid[None])
+            ends = middle + np.outer([-1, 1], fit.spread(grid[None]) if fit.spread else 0 * grid)
         dashes = ["-", "--", "-.", ":"][i % 4]
-        keys.append((ax.plot(grid, found.median, dashes, color=f"C{i}", zorder=4)[0], str(name)))
-        ax.fill_between(grid, *found.inner, color=f"C{i}", alpha=0.2, lw=0)
+        keys.append((ax.plot(grid, middle, dashes, color=f"C{i}", zorder=4)[0], str(name)))
+        ax.fill_between(grid, *ends, color=f"C{i}", alpha=0.2, lw=0)
     points.draw_errors(ax, data, data.x, data.y, 0)
     style.legend(ax, keys + points.draw_points(ax, data, data.x, data.y, np.zeros(len(data))))
     style.label(ax, data.title(data.x_names[0]), data.title(data.y_name))

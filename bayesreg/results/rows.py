@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import logsumexp, ndtri_exp
 
 from bayesreg.data.data import Data
@@ -56,14 +57,14 @@ def _normal_score(draws: Draws, rows: Rows) -> Any:
     return np.where(below < above, ndtri_exp(below), -ndtri_exp(above))
 
 
-def score(posterior: Posterior, data: Data) -> pd.Series:
+def pointwise(posterior: Posterior, data: Data) -> tuple[pd.DataFrame, NDArray[np.float64]]:
+    """`per_row` for any data, and each row's log predictive density."""
     check_data(posterior.problem.specification, data)
     data = like_fitted(posterior.problem.data, data)
-    density = sum(
-        logsumexp(block, axis=-1, b=1 / posterior.size).sum()
-        for _, block in posterior.log_likelihood(data)
-    )
-    return totals(per_row(posterior, data), density)
+    density = np.empty(len(data))
+    for index, block in posterior.log_likelihood(data):
+        density[index] = logsumexp(block, axis=-1, b=1 / posterior.size)
+    return per_row(posterior, data), density
 
 
 def totals(rows: pd.DataFrame, log_predictive_density: float) -> pd.Series:

@@ -1,13 +1,12 @@
 """NIST's non-linear problems of lower and average difficulty, from their second start."""
 
-import re
 import warnings
 
 import numpy as np
 import pytest
 
 import bayesreg as br
-from tests.simulation import draws
+from tests.simulation import draws, nist_curve
 
 MAY_WARN = ["Lanczos1", "Lanczos2", "Lanczos3", "MGH17", "Nelson"]
 CLEAN = "Chwirut1 Chwirut2 DanWood ENSO Gauss1 Gauss2 Gauss3 Hahn1 Kirby2 Roszman1"
@@ -16,17 +15,10 @@ NAMES = [*CLEAN.split(), *(f"Misra1{letter}" for letter in "abcd"), *MAY_WARN]
 
 @pytest.mark.parametrize("name", NAMES)
 def test_certified_values(reference, name):
-    table = reference(f"nist_nonlinear/{name}")
-    certified = reference("nist_nonlinear/certified_params").query("dataset == @name")
-    formula = reference("nist_nonlinear/certified_summary").set_index("dataset").model[name]
-    formula = formula.rsplit("=", 1)[1].removesuffix("+ e").replace("[", "(").replace("]", ")")
-    formula = re.sub(r"x(\d)", lambda found: f"x[{int(found[1]) - 1}]", formula)
-    function = eval(f"lambda x, {', '.join(certified.param)}: {formula}", dict(vars(np)))
-    data = br.Data(table.drop(columns="y"), np.log(table.y) if name == "Nelson" else table.y)
-
+    curve, data, certified = nist_curve(reference, name)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always" if name in MAY_WARN else "error", br.ConvergenceWarning)
-        fit = br.Regression(br.Curve(function, certified.start2.to_numpy())).fit(data, seed=1)
+        fit = br.Regression(curve).fit(data, seed=1)
     for row in () if caught else certified.itertuples():
         values = draws(fit, row.param)
         low, high = np.quantile(values, [0.025, 0.975])

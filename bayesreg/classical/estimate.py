@@ -1,0 +1,165 @@
+"""What all classical estimators share, and their result."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from bayesreg import plots
+from bayesreg.data.columns import Rows
+from bayesreg.data.data import Data
+from bayesreg.data.matching import like_fitted, new_rows
+from bayesreg.results.prediction import interval
+from bayesreg.results.rows import totals
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+type Vector = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Estimator(ABC):
+    """None of these can use a limit: they refuse one, or with `drop_limits` leave its row out."""
+
+    _: KW_ONLY
+    drop_limits: bool = False
+
+    def fit(self, data: Data) -> "Estimate":
+        if not isinstance(data, Data):
+            raise ValueError(f"Expected br.Data(x, y, ...), but got a {type(data).__name__}.")
+        if not (detected := data.detected).all():
+            Rows(data.index).refuse(
+                ~detected & (not self.drop_limits),
+                f"{type(self).__name__} cannot use the limit in {{row}}. Fit a Regression, or pass "
+                "drop_limits=True, which biases the fit towards the detections.",
+            )
+            if not detected.any():
+                raise ValueError("There are no detections.")
+            data = data.take(detected)
+        return self._fit(data)
+
+    @abstractmethod
+    def _fit(self, data: Data) -> "Estimate": ...
+
+
+def error_bars(data: Data, name: str = "y_err") -> Vector | None:
+    """Those of every row, or None if no row has one."""
+    errors = getattr(data, name)
+    if not errors.any():
+        return None
+    problem = f"{name} is 0 in {{row}}, which would get all the weight. Give each row one, or none."
+    Rows(data.index).refuse(errors == 0, problem)
+    return errors
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """A point estimate of the relation.
+
+    Attributes
+    ----------
+    params, errors
+        By name, as a `Fit` names them. `errors` and `covariance` are None where there are none.
+    chi2_per_dof
+        With no error bars, the variance of the residuals.
+    details
+        What the estimator chose: a `strength`, a `bandwidth`, or the mask of the rows it `kept`.
+    """
+
+    data: Data
+    relation: Callable[[Vector], Vector]
+    """From x, with the predictor on its first axis."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    matrix: Vector | None = None
+    """The covariance of the `params`, laid end to end."""
+    spread: Callable[[Vector], Vector] | None = None
+    """The standard error of the relation, from x."""
+    chi2_per_dof: float = np.nan
+    details: Mapping[str, Any] = field(default_factory=dict)
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Those of the elements of each parameter that has several."""
+    leverage: Callable[[], Vector] | None = None
+    """How much each row moves its own fitted value, where that gives leave-one-out exactly."""
+
+    def __repr__(self) -> str:
+        chosen = [
+            f"{name} {value:.4g}" for name, value in self.details.items() if not np.ndim(value)
+        ]
+        chosen += [f"χ²/dof {self.chi2_per_dof:.4g}"] * bool(np.isfinite(self.chi2_per_dof))
+        table = [self.summary().to_string()] if self.params else []
+        return "\n".join(["; ".join([self.data.describe(), *chosen]), *table])
+
+    def by_name(self, flat: Vector) -> dict[str, Any]:
+        """Values laid end to end along a first axis, under the parameters' names."""
+        ends = np.cumsum([np.size(each) for each in self.params.values()])
+        pairs = zip(self.params, np.split(flat, ends[:-1]), strict=True)
+        return {name: each if name in self.labels else each[0] for name, each in pairs}
+
+    @property
+    def errors(self) -> dict[str, Any] | None:
+        return None if self.matrix is None else self.by_name(np.sqrt(np.diag(self.matrix)))
+
+    @property
+    def covariance(self) -> pd.DataFrame | None:
+        return None if self.matrix is None else pd.DataFrame(self.matrix, self._names, self._names)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [
+            f"{name}[{each}]" if name in self.labels else name
+            for name in self.params
+            for each in self.labels.get(name, [""])
+        ]
+
+    def summary(self) -> pd.DataFrame:
+        """A row a parameter: its `value`, and its standard `error` or NaN."""
+        error = np.nan if self.matrix is None else np.sqrt(np.diag(self.matrix))
+        values = np.hstack([[], *self.params.values()])
+        return pd.DataFrame({"value": values, "error": error}, self._names)
+
+    def predict(self, x: Any, *, level: float = 0.68) -> pd.DataFrame:
+        """As `Fit.predict`. `sd`, `lower` and `upper` are NaN for an estimate with no errors."""
+        new, reach = new_rows(self.data, x), ndtri(interval(level)[1])
+        mean = self._heights(new)
+        sd = self.spread(new.predictors.T) if self.spread else np.nan * mean
+        table = {"mean": mean, "sd": sd, "lower": mean - reach * sd, "upper": mean + reach * sd}
+        return pd.DataFrame(table | {"median": mean}, new.index)
+
+    def _heights(self, data: Data) -> Vector:
+        heights = self.relation(data.predictors.T)
+        Rows(data.index).refuse(np.isnan(heights), "The estimate is not defined at the x in {row}.")
+        return heights
+
+    def pointwise(self, data: Data) -> tuple[Vector, Vector]:
+        """Each row's residual, NaN for a limit; and NaN, as there is no predictive density."""
+        data = like_fitted(self.data, data)
+        residual = np.where(data.detected, data.y - self._heights(data), np.nan)
+        return residual, np.full(len(data), np.nan)
+
+    def residuals(self, *, standardised: bool = False) -> pd.Series:
+        """y less the relation; if `standardised`, over `y_err`, or their own root mean square."""
+        rows = self._rows(self.data)
+        return rows["standardised_residual" if standardised else "residual"].rename("residual")
+
+    def score(self, data: Data | None = None) -> pd.Series:
+        """As `Fit.score`, with no `log_predictive_density`. Limits are not scored."""
+        return totals(self._rows(data or self.data), np.nan)
+
+    def _rows(self, data: Data) -> pd.DataFrame:
+        residual, width = self.pointwise(data)[0], data.y_err
+        if not width[data.detected].all():
+            width = np.where(width > 0, width, np.sqrt(np.mean(self.pointwise(self.data)[0] ** 2)))
+        with np.errstate(all="ignore"):
+            table = {"residual": residual, "standardised_residual": residual / width}
+        return pd.DataFrame(table, data.index)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The data and the estimate, with its 68% band if it has errors; for one predictor."""
+        return plots.plot_overlay({"estimate": self}, ax)

@@ -1,0 +1,147 @@
+"""Estimators that a few wild rows do not drag. All ignore errors in x."""
+
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from scipy import stats
+from statsmodels.robust.norms import HuberT
+from statsmodels.robust.robust_linear_model import RLM
+
+from bayesreg.classical.both import one_predictor, straight
+from bayesreg.classical.estimate import Estimate, Estimator, Vector, error_bars
+from bayesreg.classical.squares import LeastSquares
+from bayesreg.classical.weights import Weights
+from bayesreg.data.data import Data
+from bayesreg.means.line import Line
+from bayesreg.means.mean import Mean, as_numbers
+
+_MOST_PAIRED, _PAIRS = 2000, 2_000_000
+_STARTS, _MOST_SEARCHED, _CUT = 500, 1500, 2.5
+
+
+def _whitened(mean: Mean, data: Data, estimator: str) -> tuple[Weights, Vector, Vector, Vector]:
+    """The matrix and y over their error bars, with the columns' sizes taken out."""
+    weights, errors = Weights.of(mean, data).linear_only(estimator), error_bars(data)
+    matrix, y = weights.matrix(), data.y
+    if errors is not None:
+        matrix, y = matrix / errors[:, None], y / errors
+    sizes = np.linalg.norm(matrix, axis=0).clip(1e-300)
+    matrix = matrix / sizes
+    if len(y) <= len(sizes) or np.linalg.eigvalsh(matrix.T @ matrix)[0] < 1e-14:
+        raise ValueError(f"{estimator} needs more rows than weights, and no collinear columns.")
+    return weights, matrix, y, sizes
+
+
+@dataclass(frozen=True)
+class Huber(Estimator):
+    """A loss that is squared up to `c` and linear beyond, for residuals in units of `y_err`; with
+    no error bars, in units of their own robust spread. A row far out in x can still drag it."""
+
+    c: float = 1.345
+    _: KW_ONLY
+    mean: Mean = field(default_factory=Line)
+
+    def __post_init__(self) -> None:
+        as_numbers("c", self.c, positive=True)
+
+    def _fit(self, data: Data) -> Estimate:
+        weights, matrix, y, sizes = _whitened(self.mean, data, "Huber")
+        known = {"start_scale": 1.0, "update_scale": False} if data.y_err.any() else {}
+        unit = 1.0 if known else float(np.std(y)) or 1.0
+        result = RLM(y / unit, matrix, HuberT(self.c)).fit(
+            maxiter=1000, tol=1e-7, conv="coefs", **known
+        )
+        sizes = sizes / unit
+        return weights.estimate(result.params / sizes, result.bcov_scaled / np.outer(sizes, sizes))
+
+
+@dataclass(frozen=True)
+class SigmaClip(Estimator):
+    """Least squares, again and again without the rows beyond `sigmas` spreads of the residuals.
+
+    `spread` is their standard deviation, "sd", or their interquartile range over 1.349, "iqr".
+    The errors are those of the rows kept, and ignore the clipping.
+    """
+
+    sigmas: float = 3.0
+    _: KW_ONLY
+    spread: Literal["sd", "iqr"] = "sd"
+    mean: Mean = field(default_factory=Line)
+
+    def __post_init__(self) -> None:
+        as_numbers("sigmas", self.sigmas, positive=True)
+        if self.spread not in ("sd", "iqr"):
+            raise ValueError(f"spread must be 'sd' or 'iqr', not {self.spread!r}.")
+
+    def _fit(self, data: Data) -> Estimate:
+        errors, kept = error_bars(data), np.ones(len(data), bool)
+        while True:
+            estimate = LeastSquares(self.mean).fit(data.take(kept))
+            residual = data.y - estimate.relation(data.predictors.T)
+            is_rounding = abs(residual) <= 1e-12 * abs(data.y)
+            residual = residual if errors is None else residual / errors
+            own = residual[kept]
+            centre, width = 0.0, own.std()
+            if self.spread == "iqr":
+                centre, width = np.median(own), stats.iqr(own, scale="normal")
+            inside = kept & ((abs(residual - centre) <= self.sigmas * width) | is_rounding)
+            if inside.sum() == kept.sum() or inside.sum() < len(data) / 2:
+                return replace(estimate, data=data, details={"kept": kept}, leverage=None)
+            kept = inside
+
+
+@dataclass(frozen=True)
+class TheilSen(Estimator):
+    """The median of the slopes between pairs of rows, and the median offset from it.
+
+    It ignores error bars. Above 2,000 rows it takes two million pairs, always the same ones.
+    """
+
+    def _fit(self, data: Data) -> Estimate:
+        x, y = one_predictor(data, "TheilSen"), data.y
+        if len(x) <= _MOST_PAIRED:
+            slope = stats.theilslopes(y, x).slope
+        else:
+            i, j = np.random.default_rng(0).integers(len(x), size=(2, _PAIRS))
+            run, rise = x[i] - x[j], y[i] - y[j]
+            slope = np.median(rise[run != 0] / run[run != 0])
+        return straight(data, 0.0, np.median(y - slope * x), slope, None)
+
+
+@dataclass(frozen=True)
+class LeastTrimmedSquares(Estimator):
+    """The fit to the half of the rows that fit best (Rousseeuw & Van Driessen 2006), then least
+    squares on the rows within 2.5 spreads of it. The errors are those of the rows kept."""
+
+    mean: Mean = field(default_factory=Line)
+
+    def _fit(self, data: Data) -> Estimate:
+        _, matrix, y, _ = _whitened(self.mean, data, "LeastTrimmedSquares")
+        rng, (count, width) = np.random.default_rng(0), matrix.shape
+        some = rng.permutation(count)[: max(_MOST_SEARCHED, 4 * width)]
+        chosen = rng.random((_STARTS, len(some))).argsort(axis=1)[:, :width]
+        chosen, losses, _ = _concentrate(matrix[some], y[some], chosen, 3)
+        chosen, losses, _ = _concentrate(matrix[some], y[some], chosen[losses.argsort()[:10]], 30)
+        chosen, losses, squares = _concentrate(matrix, y, some[chosen[[losses.argmin()]]], 5)
+        # The mean square of the central share of a unit normal.
+        share = chosen.shape[1] / count
+        central = stats.chi2.cdf(stats.chi2.ppf(share, 1), 3) / share
+        variance = (
+            losses[0] / (chosen.shape[1] - width or 1) / central * (1 + 5 / (count - width)) ** 2
+        )
+        kept = squares[0] <= _CUT**2 * variance + (1e-12 * y) ** 2
+        estimate = LeastSquares(self.mean).fit(data.take(kept))
+        return replace(estimate, data=data, details={"kept": kept}, leverage=None)
+
+
+def _concentrate(
+    matrix: Vector, y: Vector, chosen: np.ndarray, steps: int
+) -> tuple[np.ndarray, Vector, Vector]:
+    """Refit each trial's `chosen` rows, and choose those nearest to that fit."""
+    half = (len(y) + matrix.shape[1] + 1) // 2
+    for _ in range(steps):
+        vectors = (np.linalg.pinv(matrix[chosen]) @ y[chosen][..., None])[..., 0]
+        squares = (y - vectors @ matrix.T) ** 2
+        chosen = squares.argpartition(half - 1, axis=1)[:, :half]
+    return chosen, np.take_along_axis(squares, chosen, axis=1).sum(axis=1), squares

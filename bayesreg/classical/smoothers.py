@@ -1,0 +1,186 @@
+"""Smoothers in one predictor. They weigh rows by 1 / y_err², and ignore errors in x."""
+
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from sklearn import kernel_ridge
+
+from bayesreg.classical.both import one_predictor
+from bayesreg.classical.estimate import Estimate, Estimator, Vector, error_bars
+from bayesreg.data.data import Data
+from bayesreg.means.mean import as_numbers
+
+MOST_POINTS, _MOST_TRIED = 2000, 400
+_WIDTHS = np.geomspace(1, 1 / 300, 30)
+_CHUNK = 200
+
+
+class Points(NamedTuple):
+    """Rows in order of x, or runs of neighbouring rows merged into their weighted means."""
+
+    x: Vector
+    y: Vector
+    weight: Vector
+
+    @classmethod
+    def of(cls, data: Data, estimator: str) -> Self:
+        order, errors = one_predictor(data, estimator).argsort(), error_bars(data)
+        weight = np.ones(len(data)) if errors is None else errors[order] ** -2
+        return cls(data.x[order], data.y[order], weight)
+
+    def merged(self, most: int) -> "Points":
+        if len(self.x) <= most:
+            return self
+        starts = np.arange(most) * len(self.x) // most
+        weight = np.add.reduceat(self.weight, starts)
+        x, y = (np.add.reduceat(self.weight * each, starts) / weight for each in (self.x, self.y))
+        return Points(x, y, weight)
+
+
+def _check(name: str, value: float | None) -> None:
+    if value is not None and np.ndim(as_numbers(name, value, positive=True)):
+        raise ValueError(f"{name} must be one number, not {value!r}.")
+
+
+def _gaussian(gaps: Vector, width: float) -> Vector:
+    """Relative to the nearest point, so that it never underflows far from the data."""
+    exponent = -0.5 * (gaps / width) ** 2
+    return np.exp((exponent - exponent.max(axis=1, keepdims=True)).clip(-600))
+
+
+@dataclass(frozen=True)
+class _Local(Estimator):
+    bandwidth: float | None = None
+
+    def __post_init__(self) -> None:
+        _check("bandwidth", self.bandwidth)
+
+    @abstractmethod
+    def _smooth(self, gaps: Vector, points: Points, bandwidth: float) -> Vector:
+        """From the gaps (place, point); an infinite gap leaves its point out."""
+
+    @abstractmethod
+    def _candidates(self, points: Points) -> Vector: ...
+
+    def _fit(self, data: Data) -> Estimate:
+        points = Points.of(data, type(self).__name__).merged(MOST_POINTS)
+        bandwidth = self.bandwidth or self._cross_validated(points.merged(_MOST_TRIED))
+
+        def relation(x: Vector) -> Vector:
+            places = x[0]
+            # Many places among many rows are interpolated from a few.
+            if is_thinned := len(data) > MOST_POINTS < len(places):
+                even = np.linspace(places.min(), places.max(), MOST_POINTS)
+                places = np.union1d(np.sort(places)[:: len(places) // MOST_POINTS], even)
+            with np.errstate(all="ignore"):
+                chunks = np.array_split(places, 1 + len(places) // _CHUNK)
+                heights = np.hstack(
+                    [self._smooth(points.x - c[:, None], points, bandwidth) for c in chunks]
+                )
+            return np.interp(x[0], places, heights) if is_thinned else heights
+
+        return Estimate(data, relation, details={"bandwidth": float(bandwidth)})
+
+    def _cross_validated(self, points: Points) -> float:
+        gaps = points.x - points.x[:, None]
+        np.fill_diagonal(gaps, np.inf)
+
+        def held_out(bandwidth: float) -> float:
+            with np.errstate(all="ignore"):
+                misses = points.y - self._smooth(gaps, points, bandwidth)
+            return np.nan_to_num(points.weight @ misses**2, nan=np.inf)
+
+        return min(self._candidates(points), key=held_out)
+
+
+@dataclass(frozen=True)
+class NadarayaWatson(_Local):
+    """A running weighted mean. `bandwidth`, in units of x, is the standard deviation of the
+    "gaussian" `kernel` or the half-width of the "tophat"; by default it is cross-validated."""
+
+    _: KW_ONLY
+    kernel: Literal["gaussian", "tophat"] = "gaussian"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.kernel not in ("gaussian", "tophat"):
+            raise ValueError(f"kernel must be 'gaussian' or 'tophat', not {self.kernel!r}.")
+
+    def _candidates(self, points: Points) -> Vector:
+        return np.ptp(points.x) * _WIDTHS
+
+    def _smooth(self, gaps: Vector, points: Points, bandwidth: float) -> Vector:
+        near = _gaussian(gaps, bandwidth) if self.kernel == "gaussian" else abs(gaps) <= bandwidth
+        return near @ (points.weight * points.y) / (near @ points.weight)
+
+
+@dataclass(frozen=True)
+class Lowess(_Local):
+    """A line through the nearest rows, under tricube weights (Cleveland 1979, JASA 74, 829), with
+    no robust passes. `bandwidth` is their share of all rows; by default it is cross-validated."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.bandwidth or 0) > 1:
+            raise ValueError(f"bandwidth is a share of the rows, at most 1, not {self.bandwidth}.")
+
+    def _candidates(self, points: Points) -> Vector:
+        return np.geomspace(1, min(5 / len(points.x), 1), 20)
+
+    def _smooth(self, gaps: Vector, points: Points, bandwidth: float) -> Vector:
+        is_there = np.isfinite(gaps)
+        count = int(np.clip(bandwidth * len(points.x) + 1e-9, 2, is_there[0].sum()))
+        reach = np.partition(abs(gaps), count - 1, axis=1)[:, count - 1, None]
+        distance = np.where(gaps == 0, 0, abs(gaps) / reach).clip(max=1)
+        # The floor serves a place whose nearest rows are all equally far.
+        near = ((1 - distance**3) ** 3 + 1e-12 * (abs(gaps) <= reach)) * points.weight
+        near, gaps = near / near.sum(axis=1, keepdims=True), np.where(is_there, gaps, 0.0)
+        centre = (near * gaps).sum(axis=1, keepdims=True)
+        variance = (near * (gaps - centre) ** 2).sum(axis=1) + 1e-10 * reach[:, 0] ** 2 + 1e-300
+        height = near @ points.y
+        slope = (near * (gaps - centre) * (points.y - height[:, None])).sum(axis=1) / variance
+        return height - slope * centre[:, 0]
+
+
+@dataclass(frozen=True)
+class KernelRidge(Estimator):
+    """The mean of y, plus the function that minimises χ² + `strength` × its norm under a Gaussian
+    kernel whose standard deviation is `bandwidth`. Each is cross-validated by default."""
+
+    bandwidth: float | None = None
+    strength: float | None = None
+
+    def __post_init__(self) -> None:
+        _check("bandwidth", self.bandwidth)
+        _check("strength", self.strength)
+
+    def _fit(self, data: Data) -> Estimate:
+        points = Points.of(data, "KernelRidge").merged(MOST_POINTS)
+        middle, level = points.x.mean(), np.average(points.y, weights=points.weight)
+        bandwidth, strength = self.bandwidth, self.strength
+        if not (bandwidth and strength):
+            bandwidth, strength = self._cross_validated(points.merged(_MOST_TRIED), level)
+        ridge = kernel_ridge.KernelRidge(strength, kernel="rbf", gamma=0.5)
+        ridge.fit((points.x - middle)[:, None] / bandwidth, points.y - level, points.weight)
+
+        def relation(x: Vector) -> Vector:
+            chunks = np.array_split((x.T - middle) / bandwidth, 1 + x.shape[1] // MOST_POINTS)
+            return level + np.hstack([ridge.predict(each) for each in chunks])
+
+        return Estimate(data, relation, details={"bandwidth": bandwidth, "strength": strength})
+
+    def _cross_validated(self, points: Points, level: float) -> tuple[float, float]:
+        root, trials = np.sqrt(points.weight), []
+        for width in [self.bandwidth] if self.bandwidth else np.ptp(points.x) * _WIDTHS[::2]:
+            kernel = _gaussian(points.x - points.x[:, None], width) * np.outer(root, root)
+            sizes, axes = np.linalg.eigh(kernel)
+            strengths = (
+                np.array([self.strength]) if self.strength else sizes[-1] * np.logspace(1, -8, 28)
+            )
+            inverse = 1 / (sizes.clip(0)[:, None] + strengths)
+            misses = (axes * (axes.T @ (root * (points.y - level)))) @ inverse / (axes**2 @ inverse)
+            trials += zip((misses**2).sum(axis=0), [width] * len(strengths), strengths, strict=True)
+        _, bandwidth, strength = min(trials)
+        return float(bandwidth), float(strength)

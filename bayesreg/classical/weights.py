@@ -1,0 +1,127 @@
+"""A mean as one vector of weights: its matrix, its Jacobian, and the parameters as reported."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayesreg.classical.estimate import Estimate, Vector
+from bayesreg.data.data import Data
+from bayesreg.data.scales import Scales
+from bayesreg.graphs import interpreted
+from bayesreg.means.curve import Traced
+from bayesreg.means.mean import Mean, Setting
+from bayesreg.means.polynomial import LegendreTerm
+from bayesreg.means.relation import Relation
+
+
+@cache
+def _derivatives(curve: Traced) -> Callable[..., Any]:
+    """Each row has its own copy of the parameters, so that one gradient is the whole Jacobian."""
+    inputs = {name: pt.vector() for name in (*curve.names, *curve.columns)}
+    own = [inputs[name] for name in curve.names]
+    slopes = pt.grad(curve(inputs, inputs).sum(), own, disconnected_inputs="ignore")
+    return interpreted(list(inputs.values()), slopes)
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """The vector is any intercept, the linear weights, then the curves' parameters.
+
+    With an intercept, the columns are taken about `centre`.
+    """
+
+    data: Data
+    relation: Relation
+    centre: Vector
+
+    @classmethod
+    def of(cls, mean: Mean, data: Data) -> Self:
+        if not isinstance(mean, Mean):
+            raise ValueError(f"mean must be a mean function such as br.Line(), not {mean!r}.")
+        relation = Relation.of(mean, Setting(data, Scales.rough(data), mean.wants_intercept, {}))
+        if relation.processes:
+            raise ValueError("A GP has no least-squares fit. Its counterpart is KernelRidge().")
+        names = [term.name for term in relation.linear]
+        names += [name for curve in relation.curves for name in curve.estimates]
+        if len({*names, relation.intercept}) <= len(names):
+            raise ValueError(f"A name is used twice among {names}. Give a mean a prefix=.")
+        centre = np.hstack([[], *(term.centre for term in relation.linear)])
+        return cls(data, relation, centre * bool(relation.intercept))
+
+    def linear_only(self, estimator: str) -> Self:
+        if self.relation.curves or any(term.shrinkage for term in self.relation.linear):
+            raise ValueError(f"{estimator} needs a mean that is linear, with no shrinkage.")
+        return self
+
+    def about(self, centre: Vector) -> Self:
+        return replace(self, centre=centre)
+
+    def matrix(self, x: Vector | None = None) -> Vector:
+        """The linear columns, as (row, weight), at x or at the fitted rows."""
+        x = self.data.predictors.T if x is None else x
+        first = int(bool(self.relation.intercept))
+        matrix, start = np.ones((first + len(self.centre), x.shape[1])), first
+        for term in self.relation.linear:
+            own = slice(start, start := start + len(term.labels))
+            centre = self.centre[own.start - first : own.stop - first, None]
+            np.subtract(term.columns(x), centre, out=matrix[own])
+        return matrix.T
+
+    def _curves(self, vector: Vector, x: Vector) -> list[tuple[Traced, dict[str, Any]]]:
+        own = iter(vector[len(self.centre) + bool(self.relation.intercept) :])
+        return [
+            (
+                curve.traced,
+                {name: next(own) for name in curve.estimates} | curve.tabulate(x, self.data),
+            )
+            for curve in self.relation.curves
+        ]
+
+    def heights(self, vector: Vector, x: Vector) -> Vector:
+        matrix = self.matrix(x)
+        curves = sum(curve(inputs, inputs) for curve, inputs in self._curves(vector, x))
+        return matrix @ vector[: matrix.shape[1]] + curves
+
+    def jacobian(self, vector: Vector, x: Vector) -> Vector:
+        columns = [self.matrix(x)]
+        for curve, inputs in self._curves(vector, x):
+            with np.errstate(all="ignore"):
+                columns += _derivatives(curve)(
+                    *(np.full(x.shape[1], each) for each in inputs.values())
+                )
+        return np.nan_to_num(np.column_stack(columns))
+
+    def estimate(self, vector: Vector, covariance: Vector | None, **extras: Any) -> Estimate:
+        report, first = np.eye(len(vector)), int(bool(self.relation.intercept))
+        names, labels, start = {"intercept": 0} if first else {}, {}, first
+        report[:first, first : first + len(self.centre)] = -self.centre
+        places: dict[str, Any] = dict(names)
+        for term in self.relation.linear:
+            own = slice(start, start := start + len(term.labels))
+            if isinstance(term, LegendreTerm):
+                report[0, own] += term.at_pivot
+                report[own, own] = term.to_powers
+            name = term.name.removesuffix("_base")
+            places[name] = own if term.coords else own.start
+            labels |= {name: term.labels} if term.coords else {}
+        curves = [name for curve in self.relation.curves for name in curve.estimates]
+        places |= {name: start + i for i, name in enumerate(curves)}
+        reported = report @ vector
+
+        def spread(x: Vector) -> Vector:
+            slopes = self.jacobian(vector, x)
+            return np.sqrt(((slopes @ covariance) * slopes).sum(axis=1).clip(0))
+
+        return Estimate(
+            self.data,
+            lambda x: self.heights(vector, x),
+            {name: reported[at] for name, at in places.items()},
+            None if covariance is None else report @ covariance @ report.T,
+            None if covariance is None else spread,
+            labels=labels,
+            **extras,
+        )

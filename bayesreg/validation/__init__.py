@@ -1,0 +1,1 @@
+"""Splits, cross-validation and many fits, for anything that has `fit(data)`."""

@@ -1,0 +1,48 @@
+"""Our estimators as scikit-learn regressors."""
+
+from dataclasses import is_dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from bayesreg.data.data import Data
+from bayesreg.validation.workers import fit_quietly
+
+
+class Regressor(RegressorMixin, BaseEstimator):
+    """For `Pipeline` and `GridSearchCV`. A grid reaches settings as `estimator__mean__degree`.
+
+    `fit` takes the keywords of `Data`, such as `y_err`; its result is `result_`. A pipeline's
+    transforms do not convert `x_err`, and scikit-learn's scores count a limit as a detection.
+    """
+
+    def __init__(self, estimator: Any, seed: int = 0) -> None:
+        self.estimator, self.seed = estimator, seed
+
+    def set_params(self, **params: Any) -> Self:
+        super().set_params(**{name: each for name, each in params.items() if "__" not in name})
+        for name in filter(lambda name: "__" in name, params):
+            first, *path = name.split("__")
+            super().set_params(**{first: _replaced(getattr(self, first, None), path, params[name])})
+        return self
+
+    def fit(self, x: Any, y: Any, **measured: Any) -> Self:
+        data = Data(x, y, **measured)
+        self.result_ = fit_quietly(self.estimator, data, self.seed)
+        self.n_features_in_ = len(data.column_names)
+        return self
+
+    def predict(self, x: Any) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        return self.result_.predict(x)["mean"].to_numpy()
+
+
+def _replaced(part: Any, path: list[str], value: Any) -> Any:
+    if not path:
+        return value
+    if isinstance(part, type) or not (is_dataclass(part) and hasattr(part, path[0])):
+        raise ValueError(f"{part!r} has no setting {path[0]!r}.")
+    return replace(part, **{path[0]: _replaced(getattr(part, path[0]), path[1:], value)})

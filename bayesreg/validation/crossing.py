@@ -1,0 +1,228 @@
+"""Choose among estimators by how well they predict rows that they have not seen."""
+
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from secrets import randbits
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesreg import plots
+from bayesreg.data.data import Data
+from bayesreg.validation.splitting import deal
+from bayesreg.validation.workers import Outcome, fit_quietly, run
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+type Scores = tuple[float, int, NDArray[np.float64], NDArray[np.float64]]
+"""The training rows' sum of squares and count; the held-out rows' residuals and log-densities."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation:
+    """`table` has a row for each candidate: `training_rmse`, `rmse` and `log_predictive_density`
+    (a sum over the held-out rows), the standard errors `rmse_se` and `density_se`, and any
+    `warning` or `error`."""
+
+    table: pd.DataFrame
+    seed: int
+
+    @property
+    def best(self) -> Hashable:
+        """By the log predictive density where every candidate has one, and otherwise by RMSE."""
+        scored = self.table[self.table["error"] == ""]
+        density = scored["log_predictive_density"]
+        return density.idxmax() if density.notna().all() else scored["rmse"].idxmin()
+
+    def __repr__(self) -> str:
+        is_filled = self.table.notna().any() & self.table.ne("").any()
+        return f"{self.table.loc[:, is_filled]!r}\nBest: {self.best}"
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Training and held-out RMSE: side by side for names, as curves against numbers, and the
+        held-out RMSE as a map for pairs."""
+        return plots.plot_validation(self.table, self.best, ax)
+
+
+def cross_validate(
+    candidates: Any,
+    data: Data,
+    folds: int | str | None = None,
+    *,
+    validation: Data | None = None,
+    seed: int | None = None,
+    workers: Any = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Validation:
+    """Score one estimator, or a dict of them by name, all on the same folds.
+
+    Parameters
+    ----------
+    folds
+        How many, by default 5; or "loo", to leave out each row in turn.
+    validation
+        In place of folds: fit all of `data`, and score these rows.
+    workers
+        A number of local processes, or a Dask `Client`. By default, all cores if that pays.
+    options
+        Passed to each `fit`, such as `draws`.
+    """
+    candidates = _named(candidates)
+    if not isinstance(data, Data) or not isinstance(validation, Data | None):
+        raise ValueError("data and validation must be br.Data.")
+    if validation is not None and folds is not None:
+        raise ValueError("Give folds or a validation set, not both.")
+    seed = randbits(32) if seed is None else seed
+    fold = None if validation else deal(len(data), folds or 5, np.random.default_rng(seed))
+    groups = []
+    for estimator in candidates.values():
+        if fold is None:
+            jobs = [partial(_score, estimator, data, validation, seed, options)]
+        elif folds == "loo" and (closed := _closed_form(estimator, data)):
+            jobs = [partial(tuple, closed)]
+        else:
+            jobs = [
+                partial(_fold, estimator, data, fold, k, seed, options)
+                for k in range(fold.max() + 1)
+            ]
+        groups.append(jobs)
+    return Validation(_tabulate(list(candidates), groups, workers, progress), seed)
+
+
+def learning_curve(
+    estimator: Any,
+    data: Data,
+    sizes: Sequence[int] | None = None,
+    folds: int = 5,
+    *,
+    seed: int | None = None,
+    workers: Any = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Validation:
+    """As `cross_validate`, with a candidate for each number of training rows."""
+    _named(estimator)
+    seed = randbits(32) if seed is None else seed
+    fold = deal(len(data), folds, np.random.default_rng(seed))
+    most = len(data) - np.bincount(fold).max()
+    if sizes is None:
+        sizes = np.unique(
+            np.geomspace(max(most / 10, min(5, most)), most, 8).round().astype(int)
+        ).tolist()
+    if not all(isinstance(size, int | np.integer) and 0 < size <= most for size in sizes):
+        raise ValueError(f"sizes must be numbers of rows from 1 to {most}, not {sizes}.")
+    groups = [
+        [
+            partial(_fold, estimator, data, fold, k, seed, options, size)
+            for k in range(fold.max() + 1)
+        ]
+        for size in sizes
+    ]
+    table = _tabulate(list(sizes), groups, workers, progress)
+    return Validation(table.rename_axis("training rows"), seed)
+
+
+def _named(candidates: Any) -> Mapping[Hashable, Any]:
+    named = (
+        candidates if isinstance(candidates, Mapping) else {type(candidates).__name__: candidates}
+    )
+    if not named or not all(
+        hasattr(each, "fit") and not isinstance(each, type) for each in named.values()
+    ):
+        raise ValueError(
+            "Expected an estimator such as br.Regression(), or a dict of them by name."
+        )
+    return named
+
+
+def _fold(
+    estimator: Any,
+    data: Data,
+    fold: NDArray[np.int_],
+    k: int,
+    seed: int,
+    options: Mapping[str, Any],
+    size: int | None = None,
+) -> Scores:
+    training = np.flatnonzero(fold != k)
+    if size:  # Each size's rows include those of the smaller ones.
+        training = np.sort(np.random.default_rng([seed, k]).permutation(training)[:size])
+    return _score(estimator, data.take(training), data.take(fold == k), seed + k, options)
+
+
+def _score(
+    estimator: Any, training: Data, held: Any, seed: int, options: Mapping[str, Any]
+) -> Scores:
+    result = fit_quietly(estimator, training, seed, **options)
+    if hasattr(result, "pointwise"):
+        own, (residual, density) = result.pointwise(training)[0], result.pointwise(held)
+    else:
+        own, residual = (
+            np.where(each.detected, each.y - np.asarray(result.predict(each.x)["mean"]), np.nan)
+            for each in (training, held)
+        )
+        density = np.nan * residual
+    return np.nansum(own**2), int(training.detected.sum()), residual, density
+
+
+def _closed_form(estimator: Any, data: Data) -> Scores | None:
+    """Leave-one-out from one fit, where the fitted values are linear in y."""
+    if not hasattr(estimator, "drop_limits"):
+        return None
+    try:
+        estimate = estimator.fit(data)
+    except ValueError:
+        return None
+    if not estimate.leverage or (leverage := estimate.leverage()).max() > 1 - 1e-8:
+        return None
+    own, density = estimate.pointwise(estimate.data)
+    return own @ own, len(own), own / (1 - leverage), density
+
+
+def _tabulate(
+    names: list[Any], groups: list[list[Any]], workers: Any, progress: bool | None
+) -> pd.DataFrame:
+    outcomes = dict(run([job for jobs in groups for job in jobs], workers, progress, "Validating"))
+    ordered = (outcomes[i] for i in range(len(outcomes)))
+    table = pd.DataFrame([_row([next(ordered) for _ in jobs]) for jobs in groups], pd.Index(names))
+    if (failed := table["error"] != "").all():
+        raise ValueError(table["error"].iloc[0])
+    for column, count in (("error", failed.sum()), ("warning", table["warning"].ne("").sum())):
+        if count:
+            first = table[column][table[column] != ""].iloc[0]
+            warnings.warn(
+                f"{count} of {len(table)} candidates have an entry under {column!r}: {first}",
+                stacklevel=3,
+            )
+    return table
+
+
+def _row(outcomes: list[Outcome]) -> dict[str, Any]:
+    said = {
+        kind: next(filter(None, (getattr(o, kind) for o in outcomes)), "")
+        for kind in ("warning", "error")
+    }
+    numbers = [np.nan] * 5
+    if not said["error"]:
+        sums, counts, residuals, densities = zip(*(each.value for each in outcomes), strict=True)
+        squares, density = np.hstack(residuals) ** 2, np.hstack(densities)
+        squares = squares[~np.isnan(squares)]
+        rmse = np.sqrt(squares.mean()) if len(squares) else np.nan
+        numbers = [
+            np.sqrt(sum(sums) / sum(counts)),
+            rmse,
+            _error_of_mean(squares) / (2 * rmse or 1),
+        ]
+        numbers += [density.sum(), len(density) * _error_of_mean(density)]
+    columns = "training_rmse", "rmse", "rmse_se", "log_predictive_density", "density_se"
+    return dict(zip(columns, numbers, strict=True)) | said
+
+
+def _error_of_mean(values: NDArray[np.float64]) -> float:
+    return values.std(ddof=1) / len(values) ** 0.5 if len(values) > 1 else np.nan

@@ -1,0 +1,78 @@
+"""Deal the rows into sets."""
+
+from numbers import Integral, Real
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesreg.data.columns import Rows
+from bayesreg.data.data import Data
+
+
+class Split(NamedTuple):
+    """A set whose share was 0 is None."""
+
+    training: Data
+    validation: Data | None
+    test: Data | None
+
+
+def split(
+    data: Data,
+    validation: float = 0.2,
+    test: float = 0.2,
+    *,
+    method: Literal["random", "latest", "stratified"] = "random",
+    strata: Any = None,
+    seed: int | None = None,
+) -> Split:
+    """Training, validation and test sets, with these shares of the rows, each in its old order.
+
+    "latest" gives the test set the highest values of the first predictor, and the validation set
+    the next. "stratified" gives each set its share of each of the `strata` (one label a row), by
+    default of the limits and the detections, and of each stretch of y within them.
+    """
+    shares = validation, test
+    if not (all(isinstance(each, Real) and each >= 0 for each in shares) and 0 < sum(shares) < 1):
+        raise ValueError(f"validation and test must be shares that add to under 1, not {shares}.")
+    if method not in ("random", "latest", "stratified") or (
+        strata is not None and method != "stratified"
+    ):
+        raise ValueError(
+            "method must be 'random', 'latest' or 'stratified'; only that takes strata."
+        )
+    rng, count = np.random.default_rng(seed), len(data)
+    sizes = [max(round(share * count), share > 0) for share in shares]
+    if sum(sizes) >= count:
+        raise ValueError(f"{count} rows are too few to split in the shares {shares}.")
+    # Each row's place in the queue: training first, then validation, then test.
+    place: Any = rng.random(count)
+    if method == "latest":
+        place = data.predictors[:, 0]
+    elif method == "stratified":
+        if strata is None:
+            stretch = (
+                data.y.argsort().argsort()
+                * max(1, int(min(filter(None, shares)) * count / 2))
+                // count
+            )
+            strata = 3 * stretch + data.upper + 2 * data.lower
+        codes = pd.factorize(Rows(data.index).one_a_row("strata", strata), use_na_sentinel=False)[0]
+        groups = pd.Series(place).groupby(codes)
+        place = ((groups.rank() - rng.random(count)) / groups.transform("size")).to_numpy()
+    sets = np.split(np.argsort(place, kind="stable"), [count - sum(sizes), count - sizes[1]])
+    training, *others = sets
+    return Split(
+        data.take(np.sort(training)), *(data.take(np.sort(s)) if len(s) else None for s in others)
+    )
+
+
+def deal(count: int, folds: Any, rng: np.random.Generator) -> NDArray[np.int_]:
+    """The fold in which each row is held out."""
+    if isinstance(folds, str) and folds == "loo":
+        return np.arange(count)
+    if not isinstance(folds, Integral) or not 2 <= int(folds) <= count:
+        raise ValueError(f"folds must be from 2 to the {count} rows, or 'loo', not {folds!r}.")
+    return rng.permutation(count) % int(folds)

@@ -1,0 +1,106 @@
+"""Run jobs here, on the local cores, or on a Dask cluster."""
+
+import inspect
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import joblib
+from threadpoolctl import threadpool_limits
+
+from bayesreg.data.data import Data
+from bayesreg.sampling.progress import Progress
+
+# A new process takes seconds to import PyMC, so less work than this is done sooner here.
+_WORTH_PROCESSES = 30.0
+
+
+class Outcome(NamedTuple):
+    value: Any
+    warning: str = ""
+    error: str = ""
+
+
+def fit_quietly(estimator: Any, data: Data, seed: int, **options: Any) -> Any:
+    """With the seed and no progress bar, if its `fit` takes those."""
+    taken = inspect.signature(estimator.fit).parameters
+    own = {
+        name: value for name, value in {"seed": seed, "progress": False}.items() if name in taken
+    }
+    return estimator.fit(data, **own, **options)
+
+
+def _attempt(position: int, job: Callable[[], Any]) -> tuple[int, Outcome]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            value, error = job(), ""
+        except Exception as failure:
+            kind = "" if isinstance(failure, ValueError) else f"{type(failure).__name__}: "
+            value, error = None, f"{kind}{failure}"
+    said = dict.fromkeys(str(w.message) for w in caught if issubclass(w.category, UserWarning))
+    return position, Outcome(value, " ".join(said), error)
+
+
+def _on_a_worker(position: int, job: Callable[[], Any]) -> tuple[int, Outcome]:
+    with threadpool_limits(1):
+        return _attempt(position, job)
+
+
+def run(
+    jobs: Sequence[Callable[[], Any]], workers: Any, progress: bool | None, title: str
+) -> Iterator[tuple[int, Outcome]]:
+    """Each job's position and outcome, as it ends. One job's failure is only its outcome."""
+    if hasattr(workers, "scheduler_info") and hasattr(workers, "submit"):
+        outcomes = _on_a_cluster(jobs, workers)
+    elif workers is None or (isinstance(workers, int) and workers > 0):
+        outcomes = _locally(jobs, workers)
+    else:
+        raise ValueError(
+            f"workers must be a number of processes or a Dask Client, not {workers!r}."
+        )
+    with Progress(progress) as bar:
+        bar.stage(title)
+        for done, outcome in enumerate(outcomes, 1):
+            bar.report(done, len(jobs))
+            yield outcome
+
+
+def _locally(
+    jobs: Sequence[Callable[[], Any]], workers: int | None
+) -> Iterator[tuple[int, Outcome]]:
+    """By default it begins here, until the jobs prove long enough to share out."""
+    done, spent, count = 0, 0.0, workers or joblib.cpu_count()
+    # One thread, as on a worker, so that sums are rounded alike.
+    with threadpool_limits(1):
+        while done < len(jobs) and not (workers and count > 1):
+            if (
+                count > 1
+                and done > 2
+                and spent / (done - 1) * (len(jobs) - done) > _WORTH_PROCESSES
+            ):
+                break
+            start = time.perf_counter()
+            outcome = _attempt(done, jobs[done])
+            spent += (time.perf_counter() - start) * (done > 0)  # The first may have compiled.
+            done += 1
+            yield outcome
+    if done < len(jobs):
+        calls = (joblib.delayed(_on_a_worker)(i, jobs[i]) for i in range(done, len(jobs)))
+        yield from joblib.Parallel(count, return_as="generator_unordered", max_nbytes=None)(calls)
+
+
+def _on_a_cluster(jobs: Sequence[Callable[[], Any]], client: Any) -> Iterator[tuple[int, Outcome]]:
+    from distributed import KilledWorker, as_completed
+
+    futures = {client.submit(_on_a_worker, i, job, pure=False): i for i, job in enumerate(jobs)}
+    try:
+        for future in as_completed(list(futures)):
+            try:
+                yield future.result()
+            except KilledWorker:
+                yield futures[future], Outcome(None, error="Each worker that tried this died.")
+            del futures[future]
+    finally:
+        client.cancel(list(futures))

@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from scipy import stats
+from statsmodels.nonparametric.smoothers_lowess import lowess
+
+import bayesreg as br
+from bayesreg import classical
+from tests.simulation import simulate
+
+ESTIMATORS = [getattr(classical, name) for name in classical.__all__ if name != "Estimate"]
+SMOOTHERS = [
+    classical.NadarayaWatson(),
+    classical.NadarayaWatson(kernel="tophat"),
+    classical.Lowess(),
+    classical.KernelRidge(),
+]
+RNG = np.random.default_rng(0)
+X, ERRORS = np.sort(RNG.uniform(0, 10, 80)), RNG.uniform(0.1, 0.3, 80)
+SINE = br.Data(X, RNG.normal(np.sin(X), ERRORS), y_err=ERRORS)
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_each_estimator_keeps_the_same_promises(kind):
+    rows = simulate(200, x_err=0.05)
+    data = br.Data(**rows)
+    estimate = kind().fit(data)
+    np.testing.assert_allclose(estimate.predict([-0.5, 0.5])["mean"], [0, 2], atol=0.4)
+    np.testing.assert_allclose(
+        estimate.residuals(), data.y - estimate.predict(data.x)["mean"], atol=1e-9
+    )
+    assert estimate.score()["rmse"] == pytest.approx(np.sqrt(np.mean(estimate.residuals() ** 2)))
+    assert "200 rows" in repr(estimate)
+    assert len(estimate.plot().lines) == 1
+
+    limits = np.arange(200) < 20
+    censored = br.Data(**rows | {"y": rows["y"] + 50 * limits, "upper": limits})
+    with pytest.raises(ValueError, match="cannot use the limit in row 1"):
+        kind().fit(censored)
+    dropped, without = kind(drop_limits=True).fit(censored), kind().fit(data.take(~limits))
+    assert dropped.score(censored)["rmse"] == without.score()["rmse"]
+
+    if kind is not classical.Bisector:
+        moved = kind().fit(
+            br.Data(data.x + 2459000, data.y * 1e-30, x_err=data.x_err, y_err=data.y_err * 1e-30)
+        )
+        np.testing.assert_allclose(moved.residuals() * 1e30, estimate.residuals(), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [classical.LeastSquares, classical.Bisector, classical.Huber])
+def test_errors_are_the_spread_over_repeats(kind):
+    estimates = [
+        kind().fit(br.Data(rows["x"] + 3, rows["y"]))
+        for rows in (simulate(150, seed=s) for s in range(200))
+    ]
+    values, errors = np.array([each.summary().to_numpy().T for each in estimates]).swapaxes(0, 1)
+    np.testing.assert_allclose(errors.mean(axis=0) / values.std(axis=0), 1, atol=4 / 400**0.5)
+    assert estimates[0].predict([0.0])["sd"].item() == pytest.approx(errors[0, 0])
+
+
+def test_more_weights_than_rows_have_the_least_norm():
+    x, y = RNG.normal(size=(6, 15)) * np.arange(1, 16), RNG.normal(5, size=6)
+    estimate = classical.LeastSquares().fit(br.Data(x, y))
+    np.testing.assert_allclose(
+        estimate.params["slope"], np.linalg.pinv(x - x.mean(axis=0)) @ y, atol=1e-10
+    )
+    assert estimate.errors is None
+    with pytest.raises(ValueError, match="collinear"):
+        classical.LeastSquares().fit(br.Data(np.column_stack([X, 2 * X]), SINE.y))
+
+
+@pytest.mark.parametrize(
+    "shrinkage", [br.Ridge(50), br.Lasso(50), br.Ridge(), br.Lasso()], ids=repr
+)
+def test_a_penalised_fit_is_at_the_minimum_of_its_penalised_chi_square(shrinkage):
+    x = RNG.normal(size=(80, 12))
+    data = br.Data(x, RNG.normal(3 + x[:, 0], ERRORS), y_err=ERRORS)
+    estimate = classical.LeastSquares(br.Line(shrinkage=shrinkage)).fit(data)
+    slope, strength = estimate.params["slope"], estimate.details["strength"]
+    weighted = estimate.residuals().to_numpy() / ERRORS**2
+    pull = 2 * weighted @ x / strength
+    assert weighted.sum() == pytest.approx(0, abs=1e-8)
+    assert slope[0] == pytest.approx(1, abs=0.15)
+    if isinstance(shrinkage, br.Lasso):
+        assert np.any(slope == 0)
+        assert np.all(abs(pull[slope == 0]) <= 1)
+        np.testing.assert_allclose(pull[slope != 0], np.sign(slope[slope != 0]), atol=1e-4)
+    else:
+        np.testing.assert_allclose(pull, 2 * slope, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        classical.SigmaClip(),
+        classical.SigmaClip(spread="iqr"),
+        classical.TheilSen(),
+        classical.LeastTrimmedSquares(),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("count", [100, 5000])
+def test_robust_lines_pass_wild_rows_by(estimator, count):
+    rows = simulate(count)
+    wild = rows["x"] > np.quantile(rows["x"], 0.96)
+    estimate = estimator.fit(br.Data(rows["x"], rows["y"] + 100 * wild))
+    assert estimate.params["slope"] == pytest.approx(2, abs=0.2)
+    assert not estimate.details.get("kept", ~wild)[wild].any()
+
+
+def test_smoothers_are_their_formulas():
+    new, weight = np.array([0.5, 4.0, 9.1]), ERRORS**-2
+    for kernel, near in (
+        ("gaussian", stats.norm.pdf(X, new[:, None], 0.4)),
+        ("tophat", abs(X - new[:, None]) < 0.4),
+    ):
+        actual = classical.NadarayaWatson(0.4, kernel=kernel).fit(SINE).predict(new)["mean"]
+        np.testing.assert_allclose(actual, (near * weight) @ SINE.y / (near @ weight))
+    actual = classical.Lowess(0.25).fit(br.Data(X, SINE.y)).predict(X)["mean"]
+    np.testing.assert_allclose(actual, lowess(SINE.y, X, 0.25, 0, return_sorted=False), atol=1e-7)
+    level, kernel = (
+        np.average(SINE.y, weights=weight),
+        np.exp(-0.5 * (np.r_[X, new][:, None] - X) ** 2),
+    )
+    expected = level + kernel[80:] @ np.linalg.solve(
+        kernel[:80] + np.diag(2 / weight), SINE.y - level
+    )
+    np.testing.assert_allclose(classical.KernelRidge(1, 2).fit(SINE).predict(new)["mean"], expected)
+
+
+@pytest.mark.parametrize("smoother", SMOOTHERS, ids=repr)
+def test_cross_validated_smoothers_track_a_curve(smoother):
+    x = np.random.default_rng(1).uniform(0, 10, 20_000)
+    many = br.Data(x, np.random.default_rng(2).normal(np.sin(x), 0.2))
+    for data, allowed in ((SINE, 0.16), (many, 0.02)):
+        misses = smoother.fit(data).predict(data.x)["mean"] - np.sin(data.x)
+        assert np.sqrt(np.mean(misses**2)) < allowed
