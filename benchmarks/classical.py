@@ -89,10 +89,10 @@ def estimators():
         ),
     ]
     print("| estimator | s | library | s | ratio of times |\n|---|--:|---|--:|--:|")
-    for estimator, own, name, call in libraries:
+    kinds = "line", "curve", "ridge", "lasso", "`Huber`", "`York`"
+    for kind, (estimator, own, name, call) in zip(kinds, libraries, strict=True):
         ours, theirs = seconds(lambda e=estimator, d=own: e.fit(d), 5), seconds(call, 5)
-        kind = type(estimator).__name__
-        print(f"| `{kind}` | {ours:.3f} | {name} | {theirs:.3f} | {ours / theirs:.1f} |")
+        print(f"| {kind} | {ours:.3f} | {name} | {theirs:.3f} | {ours / theirs:.1f} |")
     print("\n| estimator | fit and residuals: s | peak MB |\n|---|--:|--:|")
     for name in (
         "SigmaClip",

@@ -179,8 +179,10 @@ def main():
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name in sys.argv[1:] or CASES:
         case = CASES[name]
-        peers = [by_hand, in_bambi][: 1 + bool(case.formula)]
         for n in (100, 200, 5000):
+            # Bambi's process takes over six minutes on the most rows.
+            has_bambi = case.formula and (name, n) != ("GP()", 5000)
+            peers = [by_hand, in_bambi] if has_bambi else [by_hand]
             rng = np.random.default_rng(n)
             x = rng.uniform(1, 10, n)
             noise = rng.normal(0, 0.2, n)

@@ -57,11 +57,11 @@ class York(Estimator):
 
         def chi2(angle: float, rows: Any = slice(None)) -> float:
             weight, offset, _, _ = parts(angle, rows)
-            return weight @ offset**2
+            return float(weight @ offset**2)
 
         def downhill(angle: float) -> float:
             weight, offset, lever, _ = parts(angle)
-            return (weight * offset) @ lever
+            return float((weight * offset) @ lever)
 
         # χ² may have several minima, and York's own iteration may find the wrong one.
         step, some = np.pi / _ANGLES, np.s_[:: -(-len(x) // _MOST_SEARCHED)]
@@ -75,7 +75,7 @@ class York(Estimator):
         angle = scipy.optimize.brentq(downhill, low, high, xtol=1e-15)
         weight, offset, _, true_x = parts(angle)
         slope, total = unit * np.tan(angle), weight.sum()
-        at = weight @ true_x / total
+        at = float(weight @ true_x / total)
         covariance = np.diag([1 / total, 1 / (weight @ (true_x - at) ** 2)])
         per_freedom = weight @ offset**2 / (len(x) - 2) if len(x) > 2 else np.nan
         height = weight @ (y - slope * (x - at)) / total
@@ -125,4 +125,4 @@ class Bisector(Estimator):
             shared * lengths[1] ** 2
         )
         pulls = np.array([(v - slope * u) / len(u), turns * (1 + slope**2) / 2])
-        return straight(data, at, height, slope, pulls @ pulls.T)
+        return straight(data, at, height, float(slope), pulls @ pulls.T)

@@ -123,14 +123,12 @@ class LeastTrimmedSquares(Estimator):
         chosen = rng.random((_STARTS, len(some))).argsort(axis=1)[:, :width]
         chosen, losses, _ = _concentrate(matrix[some], y[some], chosen, 3)
         chosen, losses, _ = _concentrate(matrix[some], y[some], chosen[losses.argsort()[:10]], 30)
-        chosen, losses, squares = _concentrate(matrix, y, some[chosen[[losses.argmin()]]], 5)
-        # The mean square of the central share of a unit normal.
-        share = chosen.shape[1] / count
-        central = stats.chi2.cdf(stats.chi2.ppf(share, 1), 3) / share
-        variance = (
-            losses[0] / (chosen.shape[1] - width or 1) / central * (1 + 5 / (count - width)) ** 2
-        )
-        kept = squares[0] <= _CUT**2 * variance + (1e-12 * y) ** 2
+        _, _, squares = _concentrate(matrix, y, some[chosen[[losses.argmin()]]], 5)
+        # The spread of Rousseeuw & Leroy 1987: from the median, and then from the rows near that.
+        squares, rounding = squares[0], (1e-12 * y) ** 2
+        variance = (1.4826 * (1 + 5 / (count - width))) ** 2 * np.median(squares)
+        near = squares <= _CUT**2 * variance + rounding
+        kept = squares <= _CUT**2 * squares[near].sum() / max(near.sum() - width, 1) + rounding
         estimate = LeastSquares(self.mean).fit(data.take(kept))
         return replace(estimate, data=data, details={"kept": kept}, leverage=None)
 

@@ -90,7 +90,7 @@ class _Local(Estimator):
         def held_out(bandwidth: float) -> float:
             with np.errstate(all="ignore"):
                 misses = points.y - self._smooth(gaps, points, bandwidth)
-            return np.nan_to_num(points.weight @ misses**2, nan=np.inf)
+            return float(np.nan_to_num(points.weight @ misses**2, nan=np.inf))
 
         return min(self._candidates(points), key=held_out)
 
@@ -172,7 +172,8 @@ class KernelRidge(Estimator):
         return Estimate(data, relation, details={"bandwidth": bandwidth, "strength": strength})
 
     def _cross_validated(self, points: Points, level: float) -> tuple[float, float]:
-        root, trials = np.sqrt(points.weight), []
+        root = np.sqrt(points.weight)
+        trials: list[tuple[float, float, float]] = []
         for width in [self.bandwidth] if self.bandwidth else np.ptp(points.x) * _WIDTHS[::2]:
             kernel = _gaussian(points.x - points.x[:, None], width) * np.outer(root, root)
             sizes, axes = np.linalg.eigh(kernel)

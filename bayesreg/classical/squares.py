@@ -1,5 +1,7 @@
 """Least squares: weighted, penalised, or by Levenberg-Marquardt."""
 
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,6 +10,7 @@ import scipy.optimize
 from sklearn import linear_model
 from sklearn.model_selection import KFold
 from statsmodels.regression.linear_model import WLS
+from statsmodels.tools.sm_exceptions import SingularMatrixWarning
 
 from bayesreg.classical.estimate import Estimate, Estimator, Vector, error_bars
 from bayesreg.classical.weights import Weights
@@ -19,6 +22,9 @@ from bayesreg.means.shrinkage import Horseshoe, Lasso
 
 # Columns whose correlation matrix has a smaller eigenvalue than this are collinear.
 _COLLINEAR = 1e-20
+_ROWS_FOR_A_START = 1000
+# In standard errors: the differences that give slopes, and the step at which the search ends.
+_PROBE, _SETTLED = 1e-3, 1e-2
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,9 @@ def _linear(weights: Weights, root: Vector) -> tuple[Weights, Vector, Any, float
         shift = root**2 @ matrix[:, 1:] / (root @ root)
         weights, matrix[:, 1:] = weights.about(weights.centre + shift), matrix[:, 1:] - shift
     model = WLS(data.y, matrix / sizes, root**2, hasconst=False)
-    result = model.fit()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SingularMatrixWarning)
+        result = model.fit()
     singular = model.wexog_singular_values
     is_full = len(singular) == len(sizes) and singular[-1] ** 2 > _COLLINEAR * singular[0] ** 2
     if not (is_full or is_free):
@@ -78,6 +86,13 @@ def _curved(weights: Weights, root: Vector) -> tuple[Weights, Vector, Any, float
     left = data.y - weights.heights(start, x)
     Rows(data.index).refuse(~np.isfinite(left), "The curve is not finite in {row} at its start.")
     start[:count] = np.linalg.lstsq(matrix * root[:, None], left * root)[0]
+    if len(data) > 10 * _ROWS_FOR_A_START:
+        some = np.s_[:: len(data) // _ROWS_FOR_A_START]
+        with suppress(ValueError):
+            _, start, rough, chi2, _ = _curved(replace(weights, data=data.take(some)), root[some])
+            errors = np.sqrt(np.diag(rough) * chi2 / _ROWS_FOR_A_START)
+            if found := _polished(weights, root, start, errors, np.transpose(bounds)):
+                return weights, *found, {}
     with np.errstate(all="ignore"):
         result = scipy.optimize.least_squares(
             lambda v: np.nan_to_num((weights.heights(v, x) - data.y) * root, nan=1e100).clip(
@@ -87,7 +102,7 @@ def _curved(weights: Weights, root: Vector) -> tuple[Weights, Vector, Any, float
             lambda v: weights.jacobian(v, x) * root[:, None],
             np.transpose(bounds),
             "lm" if np.isinf(bounds).all() else "trf",
-            ftol=1e-14,
+            ftol=1e-14 * len(data),
             xtol=1e-14,
             gtol=1e-14,
             x_scale="jac",
@@ -106,6 +121,26 @@ def _curved(weights: Weights, root: Vector) -> tuple[Weights, Vector, Any, float
     return weights, result.x, covariance, 2 * result.cost, {}
 
 
+def _polished(
+    weights: Weights, root: Vector, vector: Vector, errors: Vector, bounds: Vector
+) -> tuple[Vector, Vector, float] | None:
+    """Gauss-Newton steps from the fit to a sample of many rows, if they settle within bounds."""
+    x, y = weights.data.predictors.T, weights.data.y
+    for _ in range(6):
+        heights, moves = weights.heights(vector, x), (vector + _PROBE * errors) - vector
+        slopes = np.array(
+            [(weights.heights(vector + v, x) - heights) * root for v in np.diag(moves)]
+        )
+        residual, gram = (y - heights) * root, slopes @ slopes.T
+        step, chi2 = np.linalg.solve(gram, slopes @ residual), float(residual @ residual)
+        vector = vector + step * moves
+        if not np.all((bounds[0] <= vector) & (vector <= bounds[1])):
+            return None
+        if step @ gram @ step < _SETTLED**2 * chi2 / len(y):
+            return vector, np.linalg.inv(gram) * np.outer(moves, moves), chi2
+    return None
+
+
 def _penalised(mean: Mean, shrunk: list[Any], data: Data, root: Vector) -> Estimate:
     shrinkage = shrunk[0].shrinkage
     # With a strength, a polynomial is in the powers that are reported, on which λ acts.
@@ -113,10 +148,14 @@ def _penalised(mean: Mean, shrunk: list[Any], data: Data, root: Vector) -> Estim
     weights = Weights.of(Sum(tuple(fixed if p is shrunk[0] else p for p in mean.parts)), data)
     if len(shrunk) > 1 or isinstance(shrinkage, Horseshoe) or weights.relation.curves:
         raise ValueError("LeastSquares takes one Ridge or Lasso, in a mean that has no Curve.")
-    terms, matrix = weights.relation.linear, weights.matrix() * root[:, None]
+    terms, matrix = weights.relation.linear, weights.matrix()
+    matrix *= root[:, None]
     is_shrunk = np.repeat([bool(t.shrinkage) for t in terms], [len(t.labels) for t in terms])
     is_shrunk = np.pad(is_shrunk, (matrix.shape[1] - len(is_shrunk), 0))
-    free, target = np.linalg.qr(matrix[:, ~is_shrunk])[0], data.y * root
+    target = data.y * root
+    if isinstance(shrinkage, Lasso) and shrinkage.strength:
+        matrix, target = _condensed(matrix, target)
+    free = np.linalg.qr(matrix[:, ~is_shrunk])[0]
     columns, wanted = (each - free @ (free.T @ each) for each in (matrix[:, is_shrunk], target))
 
     vector, extras = np.zeros(len(is_shrunk)), {}
@@ -136,6 +175,16 @@ def _penalised(mean: Mean, shrunk: list[Any], data: Data, root: Vector) -> Estim
             extras["leverage"] = lambda: own + squares @ (sizes**2 / (sizes**2 + strength))
     vector[~is_shrunk] = np.linalg.lstsq(matrix[:, ~is_shrunk], target - matrix @ vector)[0]
     return weights.estimate(vector, None, details={"strength": float(strength)}, **extras)
+
+
+def _condensed(matrix: Vector, target: Vector) -> tuple[Vector, Vector]:
+    """A row for each column, with the same χ² but for a constant."""
+    gram = matrix.T @ matrix
+    sizes = np.sqrt(np.diag(gram)).clip(1e-150)
+    variances, axes = np.linalg.eigh(gram / np.outer(sizes, sizes))
+    seen = variances > 1e-14 * variances[-1]
+    roots, axes = np.sqrt(variances[seen]), axes[:, seen].T
+    return roots[:, None] * axes * sizes, axes @ (target @ matrix / sizes) / roots
 
 
 def _lasso(columns: Vector, wanted: Vector, strength: float | None) -> tuple[Vector, float]:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pytensor.tensor as pt
 
+from bayesreg.algebra import add_up
 from bayesreg.classical.estimate import Estimate, Vector
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
@@ -42,7 +43,9 @@ class Weights:
     def of(cls, mean: Mean, data: Data) -> Self:
         if not isinstance(mean, Mean):
             raise ValueError(f"mean must be a mean function such as br.Line(), not {mean!r}.")
-        relation = Relation.of(mean, Setting(data, Scales.rough(data), mean.wants_intercept, {}))
+        has_pivot = any(getattr(part, "pivot", 0) == "median" for part in mean.parts)
+        scales = Scales.rough(data, has_pivot=has_pivot)
+        relation = Relation.of(mean, Setting(data, scales, mean.wants_intercept, {}))
         if relation.processes:
             raise ValueError("A GP has no least-squares fit. Its counterpart is KernelRidge().")
         names = [term.name for term in relation.linear]
@@ -64,7 +67,8 @@ class Weights:
         """The linear columns, as (row, weight), at x or at the fitted rows."""
         x = self.data.predictors.T if x is None else x
         first = int(bool(self.relation.intercept))
-        matrix, start = np.ones((first + len(self.centre), x.shape[1])), first
+        matrix, start = np.empty((first + len(self.centre), x.shape[1])), first
+        matrix[:first] = 1
         for term in self.relation.linear:
             own = slice(start, start := start + len(term.labels))
             centre = self.centre[own.start - first : own.stop - first, None]
@@ -82,9 +86,10 @@ class Weights:
         ]
 
     def heights(self, vector: Vector, x: Vector) -> Vector:
-        matrix = self.matrix(x)
-        curves = sum(curve(inputs, inputs) for curve, inputs in self._curves(vector, x))
-        return matrix @ vector[: matrix.shape[1]] + curves
+        parts = [curve(inputs, inputs) for curve, inputs in self._curves(vector, x)]
+        if (matrix := self.matrix(x)).size:
+            parts.append(matrix @ vector[: matrix.shape[1]])
+        return add_up(parts)
 
     def jacobian(self, vector: Vector, x: Vector) -> Vector:
         columns = [self.matrix(x)]
@@ -95,11 +100,12 @@ class Weights:
                 )
         return np.nan_to_num(np.column_stack(columns))
 
-    def estimate(self, vector: Vector, covariance: Vector | None, **extras: Any) -> Estimate:
+    def estimate(self, vector: Vector, covariance: Any, **extras: Any) -> Estimate:
         report, first = np.eye(len(vector)), int(bool(self.relation.intercept))
-        names, labels, start = {"intercept": 0} if first else {}, {}, first
         report[:first, first : first + len(self.centre)] = -self.centre
-        places: dict[str, Any] = dict(names)
+        places: dict[str, Any] = {"intercept": 0} if first else {}
+        labels: dict[str, tuple[str, ...]] = {}
+        start = first
         for term in self.relation.linear:
             own = slice(start, start := start + len(term.labels))
             if isinstance(term, LegendreTerm):

@@ -11,7 +11,7 @@ from bayesreg.data.data import Data
 # Gradients hold cubes of these spreads, and squares of their ratios, in double precision.
 _WIDEST = 1e60
 _SD_PER_MAD = 1.4826
-_ROWS_SEEN = 2000
+_ROWS_SEEN = 500
 
 
 def spread(deviations: NDArray[np.float64]) -> float:
@@ -45,7 +45,8 @@ class Scales:
     y_spread: float
     y_reach: float
     """The root-mean-square distance from `y_centre`: unlike the spread, it covers outliers."""
-    is_rough: bool = False
+    step: int = 1
+    """They were taken from every row, or from one in this many."""
 
     @classmethod
     def of(cls, data: Data) -> Self:
@@ -70,17 +71,14 @@ class Scales:
         return cls(x_centre, x_spread, y_centre, y_spread, y_reach)
 
     @classmethod
-    def rough(cls, data: Data) -> Self:
-        """Quicker, where no prior depends on them. Only the medians of x, as pivots, are exact."""
+    def rough(cls, data: Data, *, has_pivot: bool) -> Self:
+        """Quicker, where no prior depends on them. A pivot needs the exact medians of x."""
         if len(data) <= _ROWS_SEEN:
             return cls.of(data)
-        some = cls.of(data.take(np.s_[:: len(data) // _ROWS_SEEN]))
-        return replace(some, x_centre=np.median(data.predictors, axis=0), is_rough=True)
-
-    def spreads_of(
-        self, columns: NDArray[np.float64]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        return spreads(columns[:: len(columns) // _ROWS_SEEN if self.is_rough else 1])
+        step = len(data) // _ROWS_SEEN
+        some = cls.of(data.take(np.s_[::step]))
+        centre = np.median(data.predictors, axis=0) if has_pivot else some.x_centre
+        return replace(some, x_centre=centre, step=step)
 
     def standard_x(self, data: Data) -> NDArray[np.float64]:
         """The predictors, shape (n, d), in spreads from their centres."""

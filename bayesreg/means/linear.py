@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bayesreg.algebra import Array, combine
 from bayesreg.data.data import Data
+from bayesreg.data.scales import spreads
 from bayesreg.means.mean import Mean, Setting, Term
 from bayesreg.means.shrinkage import Shrinkage
 from bayesreg.priors.defaults import Default
@@ -130,11 +131,11 @@ class Linear(Mean):
     ) -> LinearTerm:
         """Scale the columns to the data. Those of a basis are all of order one already."""
         data, scales = setting.data, setting.scales
-        at_rows = columns(data.predictors.T)
+        at_rows = columns(data.predictors[:: scales.step].T)
         if is_basis:
             centre, unit = at_rows.mean(axis=1), np.full(len(labels), scales.y_reach)
         else:
-            centre, spread = scales.spreads_of(at_rows.T)
+            centre, spread = spreads(at_rows.T)
             unit = scales.y_spread / spread
             if not setting.has_intercept:
                 unit = np.hypot(scales.y_spread, scales.y_centre) / np.hypot(spread, centre)

@@ -1,6 +1,7 @@
 """Training and held-out error."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ def plot_validation(table: pd.DataFrame, best: Hashable, ax: Axes | None) -> Axe
     ax, index = style.panel(ax), table.index
     if index.nlevels == 2:
         return _map(ax, table["rmse"], best)
+    training: Any
+    held: Any
     if index.dtype.kind in "iuf" and len(index) > 1:
         table = table.sort_index()
         training = ax.plot(table.index, table["training_rmse"], "s--", color="0.5", ms=4)[0]

@@ -45,4 +45,5 @@ def _replaced(part: Any, path: list[str], value: Any) -> Any:
         return value
     if isinstance(part, type) or not (is_dataclass(part) and hasattr(part, path[0])):
         raise ValueError(f"{part!r} has no setting {path[0]!r}.")
-    return replace(part, **{path[0]: _replaced(getattr(part, path[0]), path[1:], value)})
+    settings: Any = part
+    return replace(settings, **{path[0]: _replaced(getattr(part, path[0]), path[1:], value)})

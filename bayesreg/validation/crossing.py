@@ -80,7 +80,7 @@ def cross_validate(
         raise ValueError("Give folds or a validation set, not both.")
     seed = randbits(32) if seed is None else seed
     fold = None if validation else deal(len(data), folds or 5, np.random.default_rng(seed))
-    groups = []
+    groups, jobs = [], list[Any]()
     for estimator in candidates.values():
         if fold is None:
             jobs = [partial(_score, estimator, data, validation, seed, options)]
@@ -110,7 +110,7 @@ def learning_curve(
     _named(estimator)
     seed = randbits(32) if seed is None else seed
     fold = deal(len(data), folds, np.random.default_rng(seed))
-    most = len(data) - np.bincount(fold).max()
+    most = len(data) - int(np.bincount(fold).max())
     if sizes is None:
         sizes = np.unique(
             np.geomspace(max(most / 10, min(5, most)), most, 8).round().astype(int)

@@ -61,7 +61,7 @@ def fit_many(
     if not hasattr(regression, "fit") or isinstance(regression, type):
         raise ValueError(f"Expected an estimator such as br.Regression(), not {regression!r}.")
     reading = {name: options.pop(name) for name in signature(read).parameters if name in options}
-    signature(regression.fit).bind(None, **options)
+    signature(regression.fit).bind_partial(None, **options)
     sets, derived = _data_sets(data, by, reading), dict(derived or {})
     ledger = Ledger(Path(out), [regression, derived, reading, options], seed) if out else None
     seed = ledger.seed if ledger else randbits(32) if seed is None else seed

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.optimize import curve_fit
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
 import bayesreg as br
@@ -85,7 +86,7 @@ def test_a_penalised_fit_is_at_the_minimum_of_its_penalised_chi_square(shrinkage
         assert np.all(abs(pull[slope == 0]) <= 1)
         np.testing.assert_allclose(pull[slope != 0], np.sign(slope[slope != 0]), atol=1e-4)
     else:
-        np.testing.assert_allclose(pull, 2 * slope, atol=1e-8)
+        np.testing.assert_allclose(weighted @ x, strength * slope, atol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -134,3 +135,18 @@ def test_cross_validated_smoothers_track_a_curve(smoother):
     for data, allowed in ((SINE, 0.16), (many, 0.02)):
         misses = smoother.fit(data).predict(data.x)["mean"] - np.sin(data.x)
         assert np.sqrt(np.mean(misses**2)) < allowed
+
+
+def test_a_curve_on_many_rows_agrees_with_curve_fit():
+    def peak(x, height, middle):
+        return height * np.exp(-((x - middle) ** 2))
+
+    rng = np.random.default_rng(0)
+    x, y_err = rng.uniform(-3, 3, 30_000), rng.uniform(0.5, 1, 30_000)
+    y = rng.normal(peak(x, 2, 0.3), y_err)
+    values, covariance = curve_fit(peak, x, y, sigma=y_err, absolute_sigma=True)
+    curve = br.Curve(peak, [1, 2459000])
+    estimate = classical.LeastSquares(curve).fit(br.Data(x + 2459000, y, y_err=y_err))
+    value, error = estimate.summary().to_numpy().T
+    np.testing.assert_allclose(error, np.diag(covariance) ** 0.5, rtol=1e-3)
+    assert np.all(abs(value - [0, 2459000] - values) < 0.01 * error)
