@@ -13,6 +13,7 @@ from bayesreg.classical.estimate import Estimate, Estimator, Vector, error_bars
 from bayesreg.classical.squares import LeastSquares
 from bayesreg.classical.weights import Weights
 from bayesreg.data.data import Data
+from bayesreg.data.scales import spread
 from bayesreg.means.line import Line
 from bayesreg.means.mean import Mean, as_numbers
 
@@ -48,12 +49,17 @@ class Huber(Estimator):
     def _fit(self, data: Data) -> Estimate:
         weights, matrix, y, sizes = _whitened(self.mean, data, "Huber")
         known = {"start_scale": 1.0, "update_scale": False} if data.y_err.any() else {}
-        unit = 1.0 if known else float(np.std(y)) or 1.0
+        unit = 1.0 if known else spread(y - np.median(y)) or 1.0
         result = RLM(y / unit, matrix, HuberT(self.c)).fit(
             maxiter=1000, tol=1e-7, conv="coefs", **known
         )
         sizes = sizes / unit
-        return weights.estimate(result.params / sizes, result.bcov_scaled / np.outer(sizes, sizes))
+        covariance = result.bcov_scaled
+        if known:  # A few rows may agree by chance, better than their error bars allow.
+            inside = stats.chi2.cdf(self.c**2, 1)
+            least = (stats.chi2.cdf(self.c**2, 3) + self.c**2 * (1 - inside)) / inside**2
+            covariance = max(least * result.normalized_cov_params, covariance, key=np.trace)
+        return weights.estimate(result.params / sizes, covariance / np.outer(sizes, sizes))
 
 
 @dataclass(frozen=True)

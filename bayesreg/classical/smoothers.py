@@ -1,10 +1,12 @@
 """Smoothers in one predictor. They weigh rows by 1 / y_err², and ignore errors in x."""
 
+import warnings
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn import kernel_ridge
 
 from bayesreg.classical.both import one_predictor
@@ -12,8 +14,7 @@ from bayesreg.classical.estimate import Estimate, Estimator, Vector, error_bars
 from bayesreg.data.data import Data
 from bayesreg.means.mean import as_numbers
 
-MOST_POINTS, _MOST_TRIED = 2000, 400
-_WIDTHS = np.geomspace(1, 1 / 300, 30)
+MOST_POINTS, _MOST_TRIED, _MOST_FACTORED = 2000, 300, 600
 _CHUNK = 200
 
 
@@ -37,6 +38,30 @@ class Points(NamedTuple):
         weight = np.add.reduceat(self.weight, starts)
         x, y = (np.add.reduceat(self.weight * each, starts) / weight for each in (self.x, self.y))
         return Points(x, y, weight)
+
+    def widths(self, per_decade: int) -> Vector:
+        """From the range down to the gaps between close neighbours."""
+        ends = np.ptp(self.x), np.quantile(np.diff(np.unique(self.x)), 0.1)
+        return np.geomspace(*ends, int(min(per_decade * np.log10(ends[0] / ends[1]), 60)) + 2)
+
+    def among_others(self) -> NDArray[np.int_]:
+        """The points that are not isolated, which alone can judge a bandwidth."""
+        gaps = np.diff(self.x)
+        nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+        return np.flatnonzero(nearest <= 10 * np.quantile(gaps, 0.95, method="lower"))
+
+
+def _checked(estimate: Estimate, points: Points) -> Estimate:
+    """Warn if neighbouring rows agree far better with each other than with the smoother."""
+    some = np.arange(len(points.x) - 1)[:: -(-len(points.x) // _MOST_TRIED)]
+    misses = (points.y[some] - estimate.relation(points.x[None, some])) ** 2
+    if len(some) > 50 and np.median(misses) > 2 * np.median(np.diff(points.y)[some] ** 2) > 0:
+        warnings.warn(
+            "The rows hold finer detail than the smoother resolves. Give it a bandwidth, or smooth "
+            "a shorter stretch of x.",
+            stacklevel=4,
+        )
+    return estimate
 
 
 def _check(name: str, value: float | None) -> None:
@@ -65,8 +90,9 @@ class _Local(Estimator):
     def _candidates(self, points: Points) -> Vector: ...
 
     def _fit(self, data: Data) -> Estimate:
-        points = Points.of(data, type(self).__name__).merged(MOST_POINTS)
-        bandwidth = self.bandwidth or self._cross_validated(points.merged(_MOST_TRIED))
+        rows = Points.of(data, type(self).__name__)
+        points = rows.merged(MOST_POINTS)
+        bandwidth = self.bandwidth or self._cross_validated(points)
 
         def relation(x: Vector) -> Vector:
             places = x[0]
@@ -81,16 +107,19 @@ class _Local(Estimator):
                 )
             return np.interp(x[0], places, heights) if is_thinned else heights
 
-        return Estimate(data, relation, details={"bandwidth": float(bandwidth)})
+        estimate = Estimate(data, relation, details={"bandwidth": float(bandwidth)})
+        return estimate if self.bandwidth else _checked(estimate, rows)
 
     def _cross_validated(self, points: Points) -> float:
-        gaps = points.x - points.x[:, None]
-        np.fill_diagonal(gaps, np.inf)
+        some = points.among_others()
+        some = some[:: -(-len(some) // _MOST_TRIED)]
+        gaps = points.x - points.x[some, None]
+        gaps[np.arange(len(some)), some] = np.inf
 
         def held_out(bandwidth: float) -> float:
             with np.errstate(all="ignore"):
-                misses = points.y - self._smooth(gaps, points, bandwidth)
-            return float(np.nan_to_num(points.weight @ misses**2, nan=np.inf))
+                misses = points.y[some] - self._smooth(gaps, points, bandwidth)
+            return float(np.nan_to_num(points.weight[some] @ misses**2, nan=np.inf))
 
         return min(self._candidates(points), key=held_out)
 
@@ -109,7 +138,7 @@ class NadarayaWatson(_Local):
             raise ValueError(f"kernel must be 'gaussian' or 'tophat', not {self.kernel!r}.")
 
     def _candidates(self, points: Points) -> Vector:
-        return np.ptp(points.x) * _WIDTHS
+        return points.widths(10)
 
     def _smooth(self, gaps: Vector, points: Points, bandwidth: float) -> Vector:
         near = _gaussian(gaps, bandwidth) if self.kernel == "gaussian" else abs(gaps) <= bandwidth
@@ -127,7 +156,7 @@ class Lowess(_Local):
             raise ValueError(f"bandwidth is a share of the rows, at most 1, not {self.bandwidth}.")
 
     def _candidates(self, points: Points) -> Vector:
-        return np.geomspace(1, min(5 / len(points.x), 1), 20)
+        return np.geomspace(1, min(5 / len(points.x), 1), 25)
 
     def _smooth(self, gaps: Vector, points: Points, bandwidth: float) -> Vector:
         is_there = np.isfinite(gaps)
@@ -157,11 +186,12 @@ class KernelRidge(Estimator):
         _check("strength", self.strength)
 
     def _fit(self, data: Data) -> Estimate:
-        points = Points.of(data, "KernelRidge").merged(MOST_POINTS)
+        rows = Points.of(data, "KernelRidge")
+        points = rows.merged(MOST_POINTS)
         middle, level = points.x.mean(), np.average(points.y, weights=points.weight)
         bandwidth, strength = self.bandwidth, self.strength
         if not (bandwidth and strength):
-            bandwidth, strength = self._cross_validated(points.merged(_MOST_TRIED), level)
+            bandwidth, strength = self._cross_validated(points.merged(_MOST_FACTORED), level)
         ridge = kernel_ridge.KernelRidge(strength, kernel="rbf", gamma=0.5)
         ridge.fit((points.x - middle)[:, None] / bandwidth, points.y - level, points.weight)
 
@@ -169,12 +199,13 @@ class KernelRidge(Estimator):
             chunks = np.array_split((x.T - middle) / bandwidth, 1 + x.shape[1] // MOST_POINTS)
             return level + np.hstack([ridge.predict(each) for each in chunks])
 
-        return Estimate(data, relation, details={"bandwidth": bandwidth, "strength": strength})
+        estimate = Estimate(data, relation, details={"bandwidth": bandwidth, "strength": strength})
+        return estimate if self.bandwidth else _checked(estimate, rows)
 
     def _cross_validated(self, points: Points, level: float) -> tuple[float, float]:
         root = np.sqrt(points.weight)
         trials: list[tuple[float, float, float]] = []
-        for width in [self.bandwidth] if self.bandwidth else np.ptp(points.x) * _WIDTHS[::2]:
+        for width in [self.bandwidth] if self.bandwidth else points.widths(5):
             kernel = _gaussian(points.x - points.x[:, None], width) * np.outer(root, root)
             sizes, axes = np.linalg.eigh(kernel)
             strengths = (
@@ -182,6 +213,11 @@ class KernelRidge(Estimator):
             )
             inverse = 1 / (sizes.clip(0)[:, None] + strengths)
             misses = (axes * (axes.T @ (root * (points.y - level)))) @ inverse / (axes**2 @ inverse)
-            trials += zip((misses**2).sum(axis=0), [width] * len(strengths), strengths, strict=True)
+            trials += zip(
+                (misses[points.among_others()] ** 2).sum(axis=0),
+                [width] * len(strengths),
+                strengths,
+                strict=True,
+            )
         _, bandwidth, strength = min(trials)
         return float(bandwidth), float(strength)

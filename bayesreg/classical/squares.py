@@ -169,12 +169,19 @@ def _penalised(mean: Mean, shrunk: list[Any], data: Data, root: Vector) -> Estim
             kept = sizes**2 / (sizes**2 + strength)
             return np.sum(((wanted - left @ (kept * along)) / (1 - own - squares @ kept)) ** 2)
 
-        strength = shrinkage.strength or min(sizes[0] ** 2 * np.logspace(2, -10, 61), key=held_out)
+        least = sizes[: max(len(data) - free.shape[1], 1)].min().clip(1e-25 * sizes[0])
+        strength = shrinkage.strength or min(
+            _downwards(100 * sizes[0] ** 2, 1e-4 * least**2), key=held_out
+        )
         vector[is_shrunk] = axes.T @ (sizes / (sizes**2 + strength) * along)
         if shrinkage.strength:
             extras["leverage"] = lambda: own + squares @ (sizes**2 / (sizes**2 + strength))
     vector[~is_shrunk] = np.linalg.lstsq(matrix[:, ~is_shrunk], target - matrix @ vector)[0]
     return weights.estimate(vector, None, details={"strength": float(strength)}, **extras)
+
+
+def _downwards(highest: float, lowest: float) -> Vector:
+    return np.geomspace(highest, lowest, int(8 * np.log10(highest / lowest)) + 2)
 
 
 def _condensed(matrix: Vector, target: Vector) -> tuple[Vector, Vector]:
@@ -190,10 +197,25 @@ def _condensed(matrix: Vector, target: Vector) -> tuple[Vector, Vector]:
 def _lasso(columns: Vector, wanted: Vector, strength: float | None) -> tuple[Vector, float]:
     """scikit-learn's alpha is λ over twice the number of rows."""
     options: dict[str, Any] = {"fit_intercept": False, "max_iter": 100_000, "precompute": True}
+    tolerance = 1e-6  # It is a share of the whole sum of squares, which one term may dominate.
     if strength is None:
         folds = KFold(min(5, len(wanted)), shuffle=True, random_state=0)
-        strength = (
-            2 * len(wanted) * linear_model.LassoCV(cv=folds, **options).fit(columns, wanted).alpha_
-        )
-    lasso = linear_model.Lasso(strength / (2 * len(wanted)), tol=1e-8, **options)
+        # From where every weight is 0, to well below where noise alone would bring one in.
+        highest = abs(wanted @ columns).max() or 1.0
+        lowest, freedom = 1e-3 * highest, len(wanted) - columns.shape[1] - 1
+        if freedom > 0:
+            sizes = np.linalg.norm(columns, axis=0)
+            left = (
+                wanted
+                - columns
+                / sizes.clip(1e-300)
+                @ np.linalg.lstsq(columns / sizes.clip(1e-300), wanted)[0]
+            )
+            noise = np.linalg.norm(left) / freedom**0.5 * sizes[sizes > 0].min()
+            tolerance = np.clip(1e-4 * (left @ left) / (wanted @ wanted or 1), 1e-11, tolerance)
+            lowest = np.clip(0.1 * noise, 1e-15 * highest, lowest)
+        alphas = _downwards(highest, lowest) / len(wanted)
+        search = linear_model.LassoCV(alphas=alphas, cv=folds, tol=tolerance, **options)
+        strength = 2 * len(wanted) * search.fit(columns, wanted).alpha_
+    lasso = linear_model.Lasso(strength / (2 * len(wanted)), tol=1e-11, **options)
     return lasso.fit(columns, wanted).coef_, strength

@@ -17,6 +17,7 @@ from bayesreg.means.curve import Traced
 from bayesreg.means.mean import Mean, Setting
 from bayesreg.means.polynomial import LegendreTerm
 from bayesreg.means.relation import Relation
+from bayesreg.model.checks import check_levels
 
 
 @cache
@@ -43,6 +44,7 @@ class Weights:
     def of(cls, mean: Mean, data: Data) -> Self:
         if not isinstance(mean, Mean):
             raise ValueError(f"mean must be a mean function such as br.Line(), not {mean!r}.")
+        check_levels(data)
         has_pivot = any(getattr(part, "pivot", 0) == "median" for part in mean.parts)
         scales = Scales.rough(data, has_pivot=has_pivot)
         relation = Relation.of(mean, Setting(data, scales, mean.wants_intercept, {}))

@@ -47,10 +47,7 @@ def check_fit(specification: Specification, data: Data) -> None:
             f"There are no detections: upper or lower marks all {len(data)} rows as limits, and "
             "limits alone do not locate a relation."
         )
-    for name, levels in data.categories.items():
-        counts = data.predictors[:, np.array(data.indicates) == name].sum(axis=0)
-        if not (counts := np.append(len(data) - counts.sum(), counts)).all():
-            raise ValueError(f"The level {levels[counts.argmin()]!r} of {name!r} has no rows.")
+    check_levels(data)
     shrinkages = [getattr(part, "shrinkage", None) for part in specification.mean.parts]
     is_fixed = any(each and each.strength for each in shrinkages)
     if is_fixed and specification.scatter == "log" and not data.has_error.any():
@@ -68,6 +65,16 @@ def check_fit(specification: Specification, data: Data) -> None:
         raise ValueError("components describes the true x behind x_err, but x has no errors.")
     if (specification.components or 0) > len(data):
         raise ValueError(f"{specification.components} components need as many rows at least.")
+
+
+def check_levels(data: Data) -> None:
+    for name, levels in data.categories.items():
+        counts = data.predictors[:, np.array(data.indicates) == name].sum(axis=0)
+        if not (counts := np.append(len(data) - counts.sum(), counts)).all():
+            raise ValueError(
+                f"The level {levels[counts.argmin()]!r} of {name!r} has no rows among those to be "
+                "fitted. Merge a rare level with another, since a fold or a clipping can lose it."
+            )
 
 
 def check_uncertain(data: Data, population: Population | None) -> None:

@@ -25,11 +25,11 @@ def plot_validation(table: pd.DataFrame, best: Hashable, ax: Axes | None) -> Axe
         held = ax.errorbar(
             table.index, table["rmse"], table["rmse_se"], fmt="o-", color=style.RELATION, ms=4
         )
-        ax.axvline(np.array(best).item(), color=style.TREND, lw=1, ls=":")
+        keys = [(ax.axvline(np.array(best).item(), color=style.TREND, lw=1, ls=":"), "best")]
         if index.min() > 0 and index.max() > 50 * index.min():
             ax.set_xscale("log")
     else:
-        places = np.arange(len(table))
+        places, keys = np.arange(len(table)), []
         training = ax.bar(places - 0.2, table["training_rmse"], 0.4, color="0.7")
         held = ax.bar(places + 0.2, table["rmse"], 0.4, yerr=table["rmse_se"], color=style.RELATION)
         ax.set_xticks(
@@ -37,8 +37,8 @@ def plot_validation(table: pd.DataFrame, best: Hashable, ax: Axes | None) -> Axe
         )
     if table["rmse"].max() > 10 * table["rmse"].min() > 0:
         ax.set_yscale("log")
-    style.legend(ax, [(training, "training"), (held, "held out, ± 1 standard error")])
-    style.label(ax, str(index.name or ""), "RMSE")
+    style.legend(ax, [(training, "training"), (held, "held out, ± 1 standard error"), *keys])
+    style.label(ax, str(index.name or "setting" * bool(keys)), "RMSE")
     return ax
 
 

@@ -79,7 +79,8 @@ def cross_validate(
     if validation is not None and folds is not None:
         raise ValueError("Give folds or a validation set, not both.")
     seed = randbits(32) if seed is None else seed
-    fold = None if validation else deal(len(data), folds or 5, np.random.default_rng(seed))
+    folds = 5 if folds is None else folds
+    fold = None if validation else deal(len(data), folds, np.random.default_rng(seed))
     groups, jobs = [], list[Any]()
     for estimator in candidates.values():
         if fold is None:

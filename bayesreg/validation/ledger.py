@@ -7,7 +7,7 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from secrets import randbits
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from bayesreg.graphs import fingerprint
 from bayesreg.loading import load
 from bayesreg.storage.file import replacing
 from bayesreg.storage.settings import own_functions
+
+_DEEPEST = 15
 
 
 def digest(value: Any) -> str:
@@ -53,25 +55,31 @@ def _plain(value: Any, within: tuple[int, ...]) -> Any:
         case FunctionType():
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             # A library's own functions are not followed.
-            named = [value.__globals__.get(name) for name in value.__code__.co_names]
+            named = [value.__globals__.get(name) for name in _names(value.__code__)]
             named = [
                 each
                 for each in named
-                if not callable(each) or getattr(each, "__module__", "") == value.__module__
+                if not isinstance(each, FunctionType) or each.__module__ == value.__module__
             ]
             return plain([value.__code__, value.__defaults__, value.__kwdefaults__, cells, named])
+        case MethodType():
+            return plain([value.__func__, value.__self__])
         case partial():
             return plain([value.func, value.args, value.keywords])
         case ModuleType() | type() | np.ufunc():
             return value.__name__
-    own = (
-        {each.name: getattr(value, each.name) for each in fields(value)}
-        if is_dataclass(value)
-        else None
-    )
-    return type(value).__name__, plain(own) if own else "" if " at 0x" in repr(value) else repr(
-        value
-    )
+    if is_dataclass(value):
+        return type(value).__name__, plain({f.name: getattr(value, f.name) for f in fields(value)})
+    state = getattr(value, "__dict__", None)
+    if state and len(within) < _DEEPEST:
+        return type(value).__name__, plain([state, vars(type(value)).get("__call__")])
+    return type(value).__name__, "" if " at 0x" in repr(value) else repr(value)
+
+
+def _names(code: CodeType) -> list[str]:
+    """Those that it, and the functions inside it, look up."""
+    inner = [name for each in code.co_consts if isinstance(each, CodeType) for name in _names(each)]
+    return [*code.co_names, *inner]
 
 
 class Ledger:

@@ -162,5 +162,5 @@ def _fit_one(
         for name, own in numbers.items()
         for suffix, number in zip(("", "_lower", "_upper", "_sd"), own, strict=True)
     }
-    row |= {"rows": len(data), "converged": getattr(fit, "converged", True)}
+    row |= {"rows": len(fit.data), "converged": getattr(fit, "converged", True)}
     return row | ({"fit": fit} if keep_fit else {})

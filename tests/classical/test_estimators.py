@@ -150,3 +150,36 @@ def test_a_curve_on_many_rows_agrees_with_curve_fit():
     value, error = estimate.summary().to_numpy().T
     np.testing.assert_allclose(error, np.diag(covariance) ** 0.5, rtol=1e-3)
     assert np.all(abs(value - [0, 2459000] - values) < 0.01 * error)
+
+
+@pytest.mark.parametrize("shrinkage", [br.Ridge(), br.Lasso()], ids=repr)
+def test_a_cross_validated_penalty_spares_a_small_but_certain_term(shrinkage):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(100, 2)) * [1e7, 1]
+    estimate = classical.LeastSquares(br.Line(shrinkage=shrinkage)).fit(
+        br.Data(x, rng.normal(x @ [1e-4, 0.5], 0.01))
+    )
+    assert estimate.params["slope"][1] == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("smoother", SMOOTHERS, ids=repr)
+def test_gaps_and_a_far_row_do_not_flatten_a_smoother(smoother):
+    x = np.r_[np.linspace(0, 10, 100), np.linspace(1000, 1010, 100), 1e5]
+    estimate = smoother.fit(br.Data(x, np.random.default_rng(0).normal(np.sin(x), 0.1)))
+    assert np.std(estimate.predict(x[:-1])["mean"] - np.sin(x[:-1])) < 0.07
+
+
+def test_a_smoother_says_when_the_detail_is_too_fine():
+    x = np.linspace(0, 20_000, 100_000)
+    with pytest.warns(UserWarning, match="finer detail"):
+        classical.NadarayaWatson().fit(br.Data(x, np.random.default_rng(0).normal(np.sin(x), 0.1)))
+
+
+def test_huber_passes_a_fill_value_by_and_heeds_the_error_bars():
+    y = np.where(np.arange(80) == 30, 1e20, 2 * X + SINE.y - np.sin(X))
+    assert classical.Huber().fit(br.Data(X, y)).params["slope"] == pytest.approx(2, abs=0.04)
+    exact = br.Data(X, 2 * X, y_err=0.1)
+    huber, squares = (
+        kind().fit(exact).errors["slope"] for kind in (classical.Huber, classical.LeastSquares)
+    )
+    assert (squares / huber) ** 2 == pytest.approx(0.95, abs=0.001)  # The efficiency at c = 1.345.

@@ -29,9 +29,9 @@ def test_a_parabola_has_two_solutions_or_none():
         br.Regression(br.Polynomial(2), scatter=False).fit(data, seed=1).invert([4, -1], y_err=0.4)
     )
     assert list(table.index) == [0, 0, 1]
-    np.testing.assert_allclose(table["median"], [-2, 2, np.nan], atol=0.02)
+    np.testing.assert_allclose(table["median"], [2, -2, np.nan], atol=0.02)
     np.testing.assert_allclose((table["upper"] - table["lower"])[:2], 2 * 0.4 / 4, rtol=0.05)
-    assert table["extrapolated"].tolist() == [True, False, True]
+    assert table["extrapolated"].tolist() == [False, True, True]
     assert table["share"].tolist() == [1, 1, 0]
 
 

@@ -5,7 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 
-from bayesreg.sampling.density import CompiledModel, Frame, View
+from bayesreg.sampling.density import CompiledModel, Frame, Frame, View
 from bayesreg.sampling.edges import is_edge
 from bayesreg.sampling.evidence import log_evidence
 from bayesreg.sampling.progress import Progress
@@ -42,8 +42,8 @@ def test_moments_and_evidence_of_one_mode(two_humps):
     density = two_humps.given({"share": 0.75})
     result = run(density, [np.full(3, 30.0)])
     assert_moments(result.values["x"], 10, 2)
-    points, rng = result.points.reshape(-1, 3), np.random.default_rng(0)
-    assert log_evidence(density, points, result.modes[0].frame, rng) == pytest.approx(
+    points, rng = result.values["x"].reshape(-1, 3), np.random.default_rng(0)
+    assert log_evidence(density, points, Frame(np.zeros(3), np.eye(3)), rng) == pytest.approx(
         np.log(0.25), abs=0.01
     )
 
