@@ -5,7 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 
-from bayesreg.sampling.density import CompiledModel, Frame, Frame, View
+from bayesreg.sampling.density import CompiledModel, Frame, View
 from bayesreg.sampling.edges import is_edge
 from bayesreg.sampling.evidence import log_evidence
 from bayesreg.sampling.progress import Progress
