@@ -13,6 +13,7 @@ from .means.bases import RadialBasis as RadialBasis
 from .means.bases import Spline as Spline
 from .means.curve import Curve as Curve
 from .means.curve import PowerLaw as PowerLaw
+from .means.groups import Groups as Groups
 from .means.line import Line as Line
 from .means.polynomial import Polynomial as Polynomial
 from .means.process import GP as GP

@@ -38,12 +38,16 @@ erfcx = either(pt.erfcx, scipy.special.erfcx)
 where = either(pt.switch, np.where)
 rsqrt = either(lambda x: pt.reciprocal(pt.sqrt(x)), lambda x: 1 / np.sqrt(x))
 maximum = either(lambda a, b: pt.switch(a > b, a, b), np.maximum)
+minimum = either(lambda a, b: pt.switch(a < b, a, b), np.minimum)
+gammaln = either(pt.gammaln, scipy.special.gammaln)
 ndtri = either(lambda p: -(2**0.5) * pt.erfcinv(2 * p), scipy.special.ndtri)
 held = either(disconnected_grad, lambda x: x)
 """The same value, through which no gradient passes."""
 
 
 def _numeric_matmul(weights: Array, columns: Array) -> Array:
+    if weights.ndim > 1 and columns.shape[-1] > 1:  # Each draw has an x of its own.
+        return np.einsum("jd,j...d->...d", weights, columns)
     return np.tensordot(columns[..., 0] if weights.ndim > 1 else columns, weights, (0, 0))
 
 
@@ -57,9 +61,21 @@ def _symbolic_matmul(weights: Array, columns: Array) -> Array:
 _matmul = either(_symbolic_matmul, _numeric_matmul)
 
 
+pick = either(
+    lambda weights, index: weights[index],
+    lambda weights, index: weights[index[..., 0] if weights.ndim > 1 else index],
+)
+"""The weight at each row's position in `index`."""
+
+
 def add_up(terms: Sequence[Array]) -> Array:
     """Sum, without the leading zero that `sum` would put in a graph."""
     return reduce(add, terms) if terms else 0.0
+
+
+def ahead(nodes: Array, *beside: Array) -> Array:
+    """A vector of nodes, on a new axis before all those of the arrays `beside`."""
+    return nodes.reshape(-1, *[1] * max(getattr(each, "ndim", 0) for each in beside))
 
 
 def dot(left: Sequence[Array], right: Sequence[Array]) -> Array:
@@ -86,6 +102,9 @@ class Probability(NamedTuple):
 
     def times(self, other: "Probability") -> "Probability":
         return Probability(self.exponent + other.exponent, self.factor * other.factor)
+
+    def inverse(self) -> "Probability":
+        return Probability(-self.exponent, 1 / self.factor)
 
     def share_of(self, whole: "Probability") -> Array:
         return self.factor / whole.factor * exp(self.exponent - whole.exponent)

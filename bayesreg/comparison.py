@@ -72,6 +72,11 @@ def _check_comparable(fits: Mapping[str, Fit]) -> None:
             differs = getattr(fit.data, column) != getattr(reference.data, column)
             if differs.any():
                 raise ValueError(f"{problem}: {column} differs in row {differs.argmax() + 1}.")
+        weights = [
+            1 if each.weights is None else each.weights for each in (fit.data, reference.data)
+        ]
+        if np.any(weights[0] != weights[1]):
+            raise ValueError(f"{problem}: their weights differ.")
         if [each.regression.true_x for each in (fit, reference)].count("perpendicular") == 1:
             raise ValueError(
                 f"{first!r} and {name!r} cannot be compared: true_x='perpendicular' gives a "

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from bayesreg import plots
 from bayesreg.data.data import Data
 from bayesreg.model.specification import Specification
-from bayesreg.results import criteria, inversion, latex, prediction
+from bayesreg.results import criteria, inversion, latex, prediction, truths
 from bayesreg.results.posterior import Posterior
 from bayesreg.results.rows import per_row, pointwise, totals
 from bayesreg.results.summary import Summary, summarise
@@ -114,6 +114,7 @@ class Fit:
         new_object: bool = False,
         y_err: Any = None,
         x_err: Any = None,
+        group: Any = None,
     ) -> pd.DataFrame:
         """`mean`, `sd`, `lower`, `upper` and `median` of y at each x.
 
@@ -126,8 +127,12 @@ class Fit:
         new_object
             False for the relation itself. True for a new object that is no outlier: this adds
             the intrinsic scatter, and the measurement errors `y_err` and `x_err` if given.
+        group
+            With `Groups`: one label, or one a row. A label that was not fitted is a new group.
+            Without it the relation is the one that all groups share, and a new object is of a
+            new group.
         """
-        return prediction.predict(self._posterior, x, level, new_object, y_err, x_err)
+        return prediction.predict(self._posterior, x, level, new_object, y_err, x_err, group)
 
     def covariance(self, x: Any) -> pd.DataFrame:
         """The covariance of the relation between each pair of x; `predict` gives its mean."""
@@ -145,8 +150,9 @@ class Fit:
     def residuals(self, *, standardised: bool = False) -> pd.Series:
         """y less the relation at the measured x; NaN for a limit, which has no residual.
 
-        If `standardised`, divided by the spread expected from the errors and the scatter; with
-        log scatter, the unit normal value that has the same probability below it.
+        If `standardised`, divided by the spread expected from the errors and the scatter; where
+        those are not Gaussian, or rows were selected, the unit normal value that has the same
+        probability below it.
         """
         return self._rows["standardised_residual" if standardised else "residual"].rename(
             "residual"
@@ -160,6 +166,11 @@ class Fit:
     @cached_property
     def _rows(self) -> pd.DataFrame:
         return self._saved.rows if self._saved else per_row(self._posterior)
+
+    def true_values(self, *, level: float = 0.68) -> pd.DataFrame:
+        """Each row's true `x` and `y`, given all the data: the median, and `_lower`, `_upper`,
+        `_mean` and `_sd`. With several predictors, the columns are `x[name]` and so on."""
+        return truths.true_values(self._posterior, level)
 
     def score(self, data: Data | None = None) -> pd.Series:
         """How well the fit predicts `data`, by default its own.

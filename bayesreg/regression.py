@@ -32,6 +32,9 @@ class Regression(Specification):
     scatter
         Whether true values scatter about it, with a standard deviation `scatter` along y.
         With "log" the scatter is log-normal, in dex, and the mean is the median of true y.
+    tails
+        With "student" the scatter follows Student's t, with the scale `scatter` and `nu` degrees of
+        freedom. The measurement errors stay Gaussian.
     outliers
         Whether a share `p_b` of the rows comes instead from a background N(`mu_b`, `V_b`).
     true_x

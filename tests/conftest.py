@@ -19,12 +19,17 @@ def _close_figures():
 
 
 @pytest.fixture(scope="session")
-def reference():
-    """Reads a public data set with known answers. Their licences keep them out of the project."""
+def reference_folder():
+    """Public data sets with known answers. Their licences keep them out of the project."""
     folder = os.environ.get("BAYESREG_REFERENCE_DATA")
     if not folder:
         pytest.skip("BAYESREG_REFERENCE_DATA does not name the folder of reference data")
-    return lambda name: pd.read_csv(Path(folder) / f"{name}.csv")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def reference(reference_folder):
+    return lambda name: pd.read_csv(reference_folder / f"{name}.csv")
 
 
 @pytest.fixture(scope="session")

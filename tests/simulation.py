@@ -45,6 +45,11 @@ def mcse(values, method="mean"):
     return array_stats.mcse(np.asarray(values), chain_axis=0, draw_axis=1, method=method)
 
 
+def sigmas_from(fit, name, truth):
+    row = fit.summary().loc[name]
+    return abs(row["mean"] - truth) / row["sd"]
+
+
 def assert_moments(values, mean, sd, *, slack=0.0):
     """Draws (chain, draw, ...) have this mean and sd to 4 Monte Carlo errors, plus any `slack`
     by which the reference is itself uncertain."""

@@ -161,8 +161,8 @@ def test_files_that_are_not_whole_fits_are_refused(tmp_path, robust):
     with pytest.raises(ValueError, match="not a fit saved by bayesreg"):
         br.load(tmp_path / "foreign.nc")
     with h5py.File(shutil.copy(good, tmp_path / "newer.nc"), "r+") as file:
-        file.attrs["bayesreg_format"] = 2
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+        file.attrs["bayesreg_format"] = 99
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         br.load(tmp_path / "newer.nc")
 
 
@@ -180,13 +180,13 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch, robust, 
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
 
 
-@pytest.mark.parametrize("name", ["line", "bases", "process", "exact", "curve"])
-def test_files_of_format_1_open_whole(name):
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.nc")), ids=lambda path: path.stem)
+def test_files_of_every_format_open_whole(path):
     """These files stay for good. Their stored values come from the version that wrote them."""
-    fit = br.load(FIXTURES / f"format-1-{name}.nc", functions=[decay] * (name == "curve"))
-    with az.from_netcdf(FIXTURES / f"format-1-{name}.nc") as stored:
+    fit = br.load(path, functions=[decay] * path.stem.endswith("curve"))
+    with az.from_netcdf(path) as stored:
         expected = stored["log_likelihood"]["y"].to_numpy()
     np.testing.assert_allclose(fit.idata["log_likelihood"]["y"], expected, atol=1e-6)
-    predicted = fit.predict(fit.data.keywords()["x"])["mean"]
+    predicted = fit.predict(fit.data.keywords()["x"], group=fit.data.group)["mean"]
     assert np.all(abs(predicted - fit.rows()["fitted"]) < 0.05 * fit.rows()["fitted_sd"])
     assert fit.latex().startswith("$")

@@ -4,14 +4,9 @@ import numpy as np
 import pytest
 
 import bayesreg as br
-from tests.simulation import SCATTER, SLOPE, assert_same_posterior, draws, simulate
+from tests.simulation import SCATTER, SLOPE, assert_same_posterior, draws, sigmas_from, simulate
 
 EVERYTHING = simulate(150, x_err=0.4, limits=0.2, outliers=0.1)
-
-
-def sigmas_from(fit, name, truth):
-    row = fit.summary().loc[name]
-    return abs(row["mean"] - truth) / row["sd"]
 
 
 @pytest.mark.parametrize("population", ["gaussian", "exponential", "two-humped"])

@@ -15,11 +15,14 @@ from bayesreg import plots
 from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
 from bayesreg.data.matching import like_fitted, new_rows
+from bayesreg.model.combinations import OF_DATA
 from bayesreg.results.prediction import interval
 from bayesreg.results.rows import totals
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_BEYOND_THEM = "two-sided x errors", "two-sided y errors", "selection", "y_cov", "weights"
 
 type Vector = NDArray[np.float64]
 
@@ -34,7 +37,10 @@ class Estimator(ABC):
     def fit(self, data: Data) -> "Estimate":
         if not isinstance(data, Data):
             raise ValueError(f"Expected br.Data(x, y, ...), but got a {type(data).__name__}.")
-        if not (detected := data.detected).all():
+        for name in _BEYOND_THEM:
+            if OF_DATA[name](data):
+                raise ValueError(f"{type(self).__name__} cannot use {name}. Fit a Regression.")
+        if not (detected := data.measured).all():
             Rows(data.index).refuse(
                 ~detected & (not self.drop_limits),
                 f"{type(self).__name__} cannot use the limit in {{row}}. Fit a Regression, or pass "
@@ -140,7 +146,7 @@ class Estimate:
     def pointwise(self, data: Data) -> tuple[Vector, Vector]:
         """Each row's residual, NaN for a limit; and NaN, as there is no predictive density."""
         data = like_fitted(self.data, data)
-        residual = np.where(data.detected, data.y - self._heights(data), np.nan)
+        residual = np.where(data.measured, data.y - self._heights(data), np.nan)
         return residual, np.full(len(data), np.nan)
 
     def residuals(self, *, standardised: bool = False) -> pd.Series:

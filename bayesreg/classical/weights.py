@@ -50,6 +50,8 @@ class Weights:
         relation = Relation.of(mean, Setting(data, scales, mean.wants_intercept, {}))
         if relation.processes:
             raise ValueError("A GP has no least-squares fit. Its counterpart is KernelRidge().")
+        if relation.groups:
+            raise ValueError("Groups has no least-squares fit. Use a categorical predictor.")
         names = [term.name for term in relation.linear]
         names += [name for curve in relation.curves for name in curve.estimates]
         if len({*names, relation.intercept}) <= len(names):

@@ -1,7 +1,7 @@
 """The `Data` container."""
 
 from collections.abc import Mapping, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -9,13 +9,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesreg.data import survey
 from bayesreg.data.categories import Categories, decode, encode
 from bayesreg.data.columns import Rows, as_array, describe
-from bayesreg.data.covariances import check_possible, correlations, covariances
+from bayesreg.data.covariances import between_rows
+from bayesreg.data.errors import measure_errors
 from bayesreg.data.predictors import Columns, as_columns, split_like_x, split_x
-from bayesreg.data.units import converted, error_factor, unit_of
+from bayesreg.data.units import to_units
+from bayesreg.data.words import in_words
 
 MOST_ROWS, MOST_PREDICTORS = 10_000_000, 1000
+# Each side of an error keeps a trace of width.
+_LOPSIDED = 1 - 1e-6
+OPTIONAL = {"optional": True}
+"""Marks a field that adds nothing to a digest while it has its default."""
+BY_ROW = (
+    "y_err", "y_err_low", "y_err_high", "upper", "lower", "selected_above", "selected_below",
+    "weights", "group",
+)  # fmt: skip
+LIKE_X = "x_err", "x_err_low", "x_err_high", "xy_corr", "x_upper", "x_lower"
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -41,6 +53,20 @@ class Data:
         (d, d) for all rows.
     upper, lower
         Masks of the rows whose y is an upper or a lower limit.
+    y_err_low, y_err_high, x_err_low, x_err_high
+        In place of `y_err` or `x_err`: how far the error bar reaches below and above the value.
+        The lower side may be written negative.
+    x_upper, x_lower
+        Masks of the rows whose x is a limit: shaped like x, or a dict by predictor's name.
+    y_cov
+        In place of `y_err`, where the rows' errors are correlated: shape (n, n).
+    selected_above, selected_below
+        A row is in the sample only because its measured y lay above, or below, this threshold:
+        one number, or one a row.
+    weights
+        Each multiplies its row's log-likelihood. They are not normalised.
+    group
+        Each row's label, for `Groups`.
     categorical
         The names of predictors that are labels, not numbers; or a dict of their levels. pandas
         categoricals need no naming. Each level but the first becomes an indicator, after the
@@ -56,7 +82,10 @@ class Data:
     x, x_err, xy_corr
         Shape (n,) for one predictor, else (n, d). What was not given is 0.
     y, y_err, upper, lower
-        Shape (n,).
+        Shape (n,). Beside two sides or a covariance, an error is their mean or the root of its
+        diagonal. That serves for scaling, and is never fitted.
+    the other arguments
+        As arrays, or None where they were not given.
     x_names, y_name, index
         The names of the columns and the labels of the rows, taken from pandas objects.
     """
@@ -75,6 +104,17 @@ class Data:
     units: dict[str, str]
     constants: Mapping[str, float]
     index: pd.Index
+    y_err_low: Any = field(default=None, metadata=OPTIONAL)
+    y_err_high: Any = field(default=None, metadata=OPTIONAL)
+    x_err_low: Any = field(default=None, metadata=OPTIONAL)
+    x_err_high: Any = field(default=None, metadata=OPTIONAL)
+    x_upper: Any = field(default=None, metadata=OPTIONAL)
+    x_lower: Any = field(default=None, metadata=OPTIONAL)
+    y_cov: Any = field(default=None, metadata=OPTIONAL)
+    selected_above: Any = field(default=None, metadata=OPTIONAL)
+    selected_below: Any = field(default=None, metadata=OPTIONAL)
+    weights: Any = field(default=None, metadata=OPTIONAL)
+    group: Any = field(default=None, metadata=OPTIONAL)
 
     def __init__(
         self,
@@ -87,17 +127,24 @@ class Data:
         x_cov: Any = None,
         upper: Any = None,
         lower: Any = None,
+        y_err_low: Any = None,
+        y_err_high: Any = None,
+        x_err_low: Any = None,
+        x_err_high: Any = None,
+        x_upper: Any = None,
+        x_lower: Any = None,
+        y_cov: Any = None,
+        selected_above: Any = None,
+        selected_below: Any = None,
+        weights: Any = None,
+        group: Any = None,
         categorical: Any = None,
         units: Mapping[str, Any] | None = None,
         constants: Mapping[str, float] | None = None,
     ) -> None:
-        if x_err is not None and x_cov is not None:
-            raise ValueError("Give x_err or x_cov, not both: x_cov holds x_err² on its diagonal.")
-        if xy_corr is not None and (y_err is None or (x_err is None and x_cov is None)):
-            raise ValueError("xy_corr correlates the errors in x and y: give x_err and y_err too.")
-        x = as_columns(x)
-
-        rows = _rows(y, x, y_err, x_err, xy_corr, upper, lower)
+        given = {name: each for name, each in locals().items() if name != "self"}
+        given["x"] = x = as_columns(x)
+        rows = _rows(y, x, *(given[name] for name in (*BY_ROW, *LIKE_X)))
         count = len(rows.labels)
         columns = split_x(x)
         for label, column in columns.values():
@@ -111,54 +158,32 @@ class Data:
         if len(names) > MOST_PREDICTORS:
             raise ValueError(f"x has {len(names)} predictors, and the most is {MOST_PREDICTORS}.")
 
-        def like_x(argument: str, values: Any) -> Columns:
-            given = {} if values is None else split_like_x(argument, values, numeric, count)
-            return {name: given.get(name, (argument, 0.0)) for name in names}
+        def like_x(argument: str) -> Columns:
+            own = given[argument]
+            return {} if own is None else split_like_x(argument, own, numeric, count)
 
         values: dict[str, Any] = {
-            "x": _side_by_side([rows.numbers(*column) for column in columns.values()]),
+            "x": np.column_stack([rows.numbers(*column) for column in columns.values()]),
             "y": rows.numbers(describe("y", y), y),
-            "upper": rows.mask(describe("upper", upper), False if upper is None else upper),
-            "lower": rows.mask(describe("lower", lower), False if lower is None else lower),
         }
-        rows.refuse(
-            values["upper"] & values["lower"],
-            "upper and lower are both set in {row}, but a row can be only one kind of limit.",
-        )
-        limit = values["upper"] | values["lower"]
-        values["y_err"] = rows.errors(
-            describe("y_err", y_err), 0.0 if y_err is None else y_err, may_be_missing=limit
-        )
-        if x_cov is None:
-            errors = [rows.errors(*column) for column in like_x("x_err", x_err).values()]
-            values["x_err"] = _side_by_side(errors)
-        elif unit_of(x_cov):
-            raise ValueError("x_cov takes plain numbers, in the units of x.")
-        else:
-            x_cov = covariances(rows, x_cov, len(numeric))
-            x_cov = np.pad(x_cov, ((0, 0), *[(0, len(indicators))] * 2))
-            values["x_err"] = np.sqrt(np.diagonal(x_cov, axis1=1, axis2=2))
-        values["xy_corr"] = np.zeros(values["x"].shape)
-        if xy_corr is not None:
-            no_error_bar = limit & (values["y_err"] == 0)
-            each = like_x("xy_corr", xy_corr).values()
-            values["xy_corr"] = _side_by_side(
-                [correlations(rows, *own, no_error_bar) for own in each]
-            )
-        if xy_corr is not None or x_cov is not None:
-            check_possible(rows, values["x_err"], x_cov, values["xy_corr"], values["y_err"])
-
+        values |= survey.limits(rows, given, like_x, names)
+        values |= survey.membership(rows, given)
+        values |= measure_errors(rows, given, values, like_x, names, len(numeric))
         y_name = "y" if getattr(y, "name", None) is None else str(y.name)
-        arguments = {"x": x, "y": y, "x_err": x_err, "y_err": y_err}
-        values["units"] = _to_units(values, arguments, [*numeric, y_name], units or {})
-        for name in ("x", "x_err", "xy_corr"):
-            values[name] = values[name][:, 0] if len(names) == 1 else values[name]
+        values["units"] = to_units(values, given, [*numeric, y_name], units or {})
+        for axis in "xy":
+            if f"{axis}_err_low" in values:
+                values[f"{axis}_err"] = (values[f"{axis}_err_low"] + values[f"{axis}_err_high"]) / 2
+        if y_cov is not None:
+            values["y_cov"] = between_rows(rows, y_cov)
+            values["y_err"] = np.sqrt(np.diagonal(values["y_cov"]))
+        survey.check_selected(rows, values)
+        if len(names) == 1:
+            values |= {name: values[name][:, 0] for name in ("x", *LIKE_X) if name in values}
         values["constants"] = _constants({} if constants is None else constants)
         values["categories"] = categories
         self.__setstate__(
-            values
-            | {"x_cov": x_cov, "x_names": tuple(names), "index": rows.labels}
-            | {"y_name": y_name}
+            values | {"x_names": tuple(names), "index": rows.labels, "y_name": y_name}
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -179,21 +204,47 @@ class Data:
 
     def describe(self) -> str:
         """One line on what the data hold."""
-        y, *x = map(self.title, (self.y_name, *self.x_names))
-        against = ", ".join(x) if len(x) <= 12 else f"{len(x)} predictors"
-        parts = [f"{len(self)} rows of {y} against {against}"]
-        with_errors = [name for name in ("x", "y") if getattr(self, f"{name}_err").any()]
-        if with_errors:
-            parts.append(f"errors in {' and '.join(with_errors)}")
-        for kind in ("upper", "lower"):
-            if count := getattr(self, kind).sum():
-                parts.append(f"{count} {kind} limit{'s' * int(count > 1)}")
-        return "; ".join(parts)
+        return in_words(self)
+
+    def skew(self, axis: str) -> NDArray[np.float64] | None:
+        """For "x" or "y", each error's upper side less its lower, over their sum."""
+        low, high = (getattr(self, f"{axis}_err_{side}") for side in ("low", "high"))
+        if low is None:
+            return None
+        skew = (high - low) / np.where(high + low > 0, high + low, 1)
+        return skew.round(12).clip(-_LOPSIDED, _LOPSIDED)
+
+    @property
+    def x_side(self) -> NDArray[np.float64] | None:
+        """Shape (n, d): 1 for an upper limit in x, -1 for a lower one, else 0."""
+        if self.x_upper is None:
+            return None
+        return (self.x_upper.astype(float) - self.x_lower).reshape(len(self), -1)
+
+    @property
+    def uncertain(self) -> NDArray[np.bool_]:
+        """Mask of the predictors that have errors or limits."""
+        has_errors = self.x_err.reshape(len(self), -1).any(axis=0)
+        return has_errors if (side := self.x_side) is None else has_errors | side.any(axis=0)
+
+    @property
+    def measured(self) -> NDArray[np.bool_]:
+        """Mask of the rows that are limits in neither x nor y."""
+        return self.detected if (side := self.x_side) is None else self.detected & ~side.any(axis=1)
 
     @property
     def detected(self) -> NDArray[np.bool_]:
-        """Mask of the rows that are not limits."""
+        """Mask of the rows whose y is not a limit."""
         return ~(self.upper | self.lower)
+
+    @property
+    def is_selected(self) -> bool:
+        return not (self.selected_above is None and self.selected_below is None)
+
+    @property
+    def hides_x(self) -> bool:
+        """Whether selection, or limits in x, keep part of the population of x from view."""
+        return self.is_selected or bool(np.any(self.x_side))
 
     @property
     def has_error(self) -> NDArray[np.bool_]:
@@ -220,43 +271,49 @@ class Data:
         """Some of the rows, by position or by mask."""
         state = vars(self) | {"index": self.index[rows]}
         state |= {k: each[rows] for k, each in state.items() if isinstance(each, np.ndarray)}
+        if self.y_cov is not None:
+            state["y_cov"] = state["y_cov"][:, rows]
         some = object.__new__(Data)
         some.__setstate__(state)
         return some
 
     def keywords(self) -> dict[str, Any]:
         """The arguments that give these data again."""
-        x = pd.DataFrame(self.predictors, self.index, self.x_names)
-        given = {
-            "x": decode(x, self.categories),
-            "y": pd.Series(self.y, self.index, name=self.y_name),
-        }
-        given |= {name: getattr(self, name) for name in ("y_err", "upper", "lower", "constants")}
-        if d := self.indicates.count(None):
-            given["xy_corr"] = self.xy_corr.reshape(len(self), -1)[:, :d]
-            if self.x_cov is None:
-                given["x_err"] = self.x_err.reshape(len(self), -1)[:, :d]
-            else:
-                given["x_cov"] = self.x_cov[:, :d, :d]
-        return given | {"categorical": self.categories, "units": self.units}
+        return keywords_of(vars(self))
 
     def error_covariance(self) -> dict[tuple[int, int], NDArray[np.float64]]:
         """Entries j ≤ k of each row's covariance of (x₀, ..., y); those all 0 are left out.
 
-        The variance of y, at (d, d), is always there.
+        The variances of y and of the uncertain predictors are always there.
         """
         d = len(self.x_names)
         x_err, xy_corr = self.x_err.reshape(-1, d), self.xy_corr.reshape(-1, d)
-        uncertain = np.flatnonzero(x_err.any(axis=0)).tolist()
-        entries = {(j, j): x_err[:, j] ** 2 for j in uncertain}
-        entries |= {(j, d): xy_corr[:, j] * x_err[:, j] * self.y_err for j in uncertain}
+        uncertain = np.flatnonzero(self.uncertain).tolist()
+        entries = {(j, d): xy_corr[:, j] * x_err[:, j] * self.y_err for j in uncertain}
         if self.x_cov is not None:
             entries |= {(j, k): self.x_cov[:, j, k] for j in uncertain for k in uncertain if j < k}
-        return {at: entry for at, entry in entries.items() if entry.any()} | {(d, d): self.y_err**2}
+        variances = {(j, j): x_err[:, j] ** 2 for j in uncertain} | {(d, d): self.y_err**2}
+        return variances | {at: entry for at, entry in entries.items() if entry.any()}
 
 
-def _side_by_side(columns: list[NDArray[np.float64]]) -> NDArray[np.float64]:
-    return np.column_stack(columns) if len(columns) > 1 else columns[0][:, None]
+def keywords_of(state: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `Data`, from its attributes by name."""
+    index, categories = state["index"], state["categories"]
+    x = pd.DataFrame(state["x"].reshape(len(index), -1), index, list(state["x_names"]))
+    x = decode(x, categories)
+    given = {name: state.get(name) for name in (*BY_ROW, "y_cov", "units", "constants")}
+    if d := x.shape[1] - len(categories):
+        own = [name for name in LIKE_X if state.get(name) is not None]
+        given |= {name: state[name].reshape(len(index), -1)[:, :d] for name in own}
+        given["x_cov"] = None if state.get("x_cov") is None else state["x_cov"][:, :d, :d]
+    given = {name: each for name, each in given.items() if each is not None}
+    for axis in "xy":
+        if f"{axis}_err_low" in given or f"{axis}_cov" in given:
+            del given[f"{axis}_err"]
+    if not np.any(given.get("xy_corr")):
+        given.pop("xy_corr", None)
+    y = pd.Series(state["y"], index, name=state["y_name"])
+    return {"x": x, "y": y, "categorical": categories} | given
 
 
 def _rows(y: Any, *others: Any) -> Rows:
@@ -281,27 +338,3 @@ def _constants(constants: Any) -> dict[str, float]:
         if not (isinstance(value, Real) and np.isfinite(float(value))):
             raise ValueError(f"constants[{name!r}] must be one finite number, not {value!r}.")
     return {name: float(value) for name, value in constants.items()}
-
-
-def _to_units(
-    values: dict[str, Any], given: Mapping[str, Any], names: list[str], wanted: Mapping[str, Any]
-) -> dict[str, str]:
-    """Convert x, y and their errors in `values`, in place, from the units of the `given` arguments.
-
-    NumPy drops an astropy unit without a word, which would rescale the error bars.
-    """
-    found = {}
-    for j, name in enumerate(names):
-        axis = "y" if j == len(names) - 1 else "x"
-        own, of_errors = (
-            unit_of(each.get(name) if isinstance(each, Mapping) else each)
-            for each in (given[axis], given[f"{axis}_err"])
-        )
-        at: Any = np.s_[:] if axis == "y" else np.s_[:, j]
-        if unit := wanted.get(name, own):
-            found[name] = str(unit)
-        if own:
-            values[axis][at] = converted(repr(name), values[axis][at], own, found[name])
-        if of_errors:
-            values[f"{axis}_err"][at] *= error_factor(f"{axis}_err", of_errors, found.get(name))
-    return found

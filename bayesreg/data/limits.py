@@ -31,9 +31,9 @@ def own_marks(table: Table, name: str) -> Marked:
 
 
 def with_marks(table: Table, marked: Marked, argument: str, name: str) -> Marked:
-    """Add the limits of the column that `argument`, upper or lower, names."""
+    """Add the limits of the column that `argument`, which ends in upper or lower, names."""
     rows, label = Rows(table.frame.index), f"{argument} (column {name!r})"
-    own, values = 1.0 if argument == "upper" else -1.0, marked.values
+    own, values = 1.0 if argument.endswith("upper") else -1.0, marked.values
     side: Any = cells.signs(label, table.frame[name])
     flags = table.frame[name].to_numpy() if side is None else side
     if (
@@ -57,7 +57,7 @@ def with_marks(table: Table, marked: Marked, argument: str, name: str) -> Marked
             rows.refuse(
                 is_filled & values.notna().to_numpy() & (values.to_numpy() != given),
                 f"{label} must be True/False, 0/1, < and >, or hold the limits and be empty for "
-                "detections. It has {value} beside a measured y in {row}.",
+                "detections. It has {value} beside a measured value in {row}.",
                 given,
             )
             values, side = values.mask(is_filled, given), np.where(signs, signs, own * is_filled)

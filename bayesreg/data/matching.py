@@ -11,7 +11,7 @@ from bayesreg.data.predictors import as_columns
 from bayesreg.data.units import converted, unit_of
 
 
-def new_rows(fitted: Data, x: Any, y_err: Any = None, x_err: Any = None) -> Data:
+def new_rows(fitted: Data, x: Any, y_err: Any = None, x_err: Any = None, group: Any = None) -> Data:
     """Rows at `x`, whose columns are matched to the fitted predictors by name if they have one."""
     names = fitted.column_names
     x = as_columns(x)
@@ -38,7 +38,7 @@ def new_rows(fitted: Data, x: Any, y_err: Any = None, x_err: Any = None) -> Data
         if unit := units.get(name, data.units.get(own)):
             x[name] = converted(f"x ({name!r})", x[name].to_numpy(), unit, fitted.units.get(name))
     y = pd.Series(data.y, data.index, name=fitted.y_name)
-    return Data(x, y, y_err=y_err, x_err=x_err, categorical=levels, units=fitted.units)
+    return Data(x, y, y_err=y_err, x_err=x_err, group=group, categorical=levels, units=fitted.units)
 
 
 def like_fitted(fitted: Data, data: Data) -> Data:

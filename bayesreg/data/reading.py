@@ -1,36 +1,30 @@
 """Read `Data` from the named columns of a table."""
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesreg.data import cells, units
-from bayesreg.data.columns import Rows, describe
+from bayesreg.data import cells
+from bayesreg.data.columns import Rows, as_array
 from bayesreg.data.data import Data
 from bayesreg.data.layout import Wanted, key
-from bayesreg.data.limits import own_marks, with_marks
+from bayesreg.data.measured import Measured, numbers, take
 from bayesreg.data.tables import Table, open_table
 
 type Column = str | float
 type PerPredictor = Column | Sequence[Column] | Mapping[str, Column]
 
-# Beyond this error, as a share of its value, the error of a logarithm is far from Gaussian.
-_MOST_RELATIVE_ERROR = 1 / 3
-
-
-@dataclass(frozen=True)
-class _Measured:
-    values: pd.Series
-    unit: str | None
-    errors: Any = None
-    correlation: Any = None
+_OF_X = "x_err", "x_err_low", "x_err_high", "xy_corr", "x_upper", "x_lower"
+_OF_Y = "y_err", "y_err_low", "y_err_high", "upper", "lower", "selected_above", "selected_below"
+_NO_COLUMNS = "source", "y_cov", "limit_sigma", "drop_missing", "sheet", "decimal", "constants"
 
 
 def read(
@@ -44,6 +38,17 @@ def read(
     x_cov: Sequence[Sequence[Column]] | None = None,
     upper: str | None = None,
     lower: str | None = None,
+    y_err_low: Column | None = None,
+    y_err_high: Column | None = None,
+    x_err_low: PerPredictor | None = None,
+    x_err_high: PerPredictor | None = None,
+    x_upper: PerPredictor | None = None,
+    x_lower: PerPredictor | None = None,
+    y_cov: Any = None,
+    selected_above: Column | None = None,
+    selected_below: Column | None = None,
+    weights: Column | None = None,
+    group: str | None = None,
     limit_sigma: float | None = None,
     categorical: str | Sequence[str] = (),
     log10: str | Sequence[str] = (),
@@ -56,18 +61,20 @@ def read(
     """Take `Data` from a file, or from a pandas, Polars or astropy table.
 
     The keywords of `Data` name columns here, as col1, col2, ... if there is no header. A number
-    stands for a constant error. With several predictors, `x_err` and `xy_corr` are lists in the
+    stands for a constant. With several predictors, the keywords that describe x are lists in the
     order of `x`, or dicts by the predictor's name, and `x_cov` is a list of the matrix's rows.
 
     Parameters
     ----------
-    upper, lower
-        A column of 0/1 or true/false, of < and >, or of the limits themselves. A < or > in y's own
-        cell, or in a column called l_<y>, marks a limit without them.
+    upper, lower, x_upper, x_lower
+        A column of 0/1 or true/false, of < and >, or of the limits themselves. A < or > in a
+        value's own cell, or in a column called l_<name>, marks a limit without them.
+    y_cov
+        The matrix, or a file that holds it, with a row and a column for each row of the table.
     limit_sigma
-        The limits are this many times their noise, which becomes their error.
+        The limits in y are this many times their noise, which becomes their error.
     log10
-        The columns of x or y whose logarithm is fitted. Their errors are converted.
+        The columns of x or y whose logarithm is fitted. Errors and thresholds are converted.
     label
         The column that names the rows.
     drop_missing
@@ -77,9 +84,9 @@ def read(
     decimal
         "." or ",", where the file leaves that in doubt.
     """
+    asked = dict(locals())
     names, categorical, log10 = _listed(x), _listed(categorical), _listed(log10)
-    asked = {"columns": [x, y, y_err, x_err, xy_corr, x_cov, upper, lower], "label": label}
-    table = open_table(source, wanted_by(asked | {"categorical": categorical}), sheet, decimal)
+    table = open_table(source, wanted_by(asked), sheet, decimal)
     if label is not None and label != table.frame.index.name:
         table = replace(table, frame=table.frame.set_index(table.find("label", label), drop=False))
     spellings = {key(name): name for name in (*names, y)}
@@ -99,63 +106,63 @@ def read(
             labels[name] = column.map(_trimmed, na_action="ignore")
         else:
             numeric.append(name)
-    errors = _per_predictor("x_err", x_err, numeric)
-    correlations = _per_predictor("xy_corr", xy_corr, numeric)
-    predictors = [
-        _predictor(table, name, errors.get(name), correlations.get(name)) for name in numeric
-    ]
-    response, side = _response(table, y, y_err, {"upper": upper, "lower": lower}, limit_sigma)
-    matrix = [[_numbers(table, "x_cov", entry) for entry in row] for row in x_cov or ()]
-    for name in log10:
-        own = y_err if name == y else errors.get(name)
-        if any(table.units.get(each, "").startswith(("dex", "[")) for each in table.matches(own)):
-            raise ValueError(f"log10 converts linear errors, but those of {name!r} are in dex.")
-    if matrix and set(log10) & set(names):
-        raise ValueError("log10 converts x_err, but not x_cov.")
+    of_x = {argument: _per_predictor(argument, asked[argument], numeric) for argument in _OF_X}
+    named = {name: {argument: of_x[argument].get(name) for argument in _OF_X} for name in numeric}
+    predictors = [Measured.of(table, "x", name, named[name]) for name in numeric]
+    named[y] = {argument: asked[argument] for argument in _OF_Y}
+    response = Measured.of(table, "y", y, named[y])
+    if limit_sigma is not None:
+        response = response.with_noise_of_limits(limit_sigma)
+    matrix = [[numbers(table, "x_cov", entry) for entry in row] for row in x_cov or ()]
+    _check_logarithms(table, {name: named.get(name, {}) for name in log10})
+    for argument, own in (("x_cov", names), ("y_cov", [y])):
+        if asked[argument] is not None and set(log10) & set(own):
+            raise ValueError(f"log10 converts {argument[0]}_err, but not {argument}.")
+    given: dict[str, Any] = {}
+    if weights is not None:
+        given["weights"] = numbers(table, "weights", weights)
+    if group is not None:
+        given["group"] = table.frame[table.find("group", group)].map(_trimmed, na_action="ignore")
 
-    needed = [response.values, side, *labels.values(), *(entry for row in matrix for entry in row)]
-    needed += [part for each in predictors for part in (each.values, each.errors)]
-    optional = [response.errors, *(each.correlation for each in predictors)]
-    keep: Any = slice(None)
-    if drop_missing:
-        keep = ~(_any_missing(needed, len(side)) | _any_missing(optional, len(side)) & (side == 0))
-        _say_dropped(keep)
-    else:
-        Rows(table.frame.index).refuse(np.isnan(side), "The flag of limits is missing in {row}.")
-
-    def kept(column: Any) -> Any:
-        return column[keep] if isinstance(column, pd.Series) else column
-
-    def final(each: _Measured) -> _Measured:
-        each = _Measured(kept(each.values), each.unit, kept(each.errors), kept(each.correlation))
-        return _logarithm(each) if each.values.name in log10 else each
-
-    response, predictors, side = final(response), list(map(final, predictors)), side[keep]
-    given: dict[str, Any] = {
-        argument: {p.values.name: part for p in predictors if (part := getattr(p, own)) is not None}
-        for argument, own in (("x_err", "errors"), ("xy_corr", "correlation"))
-    }
+    others = [*labels.values(), *given.values(), *(entry for row in matrix for entry in row)]
+    keep: Any = _complete(response, predictors, others) if drop_missing else slice(None)
+    response, *predictors = (
+        each.take(keep).logarithm() if each.values.name in log10 else each.take(keep)
+        for each in (response, *predictors)
+    )
+    given = {argument: take(column, keep) for argument, column in given.items()}
+    for each in (response, *predictors):
+        problem = f"The flag of limits in {each.values.name!r} is missing in {{row}}."
+        Rows(each.values.index).refuse(np.isnan(each.side), problem)
+    for each in predictors:
+        masks = {"x_upper": each.side > 0, "x_lower": each.side < 0} if each.side.any() else {}
+        for argument, part in (each.parts | masks).items():
+            given.setdefault(argument, {})[each.values.name] = part
     if matrix:
-        full = [[np.broadcast_to(kept(entry), side.shape) for entry in row] for row in matrix]
+        full = [
+            [np.broadcast_to(take(e, keep), response.side.shape) for e in row] for row in matrix
+        ]
         given["x_cov"] = np.moveaxis(np.array(full), -1, 0)
+    if y_cov is not None:
+        given["y_cov"] = _square(y_cov, len(table.frame), decimal)[keep][:, keep]
     return Data(
         {each.values.name: each.values for each in predictors}
-        | {k: kept(v) for k, v in labels.items()},
+        | {k: take(v, keep) for k, v in labels.items()},
         response.values,
-        y_err=response.errors,
-        upper=side > 0,
-        lower=side < 0,
+        upper=response.side > 0,
+        lower=response.side < 0,
         categorical=categorical,
         units={str(each.values.name): each.unit for each in (*predictors, response) if each.unit},
         constants=constants,
-        **{argument: value for argument, value in given.items() if len(value)},
+        **response.parts,
+        **given,
     )
 
 
 def wanted_by(keywords: dict[str, Any], *labels: str) -> Wanted:
     """The columns that these keywords of `read` name, with further ones that hold `labels`."""
-    named = [value for name, value in keywords.items() if name not in ("sheet", "decimal")]
-    texts = [keywords.get("label"), keywords.get("categorical"), labels]
+    named = [value for name, value in keywords.items() if name not in _NO_COLUMNS]
+    texts = [*map(keywords.get, ("label", "categorical", "group")), labels]
     return Wanted(_words([named, labels]), _words(texts))
 
 
@@ -180,106 +187,60 @@ def _per_predictor(argument: str, given: Any, names: list[str]) -> Mapping[str, 
         if unknown := [name for name in given if name not in names]:
             raise ValueError(f"{argument} names {unknown[0]!r}, but the predictors are {names}.")
         return given
-    if given is None or (isinstance(given, Real) and argument == "x_err"):
+    if given is None or (isinstance(given, Real) and "_err" in argument):
         return dict.fromkeys(names, given)
     if len(entries := _listed(given)) != len(names):
         raise ValueError(
             f"{argument} needs one entry for each of the {len(names)} predictors, but has "
             f"{len(entries)}. Give 0 for a predictor that has none."
         )
-    return dict(zip(names, entries, strict=True))
+    is_flag = argument in ("x_upper", "x_lower")
+    return {k: e for k, e in zip(names, entries, strict=True) if not (is_flag and e in (0, "0"))}
 
 
-def _numbers(table: Table, argument: str, name: Any, unit: str | None = None) -> Any:
-    """A column, or a constant; as errors in `unit` if the argument is one of errors."""
-    if name is None or isinstance(name, Real):
-        return name
-    if not isinstance(name, Hashable):
-        raise ValueError(f"{argument} must name a column or be one number. Arrays go to br.Data.")
-    if not table.matches(name):
-        with suppress(ValueError):
-            return float(str(name))
-    found = table.find(argument, name)
-    values, signs = cells.numbers(table.frame[found], table.decimal)
-    rows, label = Rows(values.index), describe(argument, values)
-    rows.refuse(signs != 0, f"{label} has a < or > in {{row}}, which only y may have.")
-    if argument.endswith("_err") and found in table.units:
-        array = rows.numbers(label, values, may_be_missing=True)
-        values = pd.Series(
-            array * units.error_factor(label, table.units[found], unit), values.index
-        )
-    elif not cells.is_numeric(values):
-        rows.numbers(label, values, may_be_missing=True)
-    return values.rename(name)
+def _check_logarithms(table: Table, named: Mapping[str, Mapping[str, Any]]) -> None:
+    for name, own in named.items():
+        errors = [
+            each for k, column in own.items() if "_err" in k for each in table.matches(column)
+        ]
+        if any(table.units.get(each, "").startswith(("dex", "[")) for each in errors):
+            raise ValueError(f"log10 converts linear errors, but those of {name!r} are in dex.")
 
 
-def _predictor(table: Table, name: str, errors: Any, correlation: Any) -> _Measured:
-    found = table.find("x", name)
-    values, side = own_marks(table, found)
-    Rows(values.index).refuse(
-        side != 0, f"x (column {name!r}) is a limit in {{row}}, but only y may have limits."
-    )
-    unit = table.units.get(found)
-    errors = _numbers(table, "x_err", errors, unit)
-    return _Measured(values.rename(name), unit, errors, _numbers(table, "xy_corr", correlation))
+def _square(given: Any, count: int, decimal: str | None) -> NDArray[Any]:
+    """`y_cov`, from a file without the labels that may head its rows and columns."""
+    if isinstance(given, str | PathLike) and Path(given).suffix == ".npy":
+        given = np.load(given)
+    elif isinstance(given, str | PathLike):
+        table = open_table(given, Wanted([], []), None, decimal)
+        columns = [cells.numbers(each, table.decimal)[0] for _, each in table.frame.items()]
+        given = np.column_stack([each.to_numpy() for each in columns])
+        # A header of 0, 1, 2, ..., as pandas writes it, looks like a row.
+        if len(given) == count + 1 and np.array_equal(given[0, -count:], np.arange(count)):
+            given = given[1:]
+        given = given[:, 1:] if given.shape == (count, count + 1) else given
+    if (shape := np.shape(given)) != (count, count):
+        raise ValueError(f"y_cov must have shape {(count, count)}, like the table, not {shape}.")
+    return given if hasattr(given, "unit") else as_array("y_cov", given)
 
 
-def _response(
-    table: Table, name: str, errors: Any, flags: Mapping[str, Any], sigma: float | None
-) -> tuple[_Measured, NDArray[np.float32]]:
-    found = table.find("y", name)
-    marked, unit = own_marks(table, found), table.units.get(found)
-    for argument, flag in flags.items():
-        if flag is not None:
-            marked = with_marks(table, marked, argument, table.find(argument, flag))
-    values, errors = marked.values.rename(name), _numbers(table, "y_err", errors, unit)
-    if sigma is not None:
-        is_limit, rows = abs(marked.side) == 1, Rows(values.index)
-        if not (isinstance(sigma, Real) and 0 < float(sigma) < np.inf):
-            raise ValueError(f"limit_sigma must be a positive number, not {sigma!r}.")
-        if not is_limit.any():
-            raise ValueError("limit_sigma is given, but no row is marked as a limit.")
-        noise = rows.numbers(describe("y", values), values, may_be_missing=True) / sigma
-        rows.refuse(is_limit & (noise <= 0), "limit_sigma needs limits above 0, unlike {row}.")
-        others = 0.0 if errors is None else errors
-        errors = pd.Series(
-            np.where(is_limit, noise, others), values.index, name=getattr(errors, "name", None)
-        )
-    return _Measured(values, unit, errors), marked.side
+def _complete(response: Measured, predictors: list[Measured], others: list[Any]) -> Any:
+    """Mask of the rows that lack nothing. A limit needs no error bar."""
 
+    def missing(*columns: Any) -> NDArray[np.bool_]:
+        masks = [np.asarray(pd.isna(each)) for each in columns if np.ndim(each)]
+        return np.any([np.zeros(len(response.side), bool), *masks], axis=0)
 
-def _any_missing(columns: list[Any], count: int) -> NDArray[np.bool_]:
-    masks = [np.asarray(pd.isna(each)) for each in columns if np.ndim(each)]
-    return np.any([np.zeros(count, bool), *masks], axis=0)
-
-
-def _say_dropped(keep: NDArray[np.bool_]) -> None:
-    if not keep.any():
-        raise ValueError(f"Each of the {len(keep)} rows has a missing value.")
-    if len(dropped := np.flatnonzero(~keep) + 1):
+    lacks = missing(*others)
+    for each in (response, *predictors):
+        lacks |= missing(each.values, each.side)
+        for argument, part in each.parts.items():
+            side = response.side if argument == "xy_corr" else each.side * ("_err" in argument)
+            lacks |= missing(part) & (side == 0)
+    if lacks.all():
+        raise ValueError(f"Each of the {len(lacks)} rows has a missing value.")
+    if len(dropped := np.flatnonzero(lacks) + 1):
         some = ", ".join(map(str, dropped[:10])) + ", ..." * (len(dropped) > 10)
-        message = f"Dropped {len(dropped)} of {len(keep)} rows for missing values: {some}."
+        message = f"Dropped {len(dropped)} of {len(lacks)} rows for missing values: {some}."
         warnings.warn(message, stacklevel=3)
-
-
-def _logarithm(each: _Measured) -> _Measured:
-    rows, name = Rows(each.values.index), each.values.name
-    values = rows.numbers(f"The column {name!r}", each.values)
-    advice = "To fit such rows as they were measured, use PowerLaw() with scatter='log'."
-    rows.refuse(
-        values <= 0, f"{name!r} is {{value}} in {{row}}, and has no log10. {advice}", values
-    )
-    errors = each.errors
-    if errors is not None:
-        errors = (errors / each.values).rename(getattr(errors, "name", None))
-        rows.refuse(
-            errors.to_numpy() > _MOST_RELATIVE_ERROR * (1 + 1e-9),
-            f"The error of {name!r} is over a third of its value in {{row}}, so its log10 would be "
-            f"biased. {advice}",
-        )
-        errors = errors / np.log(10)
-    inside = (
-        f"{name} / {each.unit if each.unit.isalnum() else f'({each.unit})'}" if each.unit else name
-    )
-    logarithm = pd.Series(np.log10(values), each.values.index, name=f"log10({inside})")
-    return _Measured(logarithm, None, errors, each.correlation)
+    return ~lacks

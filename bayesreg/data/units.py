@@ -1,5 +1,6 @@
 """Units, held as text. astropy is imported only where some value has one."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -45,3 +46,36 @@ def converted(label: str, values: Any, own: str | None, wanted: str | None) -> A
         return parse(str(own)).to(parse(str(wanted)), values)
     except ValueError as error:
         raise ValueError(f"{label} is in {own}, which cannot be converted to {wanted}.") from error
+
+
+def to_units(
+    values: dict[str, Any], given: Mapping[str, Any], names: list[str], wanted: Mapping[str, Any]
+) -> dict[str, str]:
+    """Convert the columns in `values`, in place, from the units of `Data`'s `given` arguments.
+
+    NumPy drops an astropy unit without a word, which would rescale the error bars.
+    """
+    found = {}
+    for j, name in enumerate(names):
+        axis = "y" if j == len(names) - 1 else "x"
+        at: Any = np.s_[:] if axis == "y" else np.s_[:, j]
+        errors = [f"{axis}_err{side}" for side in ("", "_low", "_high")]
+        thresholds = ["selected_above", "selected_below"] if axis == "y" else []
+        own = {
+            argument: unit_of(each.get(name) if isinstance(each, Mapping) else each)
+            for argument in (axis, *thresholds, *errors)
+            for each in [given[argument]]
+        }
+        if unit := wanted.get(name, own[axis]):
+            found[name] = str(unit)
+        for argument, unit in own.items():
+            if unit and argument in errors:
+                factor = error_factor(argument, unit, found.get(name))
+                # Beside two sides, a symmetric error is held as both.
+                held = errors[1:] if argument == errors[0] and errors[1] in values else [argument]
+                for each in held:
+                    values[each][at] *= factor
+            elif unit:
+                label = repr(name) if argument == axis else argument
+                values[argument][at] = converted(label, values[argument][at], unit, found.get(name))
+    return found

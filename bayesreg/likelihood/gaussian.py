@@ -25,6 +25,12 @@ class Gaussian:
     def at_least(self, variance: Array) -> "Gaussian":
         return Gaussian(self.mean, maximum(self.variance, variance))
 
+    def widened(self, variance: Array) -> "Gaussian":
+        return Gaussian(self.mean, self.variance + variance)
+
+    def matched(self) -> "Gaussian":
+        return self
+
     def mean_square(self, about: Array) -> Array:
         return (self.mean - about) ** 2 + self.variance
 
@@ -50,6 +56,9 @@ class Gaussian:
     def draw(self, uniform: Array, normal: Array) -> Array:
         """A value of y, from standard noise of the two kinds."""
         return self.mean + normal * self.variance**0.5
+
+
+STANDARD = Gaussian(0.0, 1.0)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """A row's law as a weighted sum of parts, and what each kind of row contributes under it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from bayesreg.algebra import Array, Probability, add_up, total, where
+from bayesreg.algebra import Array, Probability, add_up, maximum, minimum, total, where
 from bayesreg.likelihood.rows import Rows
 
 
@@ -29,12 +30,41 @@ def detection(part: Conditional, rows: Rows) -> Probability:
 
 
 def limit(part: Conditional, rows: Rows) -> Probability:
-    return part.at_least(rows["least_variance"]).tail(rows["y"], rows["side"])
+    part, y, side = part.at_least(rows["least_variance"]), rows["y"], rows["side"]
+    if not is_selected(rows):
+        return part.tail(y, side)
+    low, high = rows["lowest"], rows["highest"]
+    return _between(
+        part, where(side > 0, low, maximum(y, low)), where(side > 0, minimum(y, high), high)
+    )
 
 
 def hidden(part: Conditional, rows: Rows) -> Probability:
-    """A row whose y is left out, as in a refit: it could have had any value."""
-    return Probability()
+    """A row whose y is left out, as in a refit: it had any value that would have been selected."""
+    if not is_selected(rows):
+        return Probability()
+    if "least_variance" in rows:
+        part = part.at_least(rows["least_variance"])
+    if "open_side" not in rows:
+        return _between(part, rows["lowest"], rows["highest"])
+    side = rows["open_side"]
+    return part.tail(where(side > 0, rows["highest"], rows["lowest"]), side)
+
+
+OUTCOMES: dict[str, Outcome] = {"detected": detection, "limit": limit, "hidden": hidden}
+
+
+def is_selected(rows: Rows) -> bool:
+    return "lowest" in rows
+
+
+def _between(part: Conditional, low: Array, high: Array) -> Probability:
+    """A difference of the two smaller tails, which does not cancel."""
+    is_above = part.tail(low, 1.0).log() > math.log(0.5)
+    side = where(is_above, -1.0, 1.0)
+    near = part.tail(where(is_above, low, high), side)
+    far = part.tail(where(is_above, high, low), side)
+    return near.times(Probability(factor=maximum(1 - far.share_of(near), 1e-12)))
 
 
 class Part(NamedTuple):
@@ -60,9 +90,13 @@ class Law:
         """ln p(x, y)."""
         return total(self.terms(outcome, rows)).log()
 
+    def log_given(self, rows: Rows) -> Array:
+        """ln p(x, selected)."""
+        return self.log_joint(hidden, rows) if is_selected(rows) else self.evidence.log()
+
     def log_likelihood(self, outcome: Outcome, rows: Rows) -> Array:
-        """ln p(y | x)."""
-        return self.log_joint(outcome, rows) - self.evidence.log()
+        """ln p(y | x, selected)."""
+        return self.log_joint(outcome, rows) - self.log_given(rows)
 
     def background_share(self, outcome: Outcome, rows: Rows) -> Array:
         """The probability that the row is an outlier."""
@@ -72,7 +106,7 @@ class Law:
         return add_up([term.share_of(whole) for term, part in pairs if part.is_background])
 
     def draw(self, uniform: Array, normal: Array) -> Array:
-        """A measurement of y given x, never censored, from standard noise of the two kinds."""
+        """A measurement of y given x, never censored or selected, from standard noise."""
         value, passed = None, 0.0
         for part in self.parts:
             share = part.weight.share_of(self.evidence)

@@ -18,10 +18,12 @@ from bayesreg.algebra import (
     maximum,
     ndtri,
     rsqrt,
+    total,
     total_along,
     where,
 )
 from bayesreg.likelihood.gaussian import Gaussian
+from bayesreg.likelihood.quadrature import half_line
 
 _TINY = 1e-100
 
@@ -53,7 +55,7 @@ class LogScattered:
 
     def density(self, y: Array) -> Probability:
         _, centre, width = self._nearest(y)
-        p, weight = self._place(centre, width)
+        p, weight = self._place(y, centre, width)
         a, along_a = self._root(y, p)
         factor = 1 / (2 * math.pi * (along_a + self.error.variance**0.5))
         return total_along(weight.times(Probability(-0.5 * (a**2 + (a - p) ** 2), factor)))
@@ -61,7 +63,7 @@ class LogScattered:
     def tail(self, y: Array, side: Array) -> Probability:
         side = where(self.height < 0, -side, side)
         a, centre, _ = self._nearest(y)
-        p, weight = self._place(where(a * side < 0, centre, 0.0), 2**0.5)
+        p, weight = self._place(y, where(a * side < 0, centre, 0.0), 2**0.5)
         given_p = Gaussian(0.0, 2.0).tail(2 * self._root(y, p).a - p, side)
         return total_along(weight.times(Gaussian(0.0, 2.0).density(p)).times(given_p))
 
@@ -76,7 +78,7 @@ class LogScattered:
         cosine, sine = along_a * per_length, self.error.variance**0.5 * per_length
         return a, held(a * (cosine**2 - sine**2)), held(cosine + sine)
 
-    def _place(self, centre: Array, width: Array) -> tuple[Array, Probability]:
+    def _place(self, y: Array, centre: Array, width: Array) -> tuple[Array, Probability]:
         """The nodes in p, with their weights for a plain integral."""
         axes = (slice(None), *[None] * (centre.ndim + 1 - self.nodes.ndim))
         nodes = self.nodes[axes]
@@ -99,3 +101,41 @@ class LogScattered:
         true_y = size * exp(self.sigma * a)
         step = (reach - true_y - error * a) / held(self.sigma * true_y + error)
         return _Root(a + step, self.sigma * true_y * (1 + self.sigma * step))
+
+
+@dataclass(frozen=True)
+class OneSided(LogScattered):
+    """What one side of a two-sided error contributes, for its share of the mixture.
+
+    At the root ε has that side's sign on one half-line in p, to which the nodes keep.
+    """
+
+    sign: Array
+    """Of the error."""
+
+    def mean_square(self, about: Array) -> Array:
+        shift = self.sign * (2 / math.pi * self.error.variance) ** 0.5
+        return super().mean_square(about - shift) - shift**2
+
+    def tail(self, y: Array, side: Array) -> Probability:
+        """The path from the root into the tail may cross ε = 0, where the weight changes. That adds
+        a term in closed form, so that only the sum over both sides is a probability."""
+        crossed = Gaussian(0.0, 2.0).tail(self._crossing(y), side * self._mirror)
+        change = crossed.times(crossed).times(Probability(factor=-self.sign * side))
+        return total([super().tail(y, side), change])
+
+    def draw(self, uniform: Array, normal: Array) -> Array:
+        return super().draw(0.5 + 0.5 * self.sign * uniform, normal)
+
+    @property
+    def _mirror(self) -> Array:
+        return where(self.height < 0, -1.0, 1.0)
+
+    def _crossing(self, y: Array) -> Array:
+        """The p at whose root ε = 0."""
+        return log(maximum(self._mirror * y / (abs(self.height) + _TINY), _TINY)) / self.sigma
+
+    def _place(self, y: Array, centre: Array, width: Array) -> tuple[Array, Probability]:
+        step = self.sign * self._mirror * width
+        t, weight = half_line((self._crossing(y) - centre) / step)
+        return centre + step * t, weight.times(Probability(factor=2 * width))

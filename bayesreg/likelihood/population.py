@@ -8,6 +8,7 @@ the exact ones, with which true x may well be correlated.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from bayesreg.algebra import Array, Probability, add_up, combine, dot, log, rsqrt, total
 from bayesreg.likelihood.gaussian import Gaussian
@@ -45,11 +46,24 @@ class Component:
     whiten: Whitener
     distance: list[Array]
     """L⁻¹(x - μ)."""
+    log_share: Array
+    deviation: Sequence[Array]
+    """x - μ."""
+    covariance: Triangle
 
     def condition(self, law: Gaussian, coupling: Sequence[Array]) -> Gaussian:
         """`law`, of something with covariance `coupling` with x, given the measured x."""
         white = self.whiten(coupling)
         return Gaussian(law.mean + dot(white, self.distance), law.variance - dot(white, white))
+
+    def anywhere(self, at_x: Gaussian, slopes: Sequence[Array]) -> Gaussian:
+        """The law of y over the whole component, from its law if true x were the measured one."""
+        terms = [
+            (1 if j == k else 2) * slopes[j] * slopes[k] * entry
+            for j, row in enumerate(self.covariance)
+            for k, entry in enumerate(row)
+        ]
+        return Gaussian(at_x.mean - dot(slopes, self.deviation), at_x.variance + add_up(terms))
 
 
 def component(
@@ -68,10 +82,10 @@ def component(
         # The units of x go to the exponent: a product of several could overflow.
         size = row[-1] ** 0.5
         weight = weight.times(Probability(-log(size), per_diagonal * size))
-    return Component(weight, whiten, distance)
+    return Component(weight, whiten, distance, log_share, deviation, covariance)
 
 
-def density_of_x(components: Sequence[Component]) -> Probability:
+def density_of_x(components: Sequence[Any]) -> Probability:
     """With no population, x is given and has no density."""
     return total([component.weight for component in components] or [Probability()])
 

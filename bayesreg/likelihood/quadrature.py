@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
+from numpy.polynomial.legendre import leggauss
 from numpy.typing import NDArray
 
-from bayesreg.algebra import Array, Probability, total_along, where
+from bayesreg.algebra import Array, Probability, ahead, held, minimum, total_along, where
 from bayesreg.likelihood.law import Conditional
 from bayesreg.likelihood.rows import Rows, covariance_name
 
@@ -22,6 +23,8 @@ REACH = 6.0
 RESOLVED = 0.6
 """A Gaussian this many steps wide is integrated to 0.2%."""
 _MOST_HERMITE = 15
+HALF_LINE_NODES = 24
+_LEGENDRE = leggauss(HALF_LINE_NODES)
 
 
 def rule(count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -32,6 +35,15 @@ def rule(count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         nodes = np.linspace(-REACH, REACH, count)
         weights = np.exp(-0.5 * nodes**2)
     return nodes[:, None], np.log(weights / weights.sum())[:, None]
+
+
+def half_line(edge: Array) -> tuple[Array, Probability]:
+    """Nodes along a new first axis, and their weights, for the plain integral up to `edge` of
+    something about as wide as a standard normal."""
+    nodes, weights = (ahead(each, edge) for each in _LEGENDRE)
+    low = held(-((minimum(edge, 0.0) ** 2 + REACH**2) ** 0.5))
+    half = (minimum(edge, REACH) - low) / 2
+    return low + half * (1 + nodes), Probability(factor=half * weights)
 
 
 def node_rows(

@@ -73,6 +73,10 @@ class LinearTerm(Term):
     def tabulate(self, x: NDArray[np.float64], data: Data) -> dict[str, NDArray[np.float64]]:
         return {f"basis_{self.name}": np.ascontiguousarray(self.columns(x))}
 
+    def matrix(self, table: Mapping[str, Any]) -> NDArray[np.float64]:
+        """Its columns, from what `tabulate` gave."""
+        return table[f"basis_{self.name}"]
+
     def priors(self) -> list[Prior]:
         unit = self.shaped(self.unit)
         if self.shrinkage:

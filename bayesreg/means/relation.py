@@ -11,6 +11,7 @@ from bayesreg.algebra import Array, add_up
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.means.curve import CurveTerm
+from bayesreg.means.groups import GroupTerm
 from bayesreg.means.line import LineTerm
 from bayesreg.means.linear import TAILS, WIDTH, LinearTerm, Weighted
 from bayesreg.means.mean import Form, Mean, Setting, Term
@@ -78,6 +79,10 @@ class Relation:
         """The other processes."""
         return [term for term in self.terms if isinstance(term, BasisTerm)]
 
+    @property
+    def groups(self) -> list[GroupTerm]:
+        return [term for term in self.terms if isinstance(term, GroupTerm)]
+
     def served(self, predictors: int) -> NDArray[np.float64]:
         """The lowest and the highest x, by predictor, at which the relation is right."""
         low, high = np.full(predictors, -np.inf), np.full(predictors, np.inf)
@@ -101,7 +106,7 @@ class Relation:
         """The slope along each predictor that has errors, at each row; roughly."""
         x = data.predictors.T
         slopes = np.zeros(x.shape)
-        for j in np.flatnonzero(data.x_err.reshape(len(data), -1).any(axis=0)):
+        for j in np.flatnonzero(data.uncertain):
             step = 1e-3 * scales.x_spread[j] * (np.arange(len(x)) == j)[:, None]
             low, high = (
                 self.shape(values, self.tabulate(at, data) | {"x": at})

@@ -23,7 +23,7 @@ def _own(name: str, suffix: str) -> str:
     return f"{name.removesuffix('_base')}_{suffix}"
 
 
-def _linear(numbers: Mapping[str, Array], scale: Array = 1.0) -> Array:
+def proportional(numbers: Mapping[str, Array], scale: Array = 1.0) -> Array:
     return numbers["factor"] * scale
 
 
@@ -46,7 +46,7 @@ class Shrinkage(ABC):
     """λ, or None to infer it."""
 
     _family: ClassVar[tuple[str, str]] = "Normal", "sigma"
-    _with_scatter: ClassVar[Any] = _linear
+    _with_scatter: ClassVar[Any] = proportional
 
     def __post_init__(self) -> None:
         if self.strength is not None and np.ndim(
@@ -63,10 +63,12 @@ class Shrinkage(ABC):
         if self.strength is None:
             arguments = {"nu": 3.0, "sigma": 1.0}
             scale = Default(_own(name, "scale"), "HalfStudentT", arguments, bounds=_POSITIVE)
-            stretch = Stretch(_linear, (scale.name,), {"factor": 1.0}, str(self))
+            stretch = Stretch(proportional, (scale.name,), {"factor": 1.0}, str(self))
             return [scale, self._weights(name, coords, unit, stretch)]
         # With no error bars the squared residuals come unweighted.
-        recipe, inputs = (_linear, ()) if has_errors else (type(self)._with_scatter, ("scatter",))
+        recipe, inputs = (
+            (proportional, ()) if has_errors else (type(self)._with_scatter, ("scatter",))
+        )
         stretch = Stretch(recipe, inputs, {"factor": 1.0}, str(self))
         return [self._weights(name, coords, self._scale(self.strength), stretch)]
 

@@ -50,12 +50,13 @@ def add_charts(
         sizes, key=lambda name: (name not in stretched, sizes[name] * (name in stretched))
     )[::-1]
     used = pilot.inliers
-    noise = pilot.variance[used] + (1e-3 * scales.y_spread) ** 2 * (pilot.scatter == 0)
+    variance = pilot.variance[used] + (1e-3 * scales.y_spread) ** 2 * (pilot.scatter == 0)
+    noise = variance if data.weights is None else variance / data.weights[used].clip(1e-12)
     table = np.column_stack([*(blocks[name] for name in order), design.target])[used]
     root = np.linalg.qr(table / np.sqrt(noise)[:, None], mode="r")
     root = np.pad(root, ((0, table.shape[1] - len(root)), (0, 0)))
 
-    typical = 1 / np.mean(1 / noise)
+    typical = 1 / np.mean(1 / variance)
     errors = max(np.median(pilot.variance[used]) - pilot.scatter**2, 0.0)
     scaling = (errors / typical, 1 / typical) if "scatter" in (p.name for p in priors) else None
     processes = [term.name for term in relation.bases]

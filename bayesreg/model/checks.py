@@ -6,8 +6,9 @@ import numpy as np
 
 from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
-from bayesreg.likelihood.population import Population
+from bayesreg.likelihood.likelihood import Likelihood
 from bayesreg.means.relation import Relation
+from bayesreg.model.combinations import refuse_conflicts
 from bayesreg.model.design import Design
 from bayesreg.model.specification import Specification
 
@@ -19,12 +20,13 @@ def check_data(specification: Specification, data: Any) -> None:
     """Refuse rows that the likelihood cannot describe."""
     if not isinstance(data, Data):
         raise ValueError(f"Expected br.Data(x, y, ...), but got a {type(data).__name__}.")
+    refuse_conflicts(specification, data)
     rows = Rows(data.index)
-    if specification.true_x == "perpendicular":
+    if data.x_side is not None and (skew := data.skew("x")) is not None:
         rows.refuse(
-            ~data.detected,
-            "true_x='perpendicular' has no density in y, so it cannot use the limit in {row}. "
-            "Use true_x='population'.",
+            (data.x_side * skew.reshape(len(data), -1)).any(axis=1),
+            "Limits in x cannot have two-sided x errors of their own, as in {row}. Give such a "
+            "limit one side, equal sides or none.",
         )
     if specification.scatter == "log":
         rows.refuse(
@@ -47,6 +49,10 @@ def check_fit(specification: Specification, data: Data) -> None:
             f"There are no detections: upper or lower marks all {len(data)} rows as limits, and "
             "limits alone do not locate a relation."
         )
+    if not data.measured.any():
+        raise ValueError(f"Each of the {len(data)} rows is a limit in x or in y.")
+    if data.weights is not None and not data.weights[data.measured].any():
+        raise ValueError("weights is 0 in every row that is not a limit.")
     check_levels(data)
     shrinkages = [getattr(part, "shrinkage", None) for part in specification.mean.parts]
     is_fixed = any(each and each.strength for each in shrinkages)
@@ -55,7 +61,7 @@ def check_fit(specification: Specification, data: Data) -> None:
             "With log scatter and no error bars there is no sum of squares for a fixed shrinkage "
             "to penalise. Leave its strength to be inferred."
         )
-    uncertain = data.x_err.reshape(len(data), -1).any(axis=0).sum()
+    uncertain = data.uncertain.sum()
     if specification.true_x == "population" and uncertain > MOST_UNCERTAIN:
         raise ValueError(
             f"x_err is given for {uncertain} predictors, but at most {MOST_UNCERTAIN} can have "
@@ -77,15 +83,16 @@ def check_levels(data: Data) -> None:
             )
 
 
-def check_uncertain(data: Data, population: Population | None) -> None:
-    """Refuse x errors that a curved mean cannot integrate over."""
-    uncertain = set(np.flatnonzero(data.x_err.reshape(len(data), -1).any(axis=0)).tolist())
-    uncertain |= set(population.uncertain if population else ())
-    if len(uncertain) > 1:
-        raise ValueError(
-            "A curved mean, or log scatter, takes errors in one predictor only, but x_err is "
-            f"given for {[data.x_names[j] for j in sorted(uncertain)]}."
-        )
+def check_uncertain(data: Data, likelihood: Likelihood) -> None:
+    """Refuse other rows whose uncertain predictors the fitted likelihood cannot integrate over."""
+    fitted = set(likelihood.population.uncertain if likelihood.population else ())
+    uncertain = fitted | set(np.flatnonzero(data.uncertain).tolist())
+    names = [data.x_names[j] for j in sorted(uncertain)]
+    if np.any(data.x_side) and uncertain != fitted:
+        raise ValueError(f"Limits in x need a population, but the fit has none for {names}.")
+    is_intricate = np.any(data.x_side) or np.any(data.skew("x")) or not likelihood.is_projected
+    if is_intricate and len(uncertain) > 1:
+        raise ValueError(f"This fit takes errors in one predictor only, but they are in {names}.")
 
 
 def check_determined(design: Design) -> None:

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesreg.algebra import add_up
-from bayesreg.likelihood.rows import covariance_name
 from bayesreg.model.problem import Problem
 
 _MOST_NUMBERS = 2**17
@@ -81,7 +80,7 @@ class Conditioned:
 
     @cached_property
     def _noise(self) -> NDArray[np.float64]:
-        errors = self._rows[covariance_name(len(self._x), len(self._x))]
+        errors = self._rows[self.problem.likelihood.y_variance]
         shared = self.problem.likelihood.uncoupled_variance(self.values)
         return np.broadcast_to(errors + shared, self._residuals.shape)
 

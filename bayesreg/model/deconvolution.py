@@ -56,8 +56,8 @@ class Sample(NamedTuple):
         return seen, terms / whole, (top.exponent + np.log(whole))[..., 0, :]
 
 
-def best_mixtures(sample: Sample, most: int, *, stop_by_bic: bool) -> list[Mixture]:
-    """The best mixture of 1, 2, ... components: up to `most`, or while BIC still improves."""
+def best_mixtures(sample: Sample, fewest: int, most: int) -> list[Mixture]:
+    """The best mixture of 1, 2, ... components: from `fewest` on, while BIC still improves."""
     width, count = sample.x.shape
     few = _thin(sample)
     penalty = 0.5 * np.log(count) * (1 + width + width * (width + 1) / 2)
@@ -66,8 +66,8 @@ def best_mixtures(sample: Sample, most: int, *, stop_by_bic: bool) -> list[Mixtu
     for size in range(1, min(most, count) + 1):
         labels = _splits(few, mixtures[-1]) if mixtures else np.zeros((1, len(few.counts)), int)
         mixture = _maximise(few, labels, size)
-        previous, score = score, sample.explain(mixture)[2].sum() - size * penalty
-        if stop_by_bic and score <= previous:
+        previous, score = score, sample.explain(mixture)[2] @ sample.counts - size * penalty
+        if size > fewest and score <= previous:
             break
         mixtures.append(mixture)
     return mixtures
@@ -91,7 +91,8 @@ def _thin(sample: Sample) -> Sample:
     step = len(rest) / spaced
     kept = np.concatenate([extreme, rest[((np.arange(spaced) + 0.5) * step).astype(int)]])
     errors = [[np.broadcast_to(entry, count)[kept] for entry in row] for row in sample.errors]
-    return Sample(sample.x[:, kept], errors, np.repeat([1.0, step], [_EXTREME_ROWS, spaced]))
+    counts = sample.counts[kept] * np.repeat([1.0, step], [_EXTREME_ROWS, spaced])
+    return Sample(sample.x[:, kept], errors, counts)
 
 
 def _splits(sample: Sample, previous: Mixture) -> NDArray[np.int_]:

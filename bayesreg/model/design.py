@@ -50,7 +50,7 @@ def linear_design(
         unit = term.unit / scales.y_spread
         if relation.intercept and not has_height:
             unit = 1 / np.hypot(1 / unit, term.centre)
-        centred = table[f"basis_{term.name}"] - has_height * term.centre[:, None]
+        centred = term.matrix(table) - has_height * term.centre[:, None]
         columns.append(centred * unit[:, None])
         units.append(unit)
         names += map(repr, term.labels)

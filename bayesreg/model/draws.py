@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from bayesreg.data.data import Data
-from bayesreg.likelihood.law import Outcome, detection, limit
-from bayesreg.likelihood.rows import Rows, take
+from bayesreg.likelihood.law import OUTCOMES, Outcome
+from bayesreg.likelihood.rows import Rows, kinds
 from bayesreg.model.conditioning import Conditioned
 from bayesreg.model.problem import Problem
 from bayesreg.priors.prior import Fixed
@@ -49,12 +50,26 @@ class Draws:
             else:
                 draws = self.variables[prior.name].reshape(self.size, *prior.shape)
             values[prior.name] = np.ascontiguousarray(np.moveaxis(draws, 0, -1))
+        for i, term in enumerate(problem.relation.groups):
+            even = ndtri((np.arange(self.size) + 0.5) / self.size)
+            noise = np.random.default_rng(i).permutation(even)
+            values[f"{term.name}_of_new"] = noise * values[term.spread_name]
         return values
 
     @cached_property
     def conditioned(self) -> Conditioned | None:
         """The exact processes given the fitted rows, if there are any."""
         return Conditioned(self.problem, self.values) if self.problem.relation.processes else None
+
+    @cached_property
+    def _other_errors(self) -> dict[str, NDArray[np.float64]]:
+        """Under `y_cov`, the `Rows` entries of each row's error given the other rows."""
+        problem = self.problem
+        assert problem.correlated
+        rows = {name: each[..., None] for name, each in problem.rows(problem.data).items()}
+        residuals = rows["y"] - problem.likelihood.relation(self.values, rows) + np.zeros(self.size)
+        mean, variance = problem.correlated.held_out(residuals, self.values)
+        return {"error_mean": mean, problem.likelihood.y_variance: variance}
 
     def at(self, picks: NDArray[np.int_]) -> "Draws":
         """Some of the draws, counted through all chains."""
@@ -69,31 +84,33 @@ class Draws:
     ) -> Iterator[tuple[NDArray[np.int_], Outcome, Rows]]:
         """A few rows of one kind at a time, shaped to broadcast against the draws.
 
-        With `held_out`, each of the fitted rows sees an exact process given only the others.
+        With `held_out`, each of the fitted rows is given the others to which it is coupled.
         """
         rows = self.problem.rows(data)
-        nodes = len(rows.get("node_x", [0])) * len(rows.get("scatter_nodes", [0]))
-        step = _CONDITIONED if self.conditioned else max(1, _BLOCK // (self.size * nodes))
-        for outcome, mask in ((detection, data.detected), (limit, ~data.detected)):
+        for kind, mask in kinds(rows).items():
             positions = np.flatnonzero(mask & only)
+            breadth = self.problem.likelihood.breadth(kind.take(rows, positions[:0]))
+            step = _CONDITIONED if self.conditioned else max(1, _BLOCK // (self.size * breadth))
             for start in range(0, len(positions), step):
                 index = positions[start : start + step]
-                block = {name: each[..., None] for name, each in take(rows, index).items()}
+                block = {name: each[..., None] for name, each in kind.take(rows, index).items()}
                 if process := self.conditioned:
                     block |= process.held_out(index) if held_out else process.at(block["x"][..., 0])
-                yield index, outcome, block
+                if held_out and self.problem.correlated:
+                    block |= {name: each[index] for name, each in self._other_errors.items()}
+                yield index, OUTCOMES[kind.outcome], block
 
     def log_likelihood(
         self, data: Data | None = None, only: Mask = True
     ) -> Iterator[tuple[NDArray[np.int_], NDArray[np.float64]]]:
-        """ln p(y | x), as blocks of shape (row, draw) with their rows' positions.
+        """ln p(y | x) times any weight, as blocks of shape (row, draw) with their rows' positions.
 
         Without `data`, the pointwise values of the fitted rows, as LOO needs them.
         """
         blocks = self.blocks(data or self.problem.data, only, held_out=data is None)
         for index, outcome, rows in blocks:
             law = self.problem.likelihood.law(self.values, rows)
-            yield index, law.log_likelihood(outcome, rows)
+            yield index, rows.get("weight", 1.0) * law.log_likelihood(outcome, rows)
 
     def outlier_probability(self, only: Mask = True) -> NDArray[np.float64]:
         data = self.problem.data

@@ -29,6 +29,8 @@ def noise_priors(specification: Specification, scales: Scales, detectable: float
         priors.append(
             Default("scatter", "HalfStudentT", arguments, knee=knee, bounds=positive, remark=unit)
         )
+    if specification.tails == "student":  # Juárez & Steel 2010, J. Bus. Econ. Stat. 28, 52.
+        priors.append(Default("nu", "Gamma", {"alpha": 2.0, "beta": 0.1}, bounds=positive))
     if specification.outliers:
         reach = scales.y_reach
         priors += [
@@ -44,7 +46,7 @@ def noise_priors(specification: Specification, scales: Scales, detectable: float
 def apply_given(given: Mapping[str, Any], own: list[Prior], noise: list[Prior]) -> list[Prior]:
     """The relation's `own` defaults and the `noise`'s, with those that are `given` replaced."""
     # The likelihood finds the noise by name, so those names are taken even where it has none.
-    taken = [*(prior.name for prior in own), *NOISE, *_AXES]
+    taken = [*(prior.name for prior in own), *{*NOISE, *(prior.name for prior in noise)}, *_AXES]
     if clashes := [name for name in taken if taken.count(name) > 1]:
         raise ValueError(
             f"The name {clashes[0]!r} is used twice in the model. Give a mean a prefix=."

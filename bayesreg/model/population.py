@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import log_ndtr, ndtri_exp
 
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales, spread
@@ -20,6 +21,7 @@ from bayesreg.priors.defaults import Default
 # the first, and the fitted line by less than the second, in standard deviations.
 _HARMLESS_TO_A_ROW = 0.1
 _HARMLESS_TO_THE_LINE = 0.15
+_FEWEST_FOR_TWO = 30
 
 
 class Anchored(NamedTuple):
@@ -48,6 +50,8 @@ def anchor_population(
     standard = scales.standard_x(data)
     trend = _trend(standard, uncertain, exact)
     residual = (standard[:, uncertain] - standard[:, exact] @ trend) * scales.x_spread[uncertain]
+    if "x_side" in rows:
+        residual = _beyond_limits(residual[:, 0], rows["x_side"], data.y, scales)[:, None]
     centre = np.median(residual, axis=0)
     x_err = data.x_err.reshape(-1, count)[:, uncertain]
     noise = np.median(x_err, axis=0)
@@ -57,11 +61,15 @@ def anchor_population(
         [entry / (unit[j] * unit[k]) for k, entry in enumerate(row)]
         for j, row in enumerate(error_triangle(rows, uncertain))
     ]
-    sample = Sample(((residual - centre) / unit).T.copy(), errors, np.ones(len(data)))
+    counts = np.ones(len(data)) if data.weights is None else data.weights / data.weights.mean()
+    sample = Sample(((residual - centre) / unit).T.copy(), errors, counts)
 
-    mixtures = best_mixtures(sample, components or MOST_COMPONENTS, stop_by_bic=not components)
+    # What lies beyond a limit or a threshold depends on the shape, however small the errors. Too
+    # little of it shows for BIC: on two humps, the one component that it chose was 1σ off in slope.
+    is_cut = data.hides_x and len(data) >= _FEWEST_FOR_TWO
+    mixtures = best_mixtures(sample, components or 1 + is_cut, components or MOST_COMPONENTS)
     mixture = mixtures[-1]
-    if not components and len(mixtures) > 1:
+    if not components and len(mixtures) > 1 and not data.hides_x:
         # Least squares flattens a slope by the share of x's variance that is noise.
         steep = slopes[uncertain] / np.maximum(1 - (noise / unit) ** 2, 0.25)[:, None]
         coupling = project(rows, dict(zip(uncertain, steep, strict=True)), count).coupling
@@ -106,6 +114,22 @@ def anchor_population(
             start[name] = value
     constants = {"population_centre": scales.x_centre[exact]} if exact else {}
     return Anchored(Population(tuple(uncertain), count, len(members)), priors, constants, start)
+
+
+def _beyond_limits(
+    x: NDArray[np.float64], side: NDArray[np.float64], y: NDArray[np.float64], scales: Scales
+) -> NDArray[np.float64]:
+    """x with a plausible value in place of each limit, by stochastic EM on a line of x on y."""
+    design = np.column_stack([((y - scales.y_centre) / scales.y_spread).clip(-5, 5), 0 * y + 1])
+    at, projection, filled = side != 0, np.linalg.pinv(design), x.copy()
+    evenly = (np.lexsort((x[at], y[at])).argsort() + 1) * (5**0.5 - 1) / 2 % 1
+    for _ in range(20):
+        line = design @ (projection @ filled)
+        step = side[at] * (spread(filled - line) or 1e-9 * (abs(x).max() or 1.0))
+        filled[at] = line[at] + step * ndtri_exp(
+            np.log(evenly) + log_ndtr((x[at] - line[at]) / step)
+        )
+    return filled
 
 
 def _trend(

@@ -15,6 +15,7 @@ from bayesreg.sampling.progress import Progress
 from bayesreg.sampling.run import Sample, sample
 
 _MOST_REVISIONS = 2
+_HARMLESS = 0.3
 
 _compiled: dict[Hashable, CompiledModel] = {}
 _compiling = Lock()
@@ -36,6 +37,7 @@ def solve(
     problem: Problem, *, chains: int, draws: int, rng: np.random.Generator, progress: Progress
 ) -> tuple[Problem, Sample]:
     """Sample it, and again if the draws show its nodes or its bases too coarse."""
+    problem = _with_fewest_components(problem, progress)
     for left in range(_MOST_REVISIONS, -1, -1):
         if not problem.nodes and any(problem.ample_nodes(problem.data)):
             density = density_of(problem, progress)
@@ -50,6 +52,29 @@ def solve(
             break
         problem = finer
     return problem, result
+
+
+def _with_fewest_components(problem: Problem, progress: Progress) -> Problem:
+    """Where part of the population is hidden, spare components are slow to sample. Do without
+    those that hardly move the mode."""
+    population, specification = problem.likelihood.population, problem.specification
+    if not (population and population.size > 1 and problem.data.hides_x):
+        return problem
+
+    def at_mode(rival: Problem) -> tuple[Vector, Vector]:
+        density = density_of(rival, progress)
+        frame = find_modes(density, _starts(rival, density))[0].frame
+        values = density.constrain(frame.to_points(np.eye(density.size + 1, density.size, -1)))
+        top, *around = np.column_stack([values[name] for name in problem.watched])
+        return top, np.linalg.norm(around - top, axis=0)
+
+    if specification.components is None:
+        best, sd = at_mode(problem)
+        for size in range(1, population.size):
+            rival = Problem.of(specification, problem.data, components=size)
+            if np.all(abs(at_mode(rival)[0] - best) < _HARMLESS * sd):
+                return rival
+    return problem
 
 
 def sample_posterior(
@@ -86,4 +111,7 @@ def _first_target_accept(problem: Problem) -> float:
     """Start with short steps where long ones are known to diverge."""
     if problem.walls(problem.data).any():
         return 0.99
+    population = problem.likelihood.population
+    if problem.data.is_selected and population and population.size > 1:
+        return 0.9
     return 0.9 if problem.likelihood.outliers else 0.8

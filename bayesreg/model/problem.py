@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.likelihood.likelihood import Likelihood
-from bayesreg.likelihood.rows import tabulate, take
+from bayesreg.likelihood.rows import Kind, kinds, tabulate, take
 from bayesreg.means.mean import Setting
 from bayesreg.means.process import Size
 from bayesreg.means.relation import Relation
@@ -22,6 +22,7 @@ from bayesreg.model.checks import (
     check_served,
     check_uncertain,
 )
+from bayesreg.model.correlated import Correlated
 from bayesreg.model.design import linear_design
 from bayesreg.model.floors import Floors
 from bayesreg.model.nodes import (
@@ -53,6 +54,7 @@ class Problem:
     floors: Floors
     guide: dict[str, Any]
     """Typical values of the parameters, for which the nodes are placed."""
+    correlated: Correlated | None
     nodes: Nodes | None = None
     """Those that were found enough for the fitted rows; otherwise there are ample."""
 
@@ -88,7 +90,7 @@ class Problem:
         priors = add_charts(priors, relation, data, scales, pilot, starts[0])
         constants: Arrays = {}
         population = None
-        if specification.true_x == "population" and data.x_err.any():
+        if specification.true_x == "population" and data.uncertain.any():
             slopes = relation.gradient(starts[0], data, scales)
             population, defaults, constants, start = anchor_population(
                 data, tabulate(data), scales, components or specification.components, pilot, slopes
@@ -104,18 +106,26 @@ class Problem:
             population,
             perpendicular,
             is_log,
+            specification.tails == "student",
         )
         floors = Floors.of(data, scales, pilot, is_mixture=specification.outliers)
         constants |= {f"{term.parameters[1]}_unit": term.x_unit for term in relation.processes}
         guide = starts[0] | ({} if specification.scatter else {"scatter": 0.0})
         parts = relation, likelihood, priors, constants, starts, floors, guide
-        return cls(specification, data, scales, *parts)
+        correlated = None if data.y_cov is None else Correlated.of(data.y_cov)
+        return cls(specification, data, scales, *parts, correlated)
+
+    @property
+    def is_coupled(self) -> bool:
+        """Whether the rows have one joint density."""
+        return bool(self.correlated or self.relation.processes)
 
     @property
     def quoted(self) -> list[Prior]:
         """The parameters that a user quotes, in that order."""
         priors = [prior for prior in self.priors if prior.is_quoted]
-        return sorted(priors, key=lambda prior: prior.name != "intercept")
+        last = [term.name for term in self.relation.groups]
+        return sorted(priors, key=lambda prior: (prior.name != "intercept", prior.name in last))
 
     @property
     def watched(self) -> list[str]:
@@ -130,7 +140,6 @@ class Problem:
         is_log = self.likelihood.log_scatter
         along_x = 0
         if data.x_err.any() and not self.likelihood.is_projected:
-            check_uncertain(data, self.likelihood.population)
             rows = tabulate(data) | self.floors.tabulate(data)
             along_x = count_nodes(self.relation, data, rows, self.guide, is_log=is_log)
         return Nodes(along_x, AMPLE_FOR_SCATTER * is_log)
@@ -138,6 +147,8 @@ class Problem:
     def rows(self, data: Data) -> Arrays:
         """These or other data, as the likelihood reads them."""
         check_served(self.relation, data)
+        if data.uncertain.any():
+            check_uncertain(data, self.likelihood)
         rows = tabulate(data) | self.floors.tabulate(data)
         rows |= self.relation.tabulate(rows["x"], data)
         nodes = (data is self.data and self.nodes) or self.ample_nodes(data)
@@ -148,15 +159,19 @@ class Problem:
     def inputs(self, hide: int | None = None) -> dict[str, Arrays]:
         """The model's data, in groups; with the y of row `hide` left out."""
         shown = np.arange(len(self.data)) != hide
-        kinds = {"detected": self.data.detected & shown, "hidden": ~shown}
-        if not self.data.detected.all():
-            kinds["limit"] = ~self.data.detected & shown
-        rows = self.rows(self.data)
-        if self.relation.processes:  # Coupled rows have one joint density.
-            rows, kinds = take(rows, shown), {}
+        rows, masks = self.rows(self.data), {}
+        if self.is_coupled:
+            rows = take(rows, shown)
+        else:
+            masks = {kind: mask & shown for kind, mask in kinds(rows).items()}
+            for kind, mask in kinds(rows, "any").items():
+                masks |= {kind: mask, Kind("hidden", kind.has): mask & ~shown}
+        if correlated := self.correlated:
+            correlated = correlated if hide is None else Correlated.of(self.data.take(shown).y_cov)
+            rows |= {"y_axes": correlated.axes, "y_variances": correlated.variances}
         return {
             "data": rows,
-            "rows": {kind: np.flatnonzero(mask) for kind, mask in kinds.items()},
+            "rows": {str(kind): np.flatnonzero(mask) for kind, mask in masks.items()},
             "constant": self.constants,
         } | {f"prior_{prior.name}": prior.numbers for prior in self.priors}
 

@@ -12,6 +12,7 @@ from bayesreg.data.scales import Scales, spread
 from bayesreg.means.process import Size
 from bayesreg.means.relation import Relation
 from bayesreg.model import sizing
+from bayesreg.model.combinations import conflict, features
 from bayesreg.model.design import linear_design
 from bayesreg.model.scanning import Scan
 from bayesreg.model.specification import Specification
@@ -21,14 +22,10 @@ FEW_ROWS, MOST_DIMENSIONS = 100, 3
 
 def _obstacle(specification: Specification, data: Data) -> str | None:
     """What rules out an exact process."""
-    features = {
-        "limits": not data.detected.all(),
-        "x errors": data.x_err.any(),
-        "outliers": specification.outliers,
-        "log scatter": specification.scatter == "log",
-        f"over {sizing.MOST_EXACT} rows": len(data) > sizing.MOST_EXACT,
-    }
-    return next((name for name, present in features.items() if present), None)
+    for name in features(specification, data):
+        if conflict([name, "an exact GP"]):
+            return name
+    return f"over {sizing.MOST_EXACT} rows" if len(data) > sizing.MOST_EXACT else None
 
 
 def _must_be_exact(specification: Specification, relation: Relation, data: Data) -> bool | None:

@@ -7,10 +7,13 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from bayesreg.data.data import OPTIONAL
 from bayesreg.means.line import Line
 from bayesreg.means.mean import Mean
+from bayesreg.model.combinations import refuse_conflicts
 
 TrueX = Literal["population", "flat", "perpendicular"]
+Tails = Literal["normal", "student"]
 MOST_COMPONENTS = 5
 
 
@@ -21,6 +24,7 @@ class Specification:
     mean: Mean = field(default_factory=Line)
     _: KW_ONLY
     scatter: bool | Literal["log"] = True
+    tails: Tails = field(default="normal", metadata=OPTIONAL)
     outliers: bool = False
     true_x: TrueX = "population"
     components: int | None = None
@@ -37,15 +41,10 @@ class Specification:
                     f"{name} must be {choices}, not {value!r}. "
                     f"To fix a value, use priors={{'{parameter}': value}}."
                 )
-        if self.true_x not in get_args(TrueX):
-            raise ValueError(f"true_x must be one of {get_args(TrueX)}, not {self.true_x!r}.")
-        if self.true_x == "perpendicular" and (self.outliers or self.scatter == "log"):
-            raise ValueError(
-                "true_x='perpendicular' has no density in y, so it cannot be combined with "
-                f"{'outliers' if self.outliers else 'log scatter'}. Use true_x='population'."
-            )
-        if self.true_x == "perpendicular" and not isinstance(self.mean, Line):
-            raise ValueError(f"true_x='perpendicular' needs a Line, not {self.mean!r}.")
+        for name, kind in (("true_x", TrueX), ("tails", Tails)):
+            if (value := getattr(self, name)) not in get_args(kind):
+                raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}.")
+        refuse_conflicts(self)
         if self.components is not None:
             if self.true_x != "population":
                 raise ValueError(f"components needs true_x='population', not {self.true_x!r}.")

@@ -37,7 +37,8 @@ def survey(
     is_log = specification.scatter == "log"
     variance = _rough_variance(data, scales) + is_log * (0.5 * data.y) ** 2
     least_scatter = smallest_detectable_scatter(data, scales, is_log=is_log)
-    robust = (True, False) if specification.outliers and relation.curves else (False,)
+    has_strays = specification.outliers or specification.tails == "student"
+    robust = (True, False) if has_strays and relation.curves else (False,)
     relations = [
         fit_curves(relation, data, scales, fixed, robust=each, is_log=is_log) for each in robust
     ]
@@ -51,7 +52,7 @@ def survey(
     found, starts = [], []
     for each in relations:
         design = linear_design(each, data, scales, fixed)
-        pilots = pilot_lines(design, variance, data.detected, robust=specification.outliers)
+        pilots = pilot_lines(design, variance, counted(data), robust=has_strays)
         if may_be_vertical and relation.shape.is_straight:
             pilots += steep_lines(design, pilots[-1], scales.y_spread)
         found += pilots
@@ -59,10 +60,16 @@ def survey(
             design.parameters(pilot.weights)
             | _noise(pilot, data, scales, least_scatter)
             | ({"scatter": max(_in_dex(design, pilot, data), least_scatter)} if is_log else {})
+            | ({"nu": 5.0} if specification.tails == "student" else {})
             | dict(fixed)
             for pilot in pilots
         ]
     return Survey(relations[0], found[0], starts)
+
+
+def counted(data: Data) -> NDArray[np.bool_]:
+    """Mask of the rows that a least-squares fit can use."""
+    return data.measured if data.weights is None else data.measured & (data.weights > 0)
 
 
 def _in_dex(design: Design, pilot: Pilot, data: Data) -> float:
@@ -77,7 +84,8 @@ def smallest_detectable_scatter(data: Data, scales: Scales, *, is_log: bool) -> 
     """The root of the standard error of scatter², where the scatter is 0."""
     variance = _rough_variance(data, scales)[data.detected]
     unit = np.log(10) * data.y[data.detected] if is_log else scales.y_spread
-    share = float(2 / (np.sum((unit**2 / variance) ** 2) or 1)) ** 0.25
+    weights = 1.0 if data.weights is None else data.weights[data.detected]
+    share = float(2 / (np.sum(weights * (unit**2 / variance) ** 2) or 1)) ** 0.25
     return min(share, 1.0) if is_log else share * scales.y_spread
 
 
@@ -90,7 +98,7 @@ def _rough_variance(data: Data, scales: Scales) -> NDArray[np.float64]:
 
 def _noise(pilot: Pilot, data: Data, scales: Scales, least_scatter: float) -> dict[str, float]:
     """The scatter and the background that go with a pilot line."""
-    strays = data.y[data.detected & ~pilot.inliers]
+    strays = data.y[counted(data) & ~pilot.inliers]
     mu_b = strays.mean() if len(strays) else scales.y_centre
     return {
         "scatter": max(pilot.scatter, least_scatter),

@@ -39,8 +39,9 @@ class WAIC(ELPDData):
 
 
 def waic(posterior: Posterior) -> WAIC:
-    if posterior.conditioned:
-        raise ValueError("WAIC needs independent rows, which an exact GP couples. Use loo().")
+    if posterior.problem.is_coupled:
+        cause = "an exact GP" if posterior.conditioned else "y_cov"
+        raise ValueError(f"WAIC needs independent rows, which {cause} couples. Use loo().")
     data = posterior.problem.data
     fitted, penalty = np.empty((2, len(data)))
     for index, block in posterior.log_likelihood():

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import ndtr, stdtrit
 
 from bayesreg.data.data import Data
+from bayesreg.means.groups import NEW
 from bayesreg.results.posterior import Posterior
 from bayesreg.results.prediction import interval
 
@@ -41,7 +43,7 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
         low, high = np.maximum(low, process.served[0]), np.minimum(high, process.served[1])
     grid = grid[(low <= grid) & (grid <= high)]
     heights = np.empty((len(grid), posterior.size))
-    for index, _, rows in posterior.blocks(Data(grid, np.zeros(len(grid)))):
+    for index, _, rows in posterior.blocks(Data(grid, np.zeros(len(grid)), group=NEW)):
         heights[index] = posterior.heights(rows)
     rising = np.diff(np.median(heights, axis=1)) > 0
     branches = np.cumsum(np.diff(rising, prepend=rising[0]))
@@ -50,6 +52,8 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
 
     # The heights may hold the posterior's own noise, so this is drawn afresh.
     own, measured = (posterior.generator(3, i).permutation(posterior.noise[1]) for i in (0, 1))
+    if problem.likelihood.student:
+        own = stdtrit(posterior.values["nu"], ndtr(own))
     scatter = posterior.values.get("scatter", 0.0) * own
     heights = heights * 10**scatter if problem.likelihood.log_scatter else heights + scatter
     table, labels = [], []

@@ -27,7 +27,7 @@ _TEXT = str.maketrans(
 def relation(posterior: Posterior) -> str:
     data, values = posterior.problem.data, posterior.values
     relation = posterior.problem.relation
-    linear = [term for term in relation.linear if term not in relation.bases]
+    linear = [term for term in relation.linear if term not in (*relation.bases, *relation.groups)]
     terms = [text for term in linear for text in _linear(term, values, data.x_names)]
     asides = []
     for process in (*relation.processes, *(term.process for term in relation.bases)):
@@ -48,6 +48,13 @@ def relation(posterior: Posterior) -> str:
             asides += [
                 f"{_name(name)} = {_measured(values[name], alone=True)}" for name in term.estimates
             ]
+    for effect in relation.groups:
+        lever = ""
+        if (j := effect.predictor) is not None:
+            lever = rf"\,{_about(data.x_names[j], posterior.problem.scales.x_centre[j])}"
+        terms.append(f"{_name(effect.name)}_g{lever}")
+        spread = effect.spread_name
+        asides.append(f"{_name(spread)} = {_measured(values[spread], alone=True)}")
     if relation.intercept:
         terms.append(_measured(values["intercept"]))
     text = f"{_name(data.y_name)} = {' + '.join(terms)}"
@@ -55,6 +62,8 @@ def relation(posterior: Posterior) -> str:
     if "scatter" in values:
         text += rf",\quad \sigma_\mathrm{{int}} = {_measured(values['scatter'], alone=True)}"
         text += r"\,\mathrm{dex}" * posterior.problem.likelihood.log_scatter
+    if posterior.problem.likelihood.student:
+        text += rf",\quad \nu = {_measured(values['nu'], alone=True)}"
     return f"${text}$"
 
 
@@ -66,12 +75,7 @@ def _linear(term: LinearTerm, values: Mapping[str, Any], names: Sequence[str]) -
     if term.pivot is None:
         columns = [f"{_name(label)}({x})" for label in term.labels]
     else:
-        about = [
-            f"({_name(each)} {'-' if pivot > 0 else '+'} {_exact(abs(pivot))})"
-            if pivot
-            else _name(each)
-            for each, pivot in zip(names, term.pivot, strict=True)
-        ]
+        about = list(map(_about, names, term.pivot))
         columns = [
             r"\,".join(
                 f"{each}^{{{k}}}" if k > 1 else each
@@ -82,6 +86,11 @@ def _linear(term: LinearTerm, values: Mapping[str, Any], names: Sequence[str]) -
         ]
     weights = np.atleast_2d(values[name])
     return [rf"{_measured(each)}\,{column}" for each, column in zip(weights, columns, strict=True)]
+
+
+def _about(name: str, pivot: float) -> str:
+    sign = "-" if pivot > 0 else "+"
+    return f"({_name(name)} {sign} {_exact(abs(pivot))})" if pivot else _name(name)
 
 
 def _name(name: str) -> str:

@@ -53,7 +53,14 @@ def notes(posterior: Posterior) -> list[str]:
         *_edges(posterior),
         *([] if posterior.problem.relation.curves else _exact(posterior)),
         *_stretched_background(posterior),
+        *_unused_groups(posterior),
     ]
+
+
+def _unused_groups(posterior: Posterior) -> list[str]:
+    if posterior.problem.data.group is None or posterior.problem.relation.groups:
+        return []
+    return ["The rows' groups are not used. To fit them, add Groups() to the mean."]
 
 
 def _other_modes(posterior: Posterior) -> list[str]:
@@ -65,7 +72,7 @@ def _other_modes(posterior: Posterior) -> list[str]:
     for mode in np.flatnonzero(shares >= _LEAST_SHARE):
         differences = []
         for label, prior, at in posterior.elements():
-            if prior.name not in NOISE:
+            if prior.name not in (*NOISE, *["nu"] * posterior.problem.likelihood.student):
                 draws = posterior.values[prior.name][at]
                 low, usual, high = np.quantile(draws[regions == main], [0.16, 0.5, 0.84])
                 there = np.median(draws[regions == mode])

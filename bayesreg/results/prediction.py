@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
 from bayesreg.data.matching import new_rows
+from bayesreg.means.groups import NEW
 from bayesreg.results.posterior import Posterior
 
 MOST_COVARIANCE = 5000
@@ -24,12 +25,15 @@ def interval(level: float) -> tuple[float, float]:
 
 
 def predict(
-    posterior: Posterior, x: Any, level: float, new_object: bool, y_err: Any, x_err: Any
+    posterior: Posterior, x: Any, level: float, new_object: bool, y_err: Any, x_err: Any, group: Any
 ) -> pd.DataFrame:
     quantiles = [*interval(level), 0.5]
     if not new_object and not (y_err is None and x_err is None):
         raise ValueError("y_err and x_err describe a new measurement: pass new_object=True too.")
-    data = new_rows(posterior.problem.data, x, y_err, x_err)
+    if group is not None and not posterior.problem.relation.groups:
+        raise ValueError("group= needs a fit whose mean has Groups().")
+    group = NEW if new_object and group is None else group
+    data = new_rows(posterior.problem.data, x, y_err, x_err, group)
     likelihood = replace(posterior.problem.likelihood, outliers=False)
     table = np.empty((len(data), 5))
     for index, _, rows in posterior.blocks(data):
@@ -59,6 +63,8 @@ def bands(posterior: Posterior, x: NDArray[np.float64]) -> Bands:
     for index, _, rows in posterior.blocks(Data(x, np.zeros(len(x)))):
         heights = np.sort(posterior.heights(rows))
         table[:5, index] = np.quantile(heights, [0.5, *interval(0.68), *interval(0.95)], axis=-1)
+        if "group_is_new" in rows:  # An object may be of any group.
+            rows = {**rows, "group_is_new": 1.0}
         objects = np.sort(likelihood.law(posterior.values, rows).draw(*posterior.noise))
         table[5:, index] = np.quantile(objects, interval(0.68), axis=-1)
     return Bands(

@@ -30,11 +30,11 @@ def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
         heights = likelihood.relation(posterior.values, rows)
         fitted[index] = heights.mean(axis=-1)
         spread[index] = heights.var(axis=-1) + np.mean(rows.get("process_variance", [0]), axis=-1)
-    residual = np.where(data.detected, data.y - fitted, np.nan)
+    residual = np.where(data.measured, data.y - fitted, np.nan)
     fewer = posterior.thinned(max(_MOST_VALUES // len(data), _FEWEST_DRAWS))
     standardised[:] = np.nan
-    for index, _, rows in fewer.blocks(data, data.detected):
-        if likelihood.log_scatter:
+    for index, _, rows in fewer.blocks(data, data.measured):
+        if not likelihood.is_gaussian(rows):
             standardised[index] = _normal_score(fewer, rows)
         else:
             variance = likelihood.offset_variance(fewer.values, rows).mean(axis=-1)
@@ -47,7 +47,7 @@ def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
 
 
 def _normal_score(draws: Draws, rows: Rows) -> Any:
-    """Under a skewed law, the unit normal value that has y's probability below it."""
+    """Under a law that is not Gaussian, the unit normal value that has y's probability below it."""
     law = replace(draws.problem.likelihood, outliers=False).law(draws.values, rows)
     below, above = (
         logsumexp(tail, axis=-1, b=1 / draws.size).clip(max=0)
@@ -60,6 +60,8 @@ def _normal_score(draws: Draws, rows: Rows) -> Any:
 def pointwise(posterior: Posterior, data: Data) -> tuple[pd.DataFrame, NDArray[np.float64]]:
     """`per_row` for any data, and each row's log predictive density."""
     check_data(posterior.problem.specification, data)
+    if posterior.problem.relation.groups and data.group is None:
+        raise ValueError("This fit has Groups, so the data need group= too.")
     data = like_fitted(posterior.problem.data, data)
     density = np.empty(len(data))
     for index, block in posterior.log_likelihood(data):

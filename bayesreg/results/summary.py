@@ -100,6 +100,7 @@ def _title(posterior: Posterior) -> str:
     lines += ["exact GP"] * bool(problem.relation.processes)
     lines += [f"GP on {len(term.labels)} basis functions" for term in problem.relation.bases]
     lines += ["scatter in dex"] * problem.likelihood.log_scatter
+    lines += ["Student-t scatter"] * problem.likelihood.student
     if population := problem.likelihood.population:
         lines.append(f"true x from {population.size} Gaussian{'s' * (population.size > 1)}")
     elif problem.data.x_err.any() or problem.likelihood.perpendicular:

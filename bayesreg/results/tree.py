@@ -32,7 +32,7 @@ def to_tree(posterior: Posterior) -> xr.DataTree:
         rng = posterior.generator(1)
         for index, outcome, rows in posterior.blocks(data, held_out=True):
             law = problem.likelihood.law(posterior.values, rows)
-            log_likelihood[index] = law.log_likelihood(outcome, rows)
+            log_likelihood[index] = rows.get("weight", 1.0) * law.log_likelihood(outcome, rows)
             shape = len(index), posterior.size
             predicted[index] = law.draw(rng.random(shape), rng.standard_normal(shape))
         groups["log_likelihood"] = {"y": log_likelihood.T.reshape(*posterior.shape, -1)}

@@ -21,6 +21,9 @@ def parameter_units(problem: Problem) -> dict[str, NDArray[np.object_]]:
             units[term.name.removesuffix("_base")] = [_ratio(y, x, row) for row in powers]
         elif not term.name.endswith("feature"):
             units[term.name] = y
+    for effect in relation.groups:
+        unit = _ratio(y, x, [j == effect.predictor for j in range(len(x))])
+        units |= {effect.name: unit, effect.spread_name: unit}
     for process in (*relation.processes, *(term.process for term in relation.bases)):
         amplitude, length = process.parameters
         units |= {amplitude: y, length: [x[j] for j in process.exact.predictors]}

@@ -139,7 +139,7 @@ def copy_function() -> Any:
 
 def _c_function(source: str, name: str, signature: Any, key: str, **names: Any) -> Any:
     here = Path(__file__)
-    code = b"".join(here.with_name(f).read_bytes() for f in (here.name, "vector_math.py"))
+    code = here.read_bytes() + here.parent.with_name("vector_math.py").read_bytes()
     versions = pytensor.__version__, np.__version__, pytensor.config.numba__fastmath
     function = compile_numba_function_src(
         source.replace("np.bool)", "np.bool_)"),
@@ -156,7 +156,7 @@ def _c_function(source: str, name: str, signature: Any, key: str, **names: Any) 
 
 def _compile(split: Split, value_vars: Sequence[Variable], size: int) -> Any:
     # Imported here because it loads PyTensor's whole Numba backend, which a warm start can skip.
-    from bayesreg.sampling.vector_math import vectorisable
+    from bayesreg.vector_math import vectorisable
 
     logp = rebuild([split.logp], {}, vectorisable)[0]
     gradient = pt.concatenate([each.ravel() for each in pt.grad(logp, list(value_vars))])

@@ -21,7 +21,8 @@ from bayesreg.storage import groups
 from bayesreg.storage.settings import encode
 from bayesreg.storage.state import state_of
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 is format 2 without the columns and settings that it could not hold."""
 _LIBRARIES = "bayesreg", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "numba"
 _OWN = "bayesreg"
 
@@ -79,7 +80,7 @@ class Saved:
         try:
             with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as tree:
                 found = tree.attrs.get("bayesreg_format")
-                if found == FORMAT:
+                if found in range(1, FORMAT + 1):
                     return cls._from_tree(tree.load())
         except (OSError, KeyError, ValueError, RuntimeError) as error:
             raise ValueError(

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesreg.data.categories import decode
-from bayesreg.data.data import Data
+from bayesreg.data.data import BY_ROW, LIKE_X, Data, keywords_of
 from bayesreg.results.summary import Summary
 
 
@@ -21,12 +20,14 @@ def storable(labels: Any) -> Any:
 
 
 def from_data(data: Data) -> xr.Dataset:
-    shape = data.predictors.shape
-    arrays: dict[str, Any] = {
-        n: ("row", getattr(data, n)) for n in ("y", "y_err", "upper", "lower")
-    }
-    for name in ("x", "x_err", "xy_corr"):
-        arrays[name] = ("row", "column"), getattr(data, name).reshape(shape)
+    arrays: dict[str, Any] = {}
+    for name in ("y", *BY_ROW, "x", *LIKE_X):
+        if (each := getattr(data, name)) is not None:
+            is_like_x = name in ("x", *LIKE_X)
+            dims = ("row", "column")[: 1 + is_like_x]
+            arrays[name] = dims, each.reshape(data.predictors.shape) if is_like_x else each
+    if data.y_cov is not None:
+        arrays["y_cov"] = ("row", "other_row"), data.y_cov
     if data.x_cov is not None:
         arrays["x_cov"] = ("row", "column", "other_column"), data.x_cov
     for level in range(data.index.nlevels):
@@ -41,17 +42,8 @@ def to_data(group: xr.Dataset) -> Data:
     levels = [group[f"label_{i}"].to_numpy() for i in range(len(about["levels"]))]
     index = pd.MultiIndex.from_arrays(levels, names=about["levels"])
     index = index if len(levels) > 1 else pd.Index(levels[0], name=about["levels"][0])
-    x = decode(pd.DataFrame(group["x"].to_numpy(), index, about["x_names"]), about["categories"])
-    given: dict[str, Any] = {name: group[name].to_numpy() for name in ("y_err", "upper", "lower")}
-    if d := x.shape[1] - len(about["categories"]):
-        given["xy_corr"] = group["xy_corr"].to_numpy()[:, :d]
-        if "x_cov" in group:
-            given["x_cov"] = group["x_cov"].to_numpy()[:, :d, :d]
-        else:
-            given["x_err"] = group["x_err"].to_numpy()[:, :d]
-    y = pd.Series(group["y"].to_numpy(), index, name=about["y_name"])
-    others = {"units": about["units"], "constants": about["constants"]}
-    return Data(x, y, categorical=about["categories"], **given, **others)
+    arrays = {str(name): each.to_numpy() for name, each in group.items()}
+    return Data(**keywords_of(about | arrays | {"index": index}))
 
 
 def from_summary(summary: Summary) -> xr.Dataset:

@@ -12,6 +12,7 @@ from pytensor.tensor import TensorVariable
 from bayesreg.graphs import interpreted
 from bayesreg.means.bases import Features, Fourier, RadialBasis, Spline
 from bayesreg.means.curve import Curve, PowerLaw
+from bayesreg.means.groups import Groups
 from bayesreg.means.line import Line
 from bayesreg.means.mean import Mean, Sum
 from bayesreg.means.polynomial import Polynomial
@@ -31,6 +32,7 @@ PARTS: dict[str, Any] = {
         Curve,
         PowerLaw,
         GP,
+        Groups,
         Sum,
         Ridge,
         Lasso,

@@ -165,11 +165,11 @@ def _score(
         own, (residual, density) = result.pointwise(training)[0], result.pointwise(held)
     else:
         own, residual = (
-            np.where(each.detected, each.y - np.asarray(result.predict(each.x)["mean"]), np.nan)
+            np.where(each.measured, each.y - np.asarray(result.predict(each.x)["mean"]), np.nan)
             for each in (training, held)
         )
         density = np.nan * residual
-    return np.nansum(own**2), int(training.detected.sum()), residual, density
+    return np.nansum(own**2), int(training.measured.sum()), residual, density
 
 
 def _closed_form(estimator: Any, data: Data) -> Scores | None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import Field, fields, is_dataclass
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from pytensor.tensor import TensorVariable
 
+from bayesreg.data.data import OPTIONAL
 from bayesreg.fit import Fit
 from bayesreg.graphs import fingerprint
 from bayesreg.loading import load
@@ -69,11 +70,18 @@ def _plain(value: Any, within: tuple[int, ...]) -> Any:
         case ModuleType() | type() | np.ufunc():
             return value.__name__
     if is_dataclass(value):
-        return type(value).__name__, plain({f.name: getattr(value, f.name) for f in fields(value)})
+        unused = [f.name for f in fields(value) if f.metadata == OPTIONAL and _is_default(value, f)]
+        used = {f.name: getattr(value, f.name) for f in fields(value) if f.name not in unused}
+        return type(value).__name__, plain(used)
     state = getattr(value, "__dict__", None)
     if state and len(within) < _DEEPEST:
         return type(value).__name__, plain([state, vars(type(value)).get("__call__")])
     return type(value).__name__, "" if " at 0x" in repr(value) else repr(value)
+
+
+def _is_default(value: Any, field: Field[Any]) -> bool:
+    own = getattr(value, field.name)
+    return isinstance(own, str | None) and own == field.default
 
 
 def _names(code: CodeType) -> list[str]:

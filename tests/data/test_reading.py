@@ -209,7 +209,7 @@ def test_a_comma_that_may_part_thousands_needs_a_choice(tmp_path):
     [
         (CLEAN, {"upper": "limts"}, "upper names the column 'limts'.*Did you mean 'limit'"),
         (CLEAN, {"upper": None}, r"y_err \(column 'e'\) is missing.*row 2"),
-        (CLEAN, {"upper": "b"}, "has 5.0 beside a measured y in row 1"),
+        (CLEAN, {"upper": "b"}, "has 5.0 beside a measured value in row 1"),
         (CLEAN, {"lower": "limit"}, "Both an upper and a lower limit.*row 2"),
         (CLEAN, {"x": ["a", "b"], "x_err": ["a"]}, "one entry for each of the 2"),
         (CLEAN, {"x": "col1", "y": "col3", "y_err": None, "upper": None}, "none of that name"),
@@ -218,8 +218,7 @@ def test_a_comma_that_may_part_thousands_needs_a_choice(tmp_path):
         (CLEAN.replace("b", "y"), {}, "has 2 of that name"),
         (CLEAN.replace("2.5", "2,5"), {}, "line 2 has 6 cells"),
         (CLEAN.replace("7.0", "7,0"), {}, "line 4 has 6 cells"),
-        (CLEAN.replace("2,3,", "<2,3,"), {}, "is a limit in row 2"),
-        (CLEAN.replace("0.3,0", "0.3,"), {}, "flag of limits is missing in row 3"),
+        (CLEAN.replace("0.3,0", "0.3,"), {}, "flag of limits in 'y' is missing in row 3"),
         (CLEAN.replace("2.5", "2.5 Jy"), {}, "'2.5 Jy' in row 1"),
         (CLEAN + "NaN,NaN,NaN,NaN,NaN\n", {}, "missing.*row 4"),
         (CLEAN + "Total,12,14,0.4,1\n", {"x": "b"}, "headed 'Total'"),

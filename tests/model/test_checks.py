@@ -25,7 +25,11 @@ PERPENDICULAR = {"true_x": "perpendicular"}
         (br.Data(X, Y), {"priors": {"p_b": 0.1}}, "'p_b'"),
         (br.Data(X, Y), {"priors": {"slope": 2, "intercept": 0, "scatter": 1}}, "nothing to fit"),
         (br.Data(X, Y, y_err=[1, 1, 0, 1, 1]), {"scatter": False}, "y_err is 0.*row 3"),
-        (br.Data(X, Y, upper=X == 2), PERPENDICULAR, "limit in row 2"),
+        (
+            br.Data(X, Y, upper=X == 2),
+            PERPENDICULAR,
+            "perpendicular true x cannot be combined with limits in y",
+        ),
         (br.Data(X, Y), {"components": 2}, "x has no errors"),
         (br.Data(X, Y), {"mean": br.Line(pivot=[1, 2])}, "pivot has 2 values for 1"),
         (br.Data(X, Y * 1e80), {}, "'y' has a spread of.*Change its unit"),

@@ -122,3 +122,10 @@ functions = [Scaled(), Scaled().__call__, lambda p: sum(FACTOR * p[n] for n in [
         found.append(list(map(digest, names["functions"])))
     assert found[0] == found[1]
     assert not set(found[0]) & set(found[2])
+
+
+def test_folders_of_earlier_versions_keep_their_digests():
+    assert digest([br.Regression(), {}, {}, {}]) == "16c4182b84994b86df5f3d1c29d4bd8a"
+    data = br.Data([1, 2, 3], [2, 4, 7], y_err=0.5)
+    assert digest(["a", data]) == "f589db529013d176ab5006498a8ad28c"
+    assert digest(["a", br.Data(**data.keywords(), weights=2)]) != digest(["a", data])

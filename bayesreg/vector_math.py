@@ -21,7 +21,7 @@ from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 from pytensor.tensor.elemwise import Elemwise
 
 # No reassociation: it would fold away the constants that do the rounding below.
-_kernel = numba.njit(
+kernel = numba.njit(
     fastmath={"contract"},
     forceinline=True,
     error_model="numpy",
@@ -51,7 +51,7 @@ def _polynomial(coefficients: Any) -> Callable[[float], float]:
         )
 
     terms = [float(term) for term in coefficients]
-    return _kernel(eval(f"lambda x: {nested(terms[::2])} + x * {nested(terms[1::2])}"))
+    return kernel(eval(f"lambda x: {nested(terms[::2])} + x * {nested(terms[1::2])}"))
 
 
 def _erfcx_over_t(s: Any) -> Any:
@@ -73,14 +73,14 @@ _ROOT_HALF = int(np.float64(0.5**0.5).view(np.int64))
 _TINY = float(np.finfo(float).tiny)
 
 
-@_kernel
+@kernel
 def _nan_if_negative(x: float) -> float:
     """Else 0. A branch to NaN would be merged into the running sum and stop it vectorising."""
     return 0.0 * math.sqrt(x)
 
 
-@_kernel
-def _exp(x: float) -> float:
+@kernel
+def exp(x: float) -> float:
     """2ᵏ exp(r), for x = k ln 2 + r. At the two bounds, 2ᵏ has the bits of 0 and of infinity."""
     x = -709.2 if x < -709.2 else x
     x = 710.0 if x > 710.0 else x
@@ -90,8 +90,8 @@ def _exp(x: float) -> float:
     return power * _exp_series(x - k * _LN2_HIGH - k * _LN2_LOW)
 
 
-@_kernel
-def _log(x: float) -> float:
+@kernel
+def log(x: float) -> float:
     """k ln 2 + 2 atanh((m - 1) / (m + 1)), for x = 2ᵏ m with m near 1. NaN at 0 and infinity."""
     shifted = _bits(x) + ((1023 << 52) - _ROOT_HALF)
     k = _from_bits(((shifted >> 52) & 0x7FF) | (1075 << 52)) - (2.0**52 + 1023)
@@ -100,24 +100,24 @@ def _log(x: float) -> float:
     return k * _LN2 + s * _atanh_series(s * s) + _nan_if_negative(x - _TINY)
 
 
-@_kernel
-def _erfcx(x: float) -> float:
+@kernel
+def erfcx(x: float) -> float:
     """For x ≥ 0, where erfcx(x) / t is smooth in t = 4 / (4 + x)."""
     t = 4 / (4 + x)
     return t * _erfcx_series(2 * t - 1) + _nan_if_negative(x)
 
 
-@_kernel
-def _rsqrt(x: float) -> float:
+@kernel
+def rsqrt(x: float) -> float:
     return 1 / math.sqrt(x)
 
 
 _FUNCTIONS: dict[str, tuple[Any, Any, Any]] = {
     # The kernel, the reference, and the derivative from the argument x and the value f.
-    "exp": (_exp, np.exp, lambda x, f: f),
-    "log": (_log, np.log, lambda x, f: 1 / x),
-    "erfcx": (_erfcx, scipy.special.erfcx, lambda x, f: 2 * x * f - 2 / math.sqrt(math.pi)),
-    "rsqrt": (_rsqrt, lambda x: x**-0.5, lambda x, f: -0.5 * f * f * f),
+    "exp": (exp, np.exp, lambda x, f: f),
+    "log": (log, np.log, lambda x, f: 1 / x),
+    "erfcx": (erfcx, scipy.special.erfcx, lambda x, f: 2 * x * f - 2 / math.sqrt(math.pi)),
+    "rsqrt": (rsqrt, lambda x: x**-0.5, lambda x, f: -0.5 * f * f * f),
 }
 
 

@@ -4,7 +4,7 @@ import pytensor.tensor as pt
 import pytest
 import scipy.special
 
-from bayesreg.sampling.vector_math import vectorisable
+from bayesreg.vector_math import vectorisable
 
 WIDE = np.logspace(-150, 150, 3001)
 

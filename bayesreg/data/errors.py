@@ -1,0 +1,109 @@
+"""The error bars of `Data`, in any of their forms."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesreg.data.columns import Rows, describe
+from bayesreg.data.covariances import check_possible, correlations, covariances
+from bayesreg.data.predictors import Columns
+from bayesreg.data.units import unit_of
+
+_RIVALS = [
+    ("x_err", "x_cov", "x_cov holds x_err² on its diagonal"),
+    ("y_err", "y_cov", "y_cov holds y_err² on its diagonal"),
+    ("y_err", "y_err_low", "equal sides make a symmetric error"),
+    ("x_err_low", "x_cov", "a covariance has no sides"),
+    ("y_err_low", "y_cov", "a covariance has no sides"),
+]
+
+
+def measure_errors(
+    rows: Rows,
+    given: Mapping[str, Any],
+    limits: Mapping[str, Any],
+    like_x: Callable[[str], Columns],
+    names: list[str],
+    numeric: int,
+) -> dict[str, Any]:
+    """From the `given` arguments, the attributes; those like x have shape (n, d).
+
+    `names` are those of all predictors, of which the first `numeric` are no indicators.
+    """
+    _check_given({name for name, each in given.items() if each is not None})
+    shape = len(rows.labels), len(names)
+    is_limit = limits["upper"] | limits["lower"]
+    is_x_limit = limits["x_upper"] | limits["x_lower"] if "x_upper" in limits else None
+
+    y_err = 0.0 if given["y_err"] is None else given["y_err"]
+    values: dict[str, Any] = {
+        "y_err": rows.errors(describe("y_err", y_err), y_err, may_be_missing=is_limit),
+        "x_err": np.zeros(shape),
+        "xy_corr": np.zeros(shape),
+        "x_cov": None,
+    }
+    if given["y_err_low"] is not None:
+        pair = [(describe(name, given[name]), given[name]) for name in ("y_err_low", "y_err_high")]
+        values["y_err_low"], values["y_err_high"] = _two_sides(rows, pair, is_limit)
+
+    plain, lows, highs = map(like_x, ("x_err", "x_err_low", "x_err_high"))
+    if odd := (set(lows) ^ set(highs)) | (set(lows) & set(plain)):
+        raise ValueError(f"{min(odd)!r} takes either x_err, or both x_err_low and x_err_high.")
+    sides = np.zeros((2, *shape)) if lows else None
+    for j, name in enumerate(names):
+        own = np.zeros(shape[0], bool) if is_x_limit is None else is_x_limit[:, j]
+        if name in plain:
+            values["x_err"][:, j] = rows.errors(*plain[name], may_be_missing=own)
+        if sides is not None:
+            pair = [each[name] for each in (lows, highs) if name in each]
+            sides[..., j] = _two_sides(rows, pair, own) if pair else values["x_err"][:, j]
+    if sides is not None:
+        values["x_err_low"], values["x_err_high"] = sides
+
+    if unit_of(given["x_cov"]):
+        raise ValueError("x_cov takes plain numbers, in the units of x.")
+    if given["x_cov"] is not None:
+        x_cov = covariances(rows, given["x_cov"], numeric)
+        values["x_cov"] = x_cov = np.pad(x_cov, ((0, 0), *[(0, len(names) - numeric)] * 2))
+        values["x_err"] = np.sqrt(np.diagonal(x_cov, axis1=1, axis2=2))
+    no_error_bar = is_limit & (values["y_err"] == 0)
+    for name, column in like_x("xy_corr").items():
+        values["xy_corr"][:, names.index(name)] = correlations(rows, *column, no_error_bar)
+    if given["xy_corr"] is not None or given["x_cov"] is not None:
+        check_possible(rows, *(values[name] for name in ("x_err", "x_cov", "xy_corr", "y_err")))
+    return values
+
+
+def _check_given(given: set[str]) -> None:
+    for axis in "xy":
+        if len(pair := {f"{axis}_err_low", f"{axis}_err_high"} - given) == 1:
+            raise ValueError(f"A two-sided error needs both its sides: give {pair.pop()} too.")
+    for first, second, reason in _RIVALS:
+        if {first, second} <= given:
+            raise ValueError(f"Give {first} or {second}, not both: {reason}.")
+    if "xy_corr" in given and (others := given & {"x_err_low", "y_err_low", "y_cov"}):
+        kind = "y_cov" if "y_cov" in others else "two-sided errors"
+        raise ValueError(
+            f"xy_corr correlates a row's Gaussian errors, so it cannot go with {kind}."
+        )
+    if "xy_corr" in given and not ("y_err" in given and given & {"x_err", "x_cov"}):
+        raise ValueError("xy_corr correlates the errors in x and y: give x_err and y_err too.")
+
+
+def _two_sides(
+    rows: Rows, pair: list[tuple[str, Any]], is_limit: NDArray[np.bool_]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """A limit that has only one side has that for both."""
+    (label, low), high = pair[0], rows.errors(*pair[1], may_be_missing=is_limit)
+    low = np.nan_to_num(rows.numbers(label, low, may_be_missing=is_limit))
+    odd = min(low < 0, low > 0, key=np.count_nonzero)
+    rows.refuse(
+        odd,
+        f"{label} may be written all negative or all positive, but has {{value}} in {{row}}, "
+        "unlike the rest. Does that stand for a missing value?",
+        low,
+    )
+    low = abs(low)
+    return np.where(is_limit & (low == 0), high, low), np.where(is_limit & (high == 0), low, high)

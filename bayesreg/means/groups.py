@@ -1,0 +1,145 @@
+"""Offsets and slopes that differ between groups of rows, and are pooled towards 0."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesreg.algebra import Array, pick
+from bayesreg.data.data import Data
+from bayesreg.means.linear import LinearTerm
+from bayesreg.means.mean import Mean, Setting, Term
+from bayesreg.means.shrinkage import proportional
+from bayesreg.priors.defaults import Default, Stretch
+from bayesreg.priors.prior import Prior
+
+MOST_WEIGHTS, MOST_NUMBERS = 1000, 100_000_000
+NEW = "(a new group)"
+"""A label that no fitted group has."""
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """The form of one effect: each row's own weight, times its lever."""
+
+    name: str
+
+    def __call__(self, values: Mapping[str, Array], table: Mapping[str, Array]) -> Array:
+        weight = pick(values[self.name], table["group"])
+        if "group_is_new" in table:
+            new = table["group_is_new"] * values[f"{self.name}_of_new"]
+            weight = table["group_is_known"] * weight + new
+        return weight * table[f"lever_{self.name}"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupTerm(LinearTerm):
+    """Its `columns` give the one lever that all groups share. Rows with no label get no effect."""
+
+    predictor: int | None
+    """That of a slope."""
+
+    @property
+    def form(self) -> Any:
+        return Grouped(self.name)
+
+    @property
+    def spread_name(self) -> str:
+        return f"{self.name}_sd"
+
+    def tabulate(self, x: NDArray[np.float64], data: Data) -> dict[str, Any]:
+        codes = np.full(len(data), -1)
+        if data.group is not None:
+            codes = pd.Index(self.labels, dtype=object).get_indexer(data.group)
+        table = {"group": codes.clip(0)}
+        if (codes < 0).any():
+            table["group_is_known"] = 1.0 * (codes >= 0)
+            table["group_is_new"] = 1.0 * (codes < 0) * (data.group is not None)
+        table = {name: np.broadcast_to(each, x.shape[1:]) for name, each in table.items()}
+        return table | {f"lever_{self.name}": self.columns(x)}
+
+    def matrix(self, table: Mapping[str, Any]) -> NDArray[np.float64]:
+        is_own = np.arange(len(self.labels))[:, None] == table["group"]
+        return is_own * table[f"lever_{self.name}"]
+
+    def priors(self) -> list[Prior]:
+        unit, name = self.unit[0], self.spread_name
+        stretch = Stretch(proportional, (name,), {"factor": 1 / unit}, f"Normal(0, {name})")
+        arguments = {"mu": 0.0, "sigma": unit}
+        return [
+            Default(name, "HalfStudentT", {"nu": 3.0, "sigma": unit}, bounds=(0.0, np.inf)),
+            Default(self.name, "Normal", arguments, coords=self.coords, stretch=stretch),
+        ]
+
+    def start(self, weights: NDArray[np.float64]) -> dict[str, Any]:
+        return {self.name: weights, self.spread_name: max(weights.std(), 0.01 * self.unit[0])}
+
+
+def _lever(predictor: int | None, centre: float, x: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.ones(x.shape[1:]) if predictor is None else x[predictor] - centre
+
+
+@dataclass(frozen=True)
+class Groups(Mean):
+    """y = intercept + group_offset[g] + group_slope[g] (x - median x), for the row's group g.
+
+    Each effect is Normal(0, its `_sd`), which is inferred, so a small group borrows from the rest
+    (Gelman & Hill 2006, chapter 12). Add it to the mean that the groups share: `Line() + Groups()`.
+
+    Parameters
+    ----------
+    slopes
+        True for a slope along every numeric predictor, or the names of some.
+    """
+
+    slopes: bool | Sequence[str] = field(default=False, hash=False)
+    _: KW_ONLY
+    intercept: bool = True
+
+    def __post_init__(self) -> None:
+        if isinstance(self.slopes, str):
+            object.__setattr__(self, "slopes", (self.slopes,))
+        if not isinstance(self.slopes, bool | Sequence) or self.intercept not in (True, False):
+            raise ValueError("slopes must be True, False or names, and intercept True or False.")
+
+    @property
+    def wants_intercept(self) -> bool:
+        return bool(self.intercept)
+
+    def bind(self, setting: Setting) -> Sequence[Term]:
+        data, scales = setting.data, setting.scales
+        if data.group is None:
+            raise ValueError("Groups needs each row's group: give Data(..., group=labels).")
+        numeric = data.x_names[: data.indicates.count(None)]
+        names = numeric if self.slopes is True else self.slopes or ()
+        if not set(names) <= set(numeric):
+            raise ValueError(f"slopes must be among {list(numeric)}, not {self.slopes!r}.")
+        labels = tuple(sorted(set(data.group), key=lambda label: (len(label), label)))
+        if len(labels) < 2:
+            raise ValueError(f"Groups needs two groups or more, but all rows are in {labels[0]!r}.")
+        count = len(labels) * (1 + len(names))
+        if count > MOST_WEIGHTS or count * len(data) > MOST_NUMBERS:
+            raise ValueError(
+                f"Groups takes {MOST_WEIGHTS:,} offsets and slopes, and {MOST_NUMBERS:.0e} of them "
+                f"times rows, but these {len(data):,} rows need {count:,}."
+            )
+        effects: dict[str, int | None] = {"group_offset": None}
+        for name in names:
+            effects["group_slope" + f"_{name}" * (len(numeric) > 1)] = numeric.index(name)
+        return [
+            GroupTerm(
+                self.prefix + name,
+                labels,
+                partial(_lever, j, 0.0 if j is None else scales.x_centre[j]),
+                np.zeros(len(labels)),
+                np.full(len(labels), scales.y_spread / (1 if j is None else scales.x_spread[j])),
+                axis="group",
+                is_basis=True,
+                predictor=j,
+            )
+            for name, j in effects.items()
+        ]

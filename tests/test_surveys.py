@@ -1,0 +1,108 @@
+"""Each feature of a survey gives the truth, which a fit that ignores it misses."""
+
+import numpy as np
+import pytest
+
+import bayesreg as br
+from tests.simulation import SCATTER, SLOPE, assert_same_posterior, draws, sigmas_from
+from tests.surveys import GROUP_SD, NU, survey
+
+
+def worst(fit):
+    return max(sigmas_from(fit, "slope", SLOPE), sigmas_from(fit, "scatter", SCATTER))
+
+
+def plain(data):
+    """As a user without these features would fit them."""
+    x_err = data.x_err if data.x_err.any() else None
+    return br.Data(data.x, data.y, x_err=x_err, y_err=data.y_err)
+
+
+@pytest.mark.parametrize(
+    ("features", "rows"),
+    [
+        (("y_sides",), 3000),
+        (("x_sides",), 2000),
+        (("x_limits", "x_err"), 2000),
+        (("selection", "x_err"), 3000),
+        (("student",), 1000),
+        (("y_cov",), 400),
+        (("groups",), 500),
+        (("weights",), 3000),
+    ],
+    ids=lambda each: each[0] if isinstance(each, tuple) else None,
+)
+def test_recovery_and_the_bias_without(features, rows):
+    columns, settings = survey(rows, *features)
+    data = br.Data(**columns)
+    fit = br.Regression(**settings).fit(data, seed=1)
+    assert worst(fit) < 3.5
+    assert (
+        worst(br.Regression(components=1 if data.x_err.any() else None).fit(plain(data), seed=1))
+        > 3.5
+    )
+    for name, truth in (("nu", NU), ("group_offset_sd", GROUP_SD)):
+        assert name not in fit.draws() or sigmas_from(fit, name, truth) < 3.5
+
+
+def test_a_weight_of_two_is_the_row_twice():
+    data = br.Data(**survey(30)[0])
+    twice = data.take(np.r_[0:30, 0:15])
+    weighted = br.Data(**data.keywords(), weights=np.repeat([2, 1], 15))
+    fits = [br.Regression().fit(each, seed=1) for each in (twice, weighted)]
+    for name in ("slope", "scatter"):
+        assert_same_posterior(*(draws(fit, name) for fit in fits))
+
+
+def test_predictions_for_known_and_new_groups():
+    columns, settings = survey(500, "groups")
+    fit = br.Regression(**settings).fit(br.Data(**columns), seed=1)
+    values = fit.draws()
+    shared = values["intercept"] + values["slope"]
+    assert fit.predict(1.0)["mean"].item() == pytest.approx(shared.mean())
+    known = fit.predict([1.0, 1.0], group=[3, "unseen"])
+    assert known["mean"][0] == pytest.approx((shared + values["group_offset"][3]).mean())
+    variance = shared.var() + np.mean(values["group_offset_sd"] ** 2)
+    assert known["sd"][1] == pytest.approx(variance**0.5, rel=0.05)
+    variance += np.mean(values["scatter"] ** 2)
+    assert fit.predict(1.0, new_object=True)["sd"].item() == pytest.approx(variance**0.5, rel=0.05)
+    assert "not used" in str(br.Regression().fit(fit.data, seed=1).summary())
+
+
+def test_supernovae_with_their_covariance(reference_folder):
+    def modulus(z, omega_m, offset):
+        nodes, weights = np.polynomial.legendre.leggauss(6)
+        rates = [np.sqrt(omega_m * (1 + z * (1 + t) / 2) ** 3 + 1 - omega_m) for t in nodes]
+        distance = z * sum(weight / 2 / rate for weight, rate in zip(weights, rates, strict=True))
+        return 5 * np.log10((1 + z) * distance) + offset
+
+    files = reference_folder / "jla.csv", reference_folder / "jla_covariance.csv"
+    data = br.read(files[0], x="z", y="mu", y_cov=files[1])
+    curve = br.Curve(modulus, [0.3, 43], bounds={"omega_m": (0, 1)})
+    fit = br.Regression(curve, scatter=False).fit(data, seed=1)
+    found = fit.summary().loc["omega_m"]
+    assert (found["median"], found["sd"]) == pytest.approx((0.295, 0.034), abs=0.005)
+    assert np.isfinite(fit.loo().elpd)
+    with pytest.raises(ValueError, match="y_cov couples"):
+        fit.waic()
+
+
+def test_radon(reference_folder):
+    columns = {"x": "floor_measure", "y": "log_radon", "group": "county_idx"}
+    data = br.read(reference_folder / "radon.csv", **columns)
+    summary = br.Regression(br.Line() + br.Groups()).fit(data, seed=1).summary()
+    # These are the maximum, from which a median may lie a little apart.
+    maximum = {"intercept": 1.492, "slope": -0.663, "scatter": 0.725, "group_offset_sd": 0.312}
+    for name, value in maximum.items():
+        assert abs(summary["median"][name] - value) < 0.25 * summary["sd"][name]
+
+
+def test_the_hess_spectrum_straight_from_its_file(reference_folder):
+    data = br.read(
+        reference_folder / "tables" / "tev-000106-sed.ecsv",
+        x="e_ref", y="dnde", y_err_low="dnde_errn", y_err_high="dnde_errp", upper="dnde_ul",
+    )  # fmt: skip
+    assert data.upper.sum() == 3
+    fit = br.Regression(br.PowerLaw(), scatter="log").fit(data, seed=1)
+    index = fit.summary().loc["index"]
+    assert (index["median"], index["sd"]) == pytest.approx((-2.43, 0.03), abs=0.015)
