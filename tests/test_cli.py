@@ -1,3 +1,4 @@
+import inspect
 import json
 import shlex
 import shutil
@@ -13,7 +14,8 @@ from typer.testing import CliRunner
 import bayesreg as br
 from bayesreg.cli.app import app
 from bayesreg.sampling import run
-from tests.simulation import HOGG, ROOT
+from tests.simulation import HOGG, ROOT, assert_same_posterior, draws
+from tests.surveys import survey
 
 COLUMNS = ["--x", "x", "--y", "y", "--y-err", "y_err", "--seed", "1"]
 
@@ -152,3 +154,24 @@ def test_a_fit_of_logarithms_predicts_from_the_table_that_it_was_made_from():
     printed = pd.read_csv(StringIO(command("predict", "a", "--table", HOGG).stdout))
     assert (10 ** printed["x[log10(x)]"]).tolist() == pytest.approx(pd.read_csv(HOGG)["x"].tolist())
     assert printed["mean"].tolist() == pytest.approx(br.load("a").rows()["fitted"].tolist())
+
+
+def test_a_surveys_columns_reach_the_fit():
+    rows = survey(60, "groups", "weights")[0]
+    pd.DataFrame(rows).to_csv("survey.csv", index=False)
+    options = "--x x --y y --y-err y_err --group group --weights weights --seed 1 --true-values"
+    result = fit("survey.csv", *options.split(), "--out", "a")
+    assert (result.exit_code, result.stderr) == (0, "")
+    direct = br.Regression(br.Line() + br.Groups()).fit(br.Data(**rows), seed=1)
+    saved = br.load("a/fit.nc")
+    assert_same_posterior(draws(saved, "slope"), draws(direct, "slope"))
+    assert saved.data.describe() == direct.data.describe()
+    truths = pd.read_csv("a/true_values.csv")["true_y"]
+    assert truths.tolist() == pytest.approx(saved.true_values()["y"].tolist())
+    (known,) = json.loads(command("predict", "a", "--x", 1, "--group", 3, "--json").stdout)
+    assert known["mean"] == pytest.approx(saved.predict(1, group=3)["mean"].item())
+
+
+def test_every_keyword_of_read_is_an_option():
+    keywords = set(inspect.signature(br.read).parameters) - {"source", "constants"}
+    assert keywords <= set(inspect.signature(app.registered_commands[0].callback).parameters)

@@ -73,6 +73,19 @@ def fit(
         Name, _column("Upper limits: 0/1, true/false, < and >, or their values.")
     ] = None,
     lower: Annotated[Name, _column("Lower limits, in the same forms.")] = None,
+    y_err_low: Annotated[Name, _column("The lower side of two-sided errors in y.")] = None,
+    y_err_high: Annotated[Name, _column("Their upper side.")] = None,
+    x_err_low: Annotated[Names, _column("The lower side in x; once for each --x.")] = None,
+    x_err_high: Annotated[Names, _column("The upper side in x; once for each --x.")] = None,
+    x_upper: Annotated[Names, _column("Upper limits in x; once for each --x, or 0.")] = None,
+    x_lower: Annotated[Names, _column("Lower limits in x; once for each --x, or 0.")] = None,
+    y_cov: Annotated[
+        Path | None, _option("Data", "The covariance of y between rows.", metavar="FILE")
+    ] = None,
+    selected_above: Annotated[Name, _column("Only y above this, or one number, was kept.")] = None,
+    selected_below: Annotated[Name, _column("Only y below this, or one number, was kept.")] = None,
+    weights: Annotated[Name, _column("Multiplies each row's log-likelihood.")] = None,
+    group: Annotated[Name, _column("Each row's group, whose offsets are pooled.")] = None,
     limit_sigma: Annotated[
         float | None, _option("Data", "Limits are this many times their noise.")
     ] = None,
@@ -98,6 +111,9 @@ def fit(
     log_scatter: Annotated[
         bool, _option("Model", "Log-normal scatter, in dex.", "--log-scatter")
     ] = False,
+    tails: Annotated[
+        Literal["normal", "student"] | None, _option("Model", "Those of the intrinsic scatter.")
+    ] = None,
     true_x: Annotated[
         Literal["population", "flat", "perpendicular"] | None,
         _option("Model", "Where the true x lie. By default, a population."),
@@ -113,6 +129,9 @@ def fit(
     overwrite: Annotated[
         bool, _option("Output", "Replace earlier results in --out.", "--overwrite")
     ] = False,
+    true_values: Annotated[
+        bool, _option("Output", "Write each row's true x and y too.", "--true-values")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Fit a table, print the summary, and write the fit, figures, tables and a report."""
@@ -122,6 +141,9 @@ def fit(
         data = br.read(
             table, x=x, y=y, x_err=x_err, y_err=y_err, xy_corr=xy_corr,
             x_cov=arguments.square(x_cov), upper=upper, lower=lower, limit_sigma=limit_sigma,
+            y_err_low=y_err_low, y_err_high=y_err_high, x_err_low=x_err_low, x_err_high=x_err_high,
+            x_upper=x_upper, x_lower=x_lower, y_cov=y_cov, selected_above=selected_above,
+            selected_below=selected_below, weights=weights, group=group,
             categorical=categorical or (), log10=log10 or (), label=label,
             drop_missing=drop_missing, sheet=sheet, decimal=decimal,
             constants=arguments.constants(constant),
@@ -131,13 +153,16 @@ def fit(
 
         regression = models.regression(
             model, mean=mean, pivot=pivot, outliers=outliers, no_scatter=no_scatter,
-            log_scatter=log_scatter, true_x=true_x, components=components,
+            log_scatter=log_scatter, tails=tails, true_x=true_x, components=components,
+            grouped=group is not None,
         )  # fmt: skip
         with warnings.catch_warnings(record=True) as cautions:
             result = regression.fit(data, seed=seed, draws=draws, chains=chains)
         if not json:
             typer.echo(result.summary())
-        written = folder.write(result, place, table.name, overwrite, numbered=label is None)
+        written = folder.write(
+            result, place, table.name, overwrite, numbered=label is None, true_values=true_values
+        )
         typer.echo(
             printing.fit_json(result, written)
             if json
@@ -190,6 +215,9 @@ def predict(
     ] = False,
     y_err: Annotated[float | None, typer.Option(help="The new object's error in y.")] = None,
     x_err: Annotated[float | None, typer.Option(help="The new object's error in x.")] = None,
+    group: Annotated[
+        Name, typer.Option(help="The group of all places; one not fitted is a new group.")
+    ] = None,
     model: Annotated[
         Path | None, typer.Option(help="The --model that it was fitted with.", metavar="FILE.py")
     ] = None,
@@ -202,7 +230,7 @@ def predict(
         loaded = models.load(fit, [model] if model else [])
         places = arguments.places(loaded.data, x, table, label, sheet, decimal)
         result = loaded.predict(
-            places, level=level, new_object=new_object, y_err=y_err, x_err=x_err
+            places, level=level, new_object=new_object, y_err=y_err, x_err=x_err, group=group
         )
         result = folder.beside(places, result, numbered=label is None)
         typer.echo(printing.to_json(result) if json else folder.to_csv(result).rstrip("\n"))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from bayesreg.fit import Fit
 
 _FIGURES = "fit", "corner", "residuals", "partial"
-_FILES = [FIT, "summary.csv", "summary.tex", "rows.csv", "report.html"]
+_FILES = [FIT, "summary.csv", "summary.tex", "rows.csv", "true_values.csv", "report.html"]
 _FILES += [f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")]
 
 
@@ -58,7 +58,9 @@ def beside(x: pd.DataFrame, results: pd.DataFrame, *, numbered: bool) -> pd.Data
     return pd.concat([labels, *parts], axis=1)
 
 
-def write(fit: "Fit", folder: Path, source: str, overwrite: bool, *, numbered: bool) -> list[Path]:
+def write(
+    fit: "Fit", folder: Path, source: str, overwrite: bool, *, numbered: bool, true_values: bool
+) -> list[Path]:
     import matplotlib
 
     matplotlib.use("agg")
@@ -70,13 +72,22 @@ def write(fit: "Fit", folder: Path, source: str, overwrite: bool, *, numbered: b
     folder.mkdir(parents=True, exist_ok=True)
     data, summary = fit.data, fit.summary()
     measured = {"y": data.y, "upper": data.upper.astype(int), "lower": data.lower.astype(int)}
+    for name in ("x_upper", "x_lower"):
+        if (mask := getattr(data, name)) is not None:
+            measured[name] = mask.reshape(len(data), -1).any(axis=1).astype(int)
+    if data.group is not None:
+        measured["group"] = data.group
     results = pd.DataFrame(measured | {k: v.to_numpy() for k, v in fit.rows().items()})
-    rows = beside(data.keywords()["x"], results, numbered=numbered)
+    x = data.keywords()["x"]
+    rows = beside(x, results, numbered=numbered)
     texts = {
         "summary.csv": to_csv(summary.rename_axis("parameter").reset_index()),
         "summary.tex": f"{latex.table(summary)}\n\n{fit.latex()}\n",
         "rows.csv": to_csv(rows),
     }
+    if true_values:
+        truths = fit.true_values().add_prefix("true_")
+        texts["true_values.csv"] = to_csv(beside(x, truths, numbered=numbered))
     figures = {
         "fit": fit.plot().figure,
         "corner": fit.plot_corner(),

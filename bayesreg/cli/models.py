@@ -13,6 +13,7 @@ import numpy as np
 
 from bayesreg import loading
 from bayesreg.fit import Fit
+from bayesreg.means.groups import Groups
 from bayesreg.means.mean import Mean, Sum
 from bayesreg.regression import Regression
 from bayesreg.storage.settings import PARTS, own_functions
@@ -20,7 +21,8 @@ from bayesreg.storage.settings import PARTS, own_functions
 _PARTS = {name.lower(): kind for name, kind in PARTS.items() if name not in ("Sum", "Curve")}
 
 
-def regression(model: Path | None, **options: Any) -> Regression:
+def regression(model: Path | None, *, grouped: bool, **options: Any) -> Regression:
+    """Rows that are `grouped` get pooled offsets, unless the mean says what they get."""
     given = {
         name: value for name, value in options.items() if value is not None and value is not False
     }
@@ -35,6 +37,8 @@ def regression(model: Path | None, **options: Any) -> Regression:
     mean = _mean(given.pop("mean", "Line"))
     if "pivot" in given:
         mean = _about(mean, given.pop("pivot"))
+    if grouped and not any(isinstance(part, Groups) for part in mean.parts):
+        mean += Groups()
     return Regression(mean, scatter=scatter, **given)
 
 

@@ -24,7 +24,7 @@ def plot_basis(posterior: Posterior) -> Figure:
             x = np.where(
                 np.arange(len(data.x_names))[:, None] == j, grid, problem.scales.x_centre[:, None]
             )
-            columns = term.columns(x)
+            columns = np.broadcast_to(term.columns(x), (len(term.labels), len(grid)))
             if term.powers is not None and term.pivot is not None:  # As the weights are reported.
                 columns = np.prod((x.T - term.pivot) ** term.powers[:, None], axis=-1)
             views.append((np.count_nonzero(np.ptp(columns, axis=1)), -j, grid, columns))

@@ -39,7 +39,8 @@ def plot_overlay(fits: Mapping[str, Any], ax: Axes | None) -> Axes:
         keys.append((ax.plot(grid, middle, dashes, color=f"C{i}", zorder=4)[0], str(name)))
         ax.fill_between(grid, *ends, color=f"C{i}", alpha=0.2, lw=0)
     points.draw_errors(ax, data, data.x, data.y, 0)
-    style.legend(ax, keys + points.draw_points(ax, data, data.x, data.y, np.zeros(len(data))))
+    keys += points.draw_points(ax, data, data.x, data.y, np.zeros(len(data)), 0)
+    style.legend(ax, keys + points.draw_selection(ax, data, data.x))
     style.label(ax, data.title(data.x_names[0]), data.title(data.y_name))
     return ax
 

@@ -27,7 +27,10 @@ def plot_constraints(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) 
     draws = np.array([values[line.name], values["intercept"]])
     low, middle, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=1)
     scatter = np.median(values.get("scatter", 0.0))
-    shown = np.random.default_rng(0).permutation(len(data))[:_MOST_BANDS]
+    shown = np.random.default_rng(0).permutation(len(data))
+    if data.x_side is not None:  # A limit in x is no band.
+        shown = shown[data.x_side[shown, 0] == 0]
+    shown = shown[:_MOST_BANDS]
     lever = line.columns(data.predictors.T)[0]
     widths = np.sqrt(data.y_err**2 + (middle[0] * data.x_err) ** 2 + scatter**2)
     # Wide enough for a band's own width too, which many rows leave the posterior far inside.
@@ -35,14 +38,18 @@ def plot_constraints(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) 
     reach *= max(1, 2.5 * np.median(widths) / reach[1])
     slope = middle[0] + reach[0] * np.linspace(-1, 1, 100)
 
+    across, upwards = points.reach(data, "x", 0), points.reach(data, "y", 0)
     keys: dict[str, Any] = {}
     for i, shade in zip(shown, style.SHADES(points.shades(rows)[shown]), strict=True):
-        centre, along = data.y[i] - slope * lever[i], slope * data.x_err[i]
-        errors = data.y_err[i] ** 2 + along**2 - 2 * data.xy_corr[i] * along * data.y_err[i]
-        width = np.sqrt(errors.clip(0) + scatter**2)
+        centre = data.y[i] - slope * lever[i]
+        # The error in y that applies below and above the row, and in x on the matching side.
+        up = upwards[:, i, None]
+        along = slope * np.where(slope > 0, across[::-1, i, None], across[:, i, None])
+        errors = up**2 + along**2 - 2 * data.xy_corr[i] * along * up
+        below, above = np.sqrt(errors.clip(0) + scatter**2)
         if data.detected[i]:
             alpha = min(0.15, 0.9 / len(shown))
-            ax.fill_between(slope, centre - width, centre + width, color=shade, alpha=alpha, lw=0)
+            ax.fill_between(slope, centre - below, centre + above, color=shade, alpha=alpha, lw=0)
             ax.plot(slope, centre, color=shade, lw=0.6)
             keys["one row, ± 1σ"] = Patch(color="0.8")
         else:

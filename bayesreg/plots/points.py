@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 from numpy.typing import NDArray
 
 from bayesreg.data.data import Data
-from bayesreg.plots.style import POINTS, SHADES
+from bayesreg.plots.style import GROUPS, POINTS, SHADES, TREND
 
 MOST_ERROR_BARS = 1000
 _MOST_ARROWS = 2000
@@ -23,6 +23,7 @@ _DOWN = Path(
     [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
 )
 _UP = Path(-np.asarray(_DOWN.vertices), _DOWN.codes)
+_LEFT, _RIGHT = (Path(np.asarray(each.vertices)[:, ::-1], each.codes) for each in (_DOWN, _UP))
 
 type Column = NDArray[np.float64]
 
@@ -47,39 +48,95 @@ def draw_errors(ax: Axes, data: Data, x: Column, y: Column, along: int | None) -
     """With the errors of predictor `along`, if that is what x is; correlated ones as ellipses."""
     if len(data) > MOST_ERROR_BARS:
         return
-    y_err, (x_err, corr) = data.y_err * data.detected, np.zeros((2, len(data)))
+    y_bars, x_bars = reach(data, "y", 0) * data.detected, np.zeros((2, len(data)))
+    corr = np.zeros(len(data))
     if along is not None:
-        x_err = data.x_err.reshape(len(data), -1)[:, along]
-        corr = data.xy_corr.reshape(len(data), -1)[:, along] * (x_err > 0) * (y_err > 0)
-    if (bars := corr == 0).any() and (x_err.any() or y_err.any()):
-        up, across = [each[bars] if each.any() else None for each in (y_err, x_err)]
+        x_bars = reach(data, "x", along) * (_x_side(data, along) == 0)
+        corr = data.xy_corr.reshape(len(data), -1)[:, along] * (x_bars[0] > 0) * (y_bars[0] > 0)
+    if (bars := corr == 0).any() and (x_bars.any() or y_bars.any()):
+        up, across = [each[:, bars] if each.any() else None for each in (y_bars, x_bars)]
         ax.errorbar(
             x[bars], y[bars], up, across, fmt="none", ecolor="0.65", elinewidth=0.8, zorder=2
         )
     if corr.any():
-        angle = np.linspace(0, 2 * np.pi, 60)[:, None]
+        angle, x_err, y_err = np.linspace(0, 2 * np.pi, 60)[:, None], x_bars[0], y_bars[0]
         rims = np.stack([x + x_err * np.cos(angle), y + y_err * np.cos(angle - np.arccos(corr))])
         rings = PolyCollection(list(rims.T[~bars]), facecolors="none", edgecolors="0.55", zorder=2)
         rings.set_linewidth(0.8)
         ax.add_collection(rings)
 
 
-def draw_points(ax: Axes, data: Data, x: Column, y: Column, shade: Column) -> list[tuple[Any, str]]:
-    """Gives the legend's keys for the kinds of limit that it drew. A y of NaN is left out."""
-    style = point_style(len(data))
+def reach(data: Data, axis: str, j: int) -> Column:
+    """How far the error bars reach below and above."""
+    sides = [getattr(data, f"{axis}_err_{side}") for side in ("low", "high")]
+    sides = [getattr(data, f"{axis}_err")] * 2 if sides[0] is None else sides
+    return np.reshape(sides, (2, len(data), -1))[..., j]
+
+
+def _x_side(data: Data, along: int | None) -> Column:
+    side = data.x_side
+    return np.zeros(len(data)) if side is None or along is None else side[:, along]
+
+
+def draw_points(
+    ax: Axes, data: Data, x: Column, y: Column, shade: Column, along: int | None = None
+) -> list[tuple[Any, str]]:
+    """Gives the legend's keys for the kinds of row that it drew. A y of NaN is left out.
+
+    A limit in x is an arrow if x is its predictor, `along`, and otherwise a ring.
+    """
+    style, keys = point_style(len(data)), []
+    size, colours = np.full(len(data), style.pop("s")), SHADES(shade)
+    if data.group is not None and not shade.any():
+        colours[:] = group_colours(data.group, data.group, POINTS)
     order = np.argsort(shade, kind="stable")  # Outliers last, so that a crowd does not hide them.
     order = order[np.isfinite(y[order])]
-    rows = order[data.detected[order]]
+    rows, area = order[data.measured[order]], size
+    if data.weights is not None and np.ptp(data.weights):
+        area = size * (data.weights / data.weights.mean()).clip(0.05, 10)
+        keys.append((Line2D([], [], ls="none", marker="o", ms=5, color=POINTS), "area: weight"))
     style["alpha"] = np.maximum(style["alpha"], 0.8 * shade[rows]) if len(rows) else 1
-    ax.scatter(x[rows], y[rows], c=SHADES(shade[rows]), zorder=3, **style)
+    ax.scatter(x[rows], y[rows], area[rows], c=colours[rows], zorder=3, **style)
 
-    keys = []
-    for mask, arrow, text in ((data.upper, _DOWN, "upper limit"), (data.lower, _UP, "lower limit")):
+    side = _x_side(data, along)
+    kinds: list[tuple[Any, Any, str]] = [
+        (data.upper, _DOWN, "upper limit"),
+        (data.lower, _UP, "lower limit"),
+        (side > 0, _LEFT, "upper limit in x"),
+        (side < 0, _RIGHT, "lower limit in x"),
+        (data.detected & ~data.measured & (side == 0), "o", "limit in x"),
+    ]
+    for mask, marker, text in kinds:
         if count := len(rows := order[mask[order]]):
-            rows = rows[:: -(-count // _MOST_ARROWS)]
-            width = 0.3 if style["rasterized"] else 1.0
-            arrows = ax.scatter(x[rows], y[rows], 45 * style["s"], marker=arrow, linewidths=width)
-            arrows.set(facecolor="none", edgecolor=SHADES(shade[rows]), zorder=3)
-            key = Line2D([], [], ls="none", marker=arrow, ms=12, color=POINTS, mfc="none")
-            keys.append((key, text + f" (1 in {-(-count // _MOST_ARROWS)})" * (count > len(rows))))
+            rows, is_ring = rows[:: -(-count // _MOST_ARROWS)], isinstance(marker, str)
+            width, area = 0.3 if style["rasterized"] else 1.0, (1 if is_ring else 45) * size[rows]
+            marks = ax.scatter(x[rows], y[rows], area, marker=marker, linewidths=width)
+            marks.set(facecolor="none", edgecolor=colours[rows], zorder=3)
+            key = Line2D([], [], ls="none", marker=marker, ms=5 if is_ring else 12, color=POINTS)
+            key.set_markerfacecolor("none")
+            text += f" (1 in {-(-count // _MOST_ARROWS)})" * (count > len(rows))
+            keys.append((key, text))
     return keys
+
+
+def group_colours(groups: Any, labels: Any, otherwise: str) -> Any:
+    """For each of `labels`, its own among the `groups`, if they are few enough to tell apart."""
+    every = pd.Index(np.unique(groups))
+    if len(every) > len(GROUPS):
+        return to_rgba_array([otherwise]).repeat(len(labels), axis=0)
+    return GROUPS[every.get_indexer(labels)]
+
+
+def draw_selection(ax: Axes, data: Data, x: Column) -> list[tuple[Any, str]]:
+    """The thresholds in y: one line if all rows share it, or else a tick for each row."""
+    keys = {}
+    for ends in (data.selected_above, data.selected_below):
+        if ends is None or not (finite := np.isfinite(ends)).any():
+            continue
+        if finite.all() and not np.ptp(ends):
+            key = ax.axhline(ends[0], color=TREND, ls=":", lw=1.5, zorder=4)
+        else:
+            rows = np.flatnonzero(finite)[:: -(-finite.sum() // _MOST_ARROWS)]
+            (key,) = ax.plot(x[rows], ends[rows], "_", color=TREND, ms=5, zorder=2)
+        keys["selection threshold"] = key
+    return [(key, text) for text, key in keys.items()]

@@ -83,7 +83,7 @@ def _partial(
         y, keys = offset + np.interp(x, grid, found.median), draw_bands(ax, grid, found)
     points.draw_errors(ax, data, x, y, along)
     style.label(ax, data.title(name), f"{data.title(data.y_name)}, others held")
-    return keys + points.draw_points(ax, data, x, y, points.shades(rows))
+    return keys + points.draw_points(ax, data, x, y, points.shades(rows), along)
 
 
 def plot_plane(posterior: Posterior, rows: pd.DataFrame, ax: Any) -> Axes:

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from bayesreg.data.data import Data
 from bayesreg.plots import points, style
 from bayesreg.results.posterior import Posterior
 from bayesreg.results.prediction import Bands, bands
@@ -22,17 +23,39 @@ def plot_fit(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
         ax.set(**scales(posterior))
         grid = grid_along(posterior, 0, is_log=ax.get_xscale() == "log")
         keys = draw_bands(ax, grid, bands(posterior, grid[:, None]))
+        keys += _draw_groups(ax, posterior, grid)
         style.label(ax, data.title(data.x_names[0]), y_title)
     else:
         x = rows["fitted"].to_numpy()
         ends = [x.min(), x.max()]
         keys = [(ax.plot(ends, ends, color=style.RELATION, zorder=4)[0], "relation")]
         style.label(ax, f"fitted {y_title}", y_title)
-    points.draw_errors(ax, data, x, data.y, 0 if len(data.x_names) == 1 else None)
-    keys += points.draw_points(ax, data, x, data.y, points.shades(rows))
+    along = 0 if len(data.x_names) == 1 else None
+    points.draw_errors(ax, data, x, data.y, along)
+    keys += points.draw_points(ax, data, x, data.y, points.shades(rows), along)
+    keys += points.draw_selection(ax, data, x)
     points.add_shade_bar([ax], rows)
     style.legend(ax, keys)
     return ax
+
+
+def _draw_groups(
+    ax: Axes, posterior: Posterior, grid: NDArray[np.float64]
+) -> list[tuple[Any, str]]:
+    """Each group's own relation, at its posterior mean."""
+    problem, few = posterior.problem, posterior.thinned(200)
+    if not problem.relation.groups:
+        return []
+    labels = problem.relation.groups[0].labels
+    grid = grid[[0, -1]] if problem.relation.shape.is_straight else grid[::4]
+    x, heights = np.tile(grid, len(labels)), np.empty(len(grid) * len(labels))
+    for index, _, rows in few.blocks(Data(x, 0 * x, group=np.repeat(labels, len(grid)))):
+        heights[index] = problem.likelihood.relation(few.values, rows).mean(axis=-1)
+    lines = ax.plot(grid, heights.reshape(len(labels), -1).T, lw=1, zorder=2)
+    for line, colour in zip(lines, points.group_colours(labels, labels, "#8888"), strict=True):
+        line.set_color(colour)
+    is_few = len(labels) <= len(style.GROUPS)
+    return list(zip(lines, labels, strict=True)) if is_few else [(lines[0], "each group")]
 
 
 def scales(posterior: Posterior) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def _against(ax: Axes, posterior: Posterior, rows: pd.DataFrame, kind: str) -> N
         ax.axhline(0, color=style.RELATION, lw=1, zorder=4)
         if len(trend := _trend(data, np.log(x) if is_log else x, y, 1 - shade)):
             trend[0] = np.exp(trend[0]) if is_log else trend[0]
-            name = "trend" if data.detected.all() else "trend of detections"
+            name = "trend" if data.measured.all() else "trend of detections"
             keys.insert(0, (ax.plot(*trend, color=style.TREND, zorder=5)[0], name))
     if keys:
         style.legend(ax, keys)
@@ -65,7 +65,7 @@ def _trend(
     data: Data, x: NDArray[np.float64], y: NDArray[np.float64], weight: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """A Gaussian running mean of the detections, in bins, and only where it has rows to go on."""
-    x, y, weight = (each[data.detected] for each in (x, y, weight))
+    x, y, weight = (each[data.measured] for each in (x, y, weight))
     if len(x) < 8 or len(np.unique(x)) < 4:
         return np.empty(0)
     ends = tuple(np.quantile(x, [0.001, 0.999], method="nearest"))

@@ -5,11 +5,12 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 from matplotlib.figure import Figure
 
 RELATION, POINTS, TREND = "#0b6fb8", "#24292e", "#c2185b"
 SHADES = LinearSegmentedColormap.from_list("outlier", [POINTS, "#b4412b", "#ffa630"])
+GROUPS = to_rgba_array([f"C{i}" for i in range(1, 10)])
 LEVELS = [0.68, 0.95, 0.997]
 FILLS = ["#d3e5f3", "#85b7dc", RELATION]
 """For the regions of those probabilities, from the widest inwards."""

@@ -5,6 +5,7 @@ from matplotlib.collections import FillBetweenPolyCollection, PathCollection, Po
 import bayesreg as br
 from bayesreg.plots.style import SHADES
 from tests.simulation import simulate
+from tests.surveys import survey
 
 
 def of_type(ax, kind):
@@ -50,3 +51,19 @@ def test_correlated_errors_are_ellipses_one_sigma_out():
         (rings.get_paths()[3].vertices - [data.x[3], data.y[3]]) / [data.x_err[3], data.y_err[3]]
     ).T
     np.testing.assert_allclose((u**2 - 1.4 * u * v + v**2) / (1 - 0.7**2), 1)
+
+
+def test_a_survey_shows_its_sides_limits_and_threshold():
+    data = br.Data(**survey(40, "y_sides")[0])
+    (bars,) = br.Regression().fit(data, seed=1).plot().containers[0].lines[2]
+    ends = np.array(bars.get_segments())[..., 1].T
+    np.testing.assert_allclose(ends, [data.y - data.y_err_low, data.y + data.y_err_high])
+    for features, keys in (
+        (("x_limits", "x_err"), {"upper limit in x"}),
+        (("selection", "x_err"), {"selection threshold"}),
+        (("groups", "weights"), {"each group", "area: weight"}),
+    ):
+        rows, settings = survey(100, *features)
+        fit = br.Regression(**settings).fit(br.Data(**rows), seed=1)
+        assert keys <= {text.get_text() for text in fit.plot().get_legend().get_texts()}
+        assert fit.plot_residuals().axes
