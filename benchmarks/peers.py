@@ -19,11 +19,11 @@ def hyperfit(rows, **settings):
     return samples[[1, 0, 2]].T.reshape(-1, walkers, 3).swapaxes(0, 1)
 
 
-def _line():
+def line():
     return pm.Normal("intercept", 0, 10), pm.Normal("slope", 0, 10), pm.HalfNormal("scatter", 5)
 
 
-def _sample():
+def sample():
     # var_names only spares the memory of the latent values.
     posterior = pm.sample(progressbar=False, quiet=True, var_names=list(NAMES)).posterior
     return np.stack([posterior[name] for name in NAMES], axis=-1)
@@ -33,7 +33,7 @@ def textbook(rows, *, components=1, outliers=False):
     """A latent true x for each row."""
     n, upper = len(rows["x"]), rows["upper"]
     with pm.Model():
-        intercept, slope, scatter = _line()
+        intercept, slope, scatter = line()
         if components == 1:
             true_x = pm.Normal("true_x", pm.Normal("mu", 0, 5), pm.HalfNormal("sd", 5), shape=n)
         else:
@@ -57,13 +57,13 @@ def textbook(rows, *, components=1, outliers=False):
                 stray = logp(pm.Normal.dist(mu_b, pt.sqrt(variance[some] + sd_b**2)), y)
                 term = pt.logaddexp(pt.log1p(-p_b) + term, pt.log(p_b) + stray)
             pm.Potential(name, term)
-        return _sample()
+        return sample()
 
 
 def marginalised(rows, **settings):
     """An expert's model, with true x integrated out by hand."""
     with pm.Model():
-        intercept, slope, scatter = _line()
+        intercept, slope, scatter = line()
         mu, sd = pm.Normal("mu", 0, 5), pm.HalfNormal("sd", 5)
         total = sd**2 + rows["x_err"] ** 2
         trust = sd**2 / total
@@ -71,4 +71,4 @@ def marginalised(rows, **settings):
         mean = intercept + slope * (mu + trust * (rows["x"] - mu))
         variance = scatter**2 + rows["y_err"] ** 2 + slope**2 * trust * rows["x_err"] ** 2
         pm.Normal("y", mean, pt.sqrt(variance), observed=rows["y"])
-        return _sample()
+        return sample()
