@@ -9,7 +9,7 @@ from typing import NamedTuple
 from bayesreg.algebra import Array, Probability, add_up, log, total
 from bayesreg.likelihood import student
 from bayesreg.likelihood.gaussian import Gaussian, Perpendicular
-from bayesreg.likelihood.law import Conditional, Law, Part, is_selected
+from bayesreg.likelihood.law import Conditional, Law, Outcome, Part, is_selected
 from bayesreg.likelihood.lognormal import LogScattered, OneSided
 from bayesreg.likelihood.partial_x import Limited, TwoSided
 from bayesreg.likelihood.population import Component, Population, density_of_x
@@ -112,6 +112,14 @@ class Likelihood:
             return self.law(values, rows).log_given(rows)
         components = self._components(values, rows)
         return density_of_x(self._partly_known(rows, components) or components).log()
+
+    def log_term(self, values: Values, rows: Rows, outcome: Outcome) -> Array:
+        """What a row adds to the log-posterior: ln p(x, y | selected), or with exact x, given x."""
+        law = self.law(values, rows)
+        if not self.population:
+            return law.log_likelihood(outcome, rows)
+        joint = law.log_joint(outcome, rows)
+        return joint - self.log_chance(values, rows) if is_selected(rows) else joint
 
     def log_chance(self, values: Values, rows: Rows) -> Array:
         """ln of the chance that an object of the whole population, measured with a row's errors,

@@ -60,6 +60,10 @@ def assemble(problem: Problem, *, reusable: bool = False) -> pm.Model:
                 values[prior.name] = prior.build(numbers, values, factor)
             else:
                 values[prior.name] = prior.build(numbers, values)
+        carrier = next((prior for prior in problem.priors if prior.name == _CARRIES_X), None)
+        if carrier and not isinstance(carrier, Default):  # A user's own prior is left as it is.
+            factor = x_factor(likelihood, values, rows, inputs["rows"], _CARRIES_X)
+            pm.Potential("density_of_x", factor.logp(values[_CARRIES_X], *factor.inputs))
         if problem.is_coupled:
             jointly = observe_correlated if problem.correlated else observe_processes
             jointly(likelihood, values, rows, y, None if reusable else "row")

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from bayesreg.data.data import Data
 from bayesreg.likelihood.law import OUTCOMES, Outcome
-from bayesreg.likelihood.rows import Rows, kinds
+from bayesreg.likelihood.rows import Kind, Rows, kinds
 from bayesreg.model.conditioning import Conditioned
 from bayesreg.model.problem import Problem
 from bayesreg.priors.prior import Fixed
@@ -88,17 +88,21 @@ class Draws:
         """
         rows = self.problem.rows(data)
         for kind, mask in kinds(rows).items():
-            positions = np.flatnonzero(mask & only)
-            breadth = self.problem.likelihood.breadth(kind.take(rows, positions[:0]))
-            step = _CONDITIONED if self.conditioned else max(1, _BLOCK // (self.size * breadth))
-            for start in range(0, len(positions), step):
-                index = positions[start : start + step]
-                block = {name: each[..., None] for name, each in kind.take(rows, index).items()}
+            for index, block in self.in_blocks(rows, kind, np.flatnonzero(mask & only)):
                 if process := self.conditioned:
                     block |= process.held_out(index) if held_out else process.at(block["x"][..., 0])
                 if held_out and self.problem.correlated:
                     block |= {name: each[index] for name, each in self._other_errors.items()}
                 yield index, OUTCOMES[kind.outcome], block
+
+    def in_blocks(
+        self, rows: Rows, kind: Kind, positions: NDArray[np.int_]
+    ) -> Iterator[tuple[NDArray[np.int_], dict[str, NDArray[np.float64]]]]:
+        breadth = self.problem.likelihood.breadth(kind.take(rows, positions[:0]))
+        step = _CONDITIONED if self.conditioned else max(1, _BLOCK // (self.size * breadth))
+        for start in range(0, len(positions), step):
+            index = positions[start : start + step]
+            yield index, {name: each[..., None] for name, each in kind.take(rows, index).items()}
 
     def log_likelihood(
         self, data: Data | None = None, only: Mask = True

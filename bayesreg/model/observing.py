@@ -43,15 +43,11 @@ def _by_kind(
     return whole
 
 
-def _weighted(value: Array, rows: Rows) -> Array:
-    return value * rows["weight"] if "weight" in rows else value
-
-
 def _given(likelihood: Likelihood, values: Values, rows: Rows, indices: Indices) -> Array:
     """ln p(x, selected)."""
 
     def part(kind: Kind, some: Rows) -> Array:
-        return _weighted(likelihood.log_given(values, some), some)
+        return some["weight"] * likelihood.log_given(values, some)
 
     return _by_kind(rows, indices, True, part)
 
@@ -69,7 +65,7 @@ def x_factor(
         given = _given(likelihood, values, rows, indices)
         if not is_selected(rows):
             return given
-        return given - _weighted(likelihood.log_chance(values, rows), rows)
+        return given - rows["weight"] * likelihood.log_chance(values, rows)
 
     return Factor(logp, flat.inputs)
 
@@ -82,7 +78,7 @@ def observe(likelihood: Likelihood, values: Values, rows: Rows, indices: Indices
 
         def joint(kind: Kind, some: Rows) -> Array:
             law = likelihood.law(values, some)
-            return _weighted(law.log_joint(OUTCOMES[kind.outcome], some), some)
+            return some["weight"] * law.log_joint(OUTCOMES[kind.outcome], some)
 
         whole = _by_kind(rows | {"y": value}, indices, False, joint)
         if not (likelihood.population or is_selected(rows)):

@@ -1,5 +1,6 @@
 """Choose the population of true x for a data set, and anchor its priors."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +12,13 @@ from bayesreg.data.scales import Scales, spread
 from bayesreg.likelihood.gaussian import Gaussian
 from bayesreg.likelihood.population import Population, error_triangle
 from bayesreg.likelihood.projection import project, uncertain_predictors
-from bayesreg.likelihood.rows import Rows
+from bayesreg.likelihood.rows import tabulate
 from bayesreg.model.deconvolution import Mixture, Sample, best_mixtures
 from bayesreg.model.pilot import Pilot
 from bayesreg.model.specification import MOST_COMPONENTS
 from bayesreg.priors.defaults import Default
+from bayesreg.priors.given import replace_default
+from bayesreg.priors.prior import Fixed, Prior
 
 # Fewer components than BIC asks for will do where they move each row's expected y by less than
 # the first, and the fitted line by less than the second, in standard deviations.
@@ -26,25 +29,26 @@ _FEWEST_FOR_TWO = 30
 
 class Anchored(NamedTuple):
     population: Population
-    priors: list[Default]
+    priors: list[Prior]
     constants: dict[str, NDArray[np.float64]]
     start: dict[str, Any]
 
 
 def anchor_population(
     data: Data,
-    rows: Rows,
     scales: Scales,
     components: int | None,
     pilot: Pilot,
     slopes: NDArray[np.float64],
+    given: Mapping[str, Any],
 ) -> Anchored:
     """Each component's prior is centred where deconvolution puts it, and is about as wide as
     one row's information. That keeps the components' labels apart and leaves the rest to the data.
 
-    `slopes` are those of the pilot's relation, by predictor and row.
+    `slopes` are those of the pilot's relation, by predictor and row. With `given` priors, the
+    components start in the order of their means.
     """
-    count = len(data.x_names)
+    count, rows = len(data.x_names), tabulate(data)
     uncertain = uncertain_predictors(rows, count)
     exact = [j for j in range(count) if j not in uncertain]
     standard = scales.standard_x(data)
@@ -76,6 +80,9 @@ def anchor_population(
         scaled = [coupling[j] / size for j, size in zip(uncertain, unit, strict=True)]
         mixture = _simplest_that_serves(mixtures, sample, scaled, standard, pilot)
 
+    if given:
+        mixture = Mixture(*(each[np.argsort(mixture.means[:, 0])] for each in mixture))
+
     # Where the errors hide a component's width, centre its prior at what they could hide.
     members = np.maximum(mixture.shares * len(data), 1)[:, None]
     hidden = (noise / unit) ** 2 / np.sqrt(members)
@@ -104,14 +111,19 @@ def anchor_population(
         "log_odds": (("later_component",), np.log(members[1:, 0] / members[0, 0]), 1.0),
         "trend": (("uncertain", "exact"), trend.T * trend_unit, 2 * trend_unit),
     }
-    priors, start = [], {}
+    priors: list[Prior] = []
+    start = {}
     for suffix, (dims, value, sigma) in anchors.items():
         if value.size:
             name, coords = f"population_{suffix}", {dim: axes[dim] for dim in dims}
             family, mu = ("LogNormal", np.log(value)) if suffix == "sd" else ("Normal", value)
             arguments = {"mu": mu, "sigma": sigma}
-            priors.append(Default(name, family, arguments, coords=coords, is_quoted=False))
-            start[name] = value
+            bounds = 0.0 if suffix == "sd" else -np.inf, np.inf
+            prior = Default(name, family, arguments, coords=coords, bounds=bounds, is_quoted=False)
+            priors.append(replace_default(prior, given[name]) if name in given else prior)
+            start[name] = priors[-1].value if isinstance(priors[-1], Fixed) else value
+    if strays := set(given) - set(start):
+        raise ValueError(f"priors names {min(strays)!r}, but the population has {list(start)}.")
     constants = {"population_centre": scales.x_centre[exact]} if exact else {}
     return Anchored(Population(tuple(uncertain), count, len(members)), priors, constants, start)
 

@@ -1,18 +1,20 @@
 """Sample a `Problem` on the tuned path, compiling each form of model once."""
 
 from collections.abc import Hashable
+from functools import partial
 from threading import Lock
 
 import numpy as np
 
 from bayesreg.model.accuracy import revised, with_fewest_nodes
 from bayesreg.model.assembly import assemble, flatten
+from bayesreg.model.condensing import condensed, confirmed
 from bayesreg.model.draws import Draws
-from bayesreg.model.problem import Problem
+from bayesreg.model.problem import Inputs, Problem
 from bayesreg.sampling.density import CompiledModel, Density, Vector
 from bayesreg.sampling.modes import find_modes
 from bayesreg.sampling.progress import Progress
-from bayesreg.sampling.run import Sample, sample
+from bayesreg.sampling.run import Sample, sample, weighty
 
 _MOST_REVISIONS = 2
 _HARMLESS = 0.3
@@ -23,7 +25,11 @@ _compiling = Lock()
 
 def density_of(problem: Problem, progress: Progress, hide: int | None = None) -> Density:
     """The posterior density; without the y of row `hide`, but with its x and the same priors."""
-    inputs = flatten(problem.inputs(hide))
+    return _density(problem, problem.inputs(hide), progress)
+
+
+def _density(problem: Problem, grouped: Inputs, progress: Progress) -> Density:
+    inputs = flatten(grouped)
     key = problem.form, tuple(inputs)
     with _compiling:
         if key not in _compiled:
@@ -44,10 +50,7 @@ def solve(
             mode = find_modes(density, _starts(problem, density))[0]
             z = rng.standard_normal((1, 20, density.size)) * (np.arange(20) > 0)[:, None]
             problem = with_fewest_nodes(Draws(problem, density.constrain(mode.frame.to_points(z))))
-        density = density_of(problem, progress)
-        result = sample_posterior(
-            problem, density, chains=chains, draws=draws, rng=rng, progress=progress
-        )
+        result = sample_posterior(problem, chains=chains, draws=draws, rng=rng, progress=progress)
         if not (finer := left and revised(Draws(problem, result.values))):
             break
         problem = finer
@@ -79,23 +82,29 @@ def _with_fewest_components(problem: Problem, progress: Progress) -> Problem:
 
 def sample_posterior(
     problem: Problem,
-    density: Density,
     *,
+    hide: int | None = None,
     chains: int,
     draws: int,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Sample:
-    return sample(
-        density,
-        _starts(problem, density),
-        problem.watched,
+    """From a few weighted rows where those prove to serve, and otherwise from all."""
+    inputs = problem.inputs(hide)
+    exact = _density(problem, inputs, progress)
+    modes = weighty(find_modes(exact, _starts(problem, exact)))
+    run = partial(
+        sample,
+        modes=modes,
+        watched=problem.watched,
         chains=chains,
         draws=draws,
         target_accept=_first_target_accept(problem),
         rng=rng,
         progress=progress,
     )
+    fewer = len(modes) == 1 and condensed(problem, inputs, exact, modes[0].frame, rng)
+    return (fewer and confirmed(run(fewer), exact, fewer)) or run(exact)
 
 
 def _starts(problem: Problem, density: Density) -> list[Vector]:

@@ -39,6 +39,8 @@ from bayesreg.model.specification import Specification
 from bayesreg.model.starts import smallest_detectable_scatter, survey
 from bayesreg.priors.prior import Fixed, Prior
 
+type Inputs = dict[str, Arrays]
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -72,7 +74,9 @@ class Problem:
         """
         check_data(specification, data)
         check_fit(specification, data)
-        mean, given = specification.mean, specification.priors or {}
+        mean, every = specification.mean, specification.priors or {}
+        of_population = {k: v for k, v in every.items() if k.startswith("population_")}
+        given = {k: v for k, v in every.items() if k not in of_population}
         scales = Scales.of(data)
         is_log = specification.scatter == "log"
         detectable = smallest_detectable_scatter(data, scales, is_log=is_log)
@@ -93,7 +97,7 @@ class Problem:
         if specification.true_x == "population" and data.uncertain.any():
             slopes = relation.gradient(starts[0], data, scales)
             population, defaults, constants, start = anchor_population(
-                data, tabulate(data), scales, components or specification.components, pilot, slopes
+                data, scales, components or specification.components, pilot, slopes, of_population
             )
             priors += defaults
             starts = [other | start for other in starts]
@@ -156,13 +160,14 @@ class Problem:
             rows |= tabulate_nodes(self.relation, data, rows, nodes.x, self.guide)
         return rows | (tabulate_scatter(len(data), nodes.scatter) if nodes.scatter else {})
 
-    def inputs(self, hide: int | None = None) -> dict[str, Arrays]:
+    def inputs(self, hide: int | None = None) -> Inputs:
         """The model's data, in groups; with the y of row `hide` left out."""
         shown = np.arange(len(self.data)) != hide
         rows, masks = self.rows(self.data), {}
         if self.is_coupled:
             rows = take(rows, shown)
         else:
+            rows.setdefault("weight", np.ones(len(shown)))
             masks = {kind: mask & shown for kind, mask in kinds(rows).items()}
             for kind, mask in kinds(rows, "any").items():
                 masks |= {kind: mask, Kind("hidden", kind.has): mask & ~shown}

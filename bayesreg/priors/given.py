@@ -31,8 +31,9 @@ _GRID = np.concatenate([-_HALF_GRID[::-1], [0.0], _HALF_GRID])
 def replace_default(default: Prior, given: Any) -> Prior:
     """The prior that a user's entry in `priors` puts in place of `default`."""
     name, shape, (low, high) = default.name, default.shape, default.bounds
+    same: dict[str, Any] = {"coords": default.coords, "is_quoted": default.is_quoted}
     if isinstance(given, TensorVariable) and _random_variables(given):
-        prior = Given(name, given, coords=default.coords, bounds=default.bounds)
+        prior = Given(name, given, bounds=default.bounds, **same)
         prior.check()
         return prior
     if isinstance(given, pd.Series | Mapping) and len(shape) == 1:
@@ -49,7 +50,7 @@ def replace_default(default: Prior, given: Any) -> Prior:
         ) from error
     if not np.all((low < value) & (value < high)):
         raise ValueError(f"{name} must be fixed strictly between {low} and {high}, not at {given}.")
-    return Fixed(name, value, coords=default.coords)
+    return Fixed(name, value, **same)
 
 
 def _is_random(variable: Variable) -> bool:

@@ -105,9 +105,8 @@ def _refit(posterior: Posterior, row: int, progress: Progress) -> tuple[float, b
     """
     problem, rng = posterior.problem, posterior.generator(2, row)
     chains, draws = posterior.shape
-    density = density_of(problem, progress, hide=row)
     sample = sample_posterior(
-        problem, density, chains=chains, draws=draws, rng=rng, progress=progress
+        problem, hide=row, chains=chains, draws=draws, rng=rng, progress=progress
     )
     converged = not sample.diagnostics.faults
 
@@ -118,8 +117,8 @@ def _refit(posterior: Posterior, row: int, progress: Progress) -> tuple[float, b
     if direct.overlap >= _LEAST_OVERLAP:
         return direct.log_ratio, converged
     full, reduced = (
-        _log_evidence(each, run.values, rng)
-        for each, run in ((density_of(problem, progress), posterior.sample), (density, sample))
+        _log_evidence(density_of(problem, progress, hide), run.values, rng)
+        for hide, run in ((None, posterior.sample), (row, sample))
     )
     return full - reduced, converged
 

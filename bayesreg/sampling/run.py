@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from bayesreg.sampling.density import Density, Frame, Vector
+from bayesreg.sampling.density import Density, Frame
 from bayesreg.sampling.diagnostics import Diagnostics
 from bayesreg.sampling.modes import Mode, find_modes
 from bayesreg.sampling.nuts import Chains, Effort, run_nuts
@@ -35,11 +35,13 @@ class Sample:
     regions: NDArray[np.int_]
     """The mode that each draw belongs to."""
     attempts: int
+    points: Any = None
+    """The draws in the sampler's coordinates. A saved fit does not keep them."""
 
 
 def sample(
     density: Density,
-    starts: Sequence[Vector],
+    modes: Sequence[Mode],
     watched: Collection[str],
     *,
     chains: int,
@@ -48,8 +50,7 @@ def sample(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Sample:
-    """Draws from all modes that `starts` lead to, judged by the `watched` variables."""
-    modes = find_modes(density, starts)
+    """Draws from these modes and any that turn up, judged by the `watched` variables."""
     effort = Effort(target_accept, tune=300 if density.model.white.any() else 150, thin=1)
     earlier: NDArray[np.float64] | None = None
     work = 0
@@ -70,8 +71,7 @@ def sample(
             )
 
     for attempt in range(1, _MOST_ATTEMPTS + 1):
-        least = modes[0].log_mass + np.log(_LEAST_SHARE)
-        modes = [mode for mode in modes[:_MOST_MODES] if mode.log_mass >= least]
+        modes = weighty(modes)
         runs = [run(0)]
         if not _roams(modes, runs[0]):
             runs += [run(mode) for mode in range(1, len(modes))]
@@ -88,7 +88,14 @@ def sample(
         # Among many white coordinates, climbs from nearby points end apart and pass for modes.
         if diagnostics.mixing_faults and not density.model.white.any():
             modes = find_modes(density, _telling_points(result, values, watched), modes)
-    return Sample(values, result.statistics, diagnostics, regions(modes, result.points), attempt)
+    labels = regions(modes, result.points)
+    return Sample(values, result.statistics, diagnostics, labels, attempt, result.points)
+
+
+def weighty(modes: Sequence[Mode]) -> list[Mode]:
+    """Those that are worth sampling."""
+    least = modes[0].log_mass + np.log(_LEAST_SHARE)
+    return [mode for mode in modes[:_MOST_MODES] if mode.log_mass >= least]
 
 
 _libraries = cache(ThreadpoolController)

@@ -8,6 +8,7 @@ import pytest
 from bayesreg.sampling.density import CompiledModel, Frame, View
 from bayesreg.sampling.edges import is_edge
 from bayesreg.sampling.evidence import log_evidence
+from bayesreg.sampling.modes import find_modes
 from bayesreg.sampling.progress import Progress
 from bayesreg.sampling.run import sample
 from tests.simulation import assert_moments
@@ -27,7 +28,9 @@ def two_humps():
 
 def run(density, starts):
     settings = {"chains": 4, "draws": 1000, "target_accept": 0.8, "progress": Progress(False)}
-    return sample(density, starts, ["x"], rng=np.random.default_rng(0), **settings)
+    return sample(
+        density, find_modes(density, starts), ["x"], rng=np.random.default_rng(0), **settings
+    )
 
 
 @pytest.mark.parametrize("share", [1e-6, 0.03, 0.5, 0.9])
