@@ -99,7 +99,7 @@ class Fit:
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, which `load` and ArviZ open. A file that is already there is
         replaced only once the new one is whole."""
-        saved = self._saved or Saved.of(self._posterior, to_tree(self._posterior), self._rows)
+        saved = self._saved or Saved.of(self._posterior, self._rows)
         saved.write(Path(path))
 
     def latex(self) -> str:

@@ -17,6 +17,7 @@ from bayesreg.model.specification import Specification
 from bayesreg.results.notes import cautions
 from bayesreg.results.posterior import Posterior
 from bayesreg.sampling.progress import Progress
+from bayesreg.sampling.run import one_thread
 
 _MOST_DRAWS = 1_000_000
 
@@ -73,10 +74,9 @@ class Regression(Specification):
                 raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
         if draws * chains > _MOST_DRAWS:
             raise ValueError(f"draws × chains is {draws * chains:,}; the most is {_MOST_DRAWS:,}.")
-        problem = Problem.of(self, data)
-        with Progress(progress) as bar:
+        with one_thread(), Progress(progress) as bar:
             problem, sample = solve(
-                problem,
+                Problem.of(self, data),
                 chains=int(chains),
                 draws=int(draws),
                 rng=np.random.default_rng(seed),

@@ -6,15 +6,19 @@ import pymc as pm
 import pytensor.tensor as pt
 
 NAMES = ("intercept", "slope", "scatter")
+_BOUNDS = (-10, 10), (-10, 10), (1e-5, 10)
 
 
-def hyperfit(rows, **settings):
+def _hyperfitter(rows):
     from hyperfit.linfit import LinFit
 
     covariance = np.zeros((2, 2, len(rows["x"])))
     covariance[0, 0], covariance[1, 1] = rows["x_err"] ** 2, rows["y_err"] ** 2
-    fitter = LinFit(np.array([rows["x"], rows["y"]]), covariance)
-    samples, _ = fitter.emcee(bounds=((-10, 10), (-10, 10), (1e-5, 10)))
+    return LinFit(np.array([rows["x"], rows["y"]]), covariance)
+
+
+def hyperfit(rows, **settings):
+    samples, _ = _hyperfitter(rows).emcee(bounds=_BOUNDS)
     walkers = 12  # Four for each parameter; the flat chain runs through them fastest.
     return samples[[1, 0, 2]].T.reshape(-1, walkers, 3).swapaxes(0, 1)
 
@@ -72,3 +76,47 @@ def marginalised(rows, **settings):
         variance = scatter**2 + rows["y_err"] ** 2 + slope**2 * trust * rows["x_err"] ** 2
         pm.Normal("y", mean, pt.sqrt(variance), observed=rows["y"])
         return sample()
+
+
+def numpyro_marginalised(rows, **settings):
+    """The same model in NumPyro. Its `MCMC` has no default length: this is its manual's."""
+    import jax
+    import numpyro
+    import numpyro.distributions as dist
+
+    def model():
+        intercept, slope = (numpyro.sample(name, dist.Normal(0, 10)) for name in NAMES[:2])
+        scatter, sd = (numpyro.sample(name, dist.HalfNormal(5)) for name in ("scatter", "sd"))
+        mu, total = numpyro.sample("mu", dist.Normal(0, 5)), sd**2 + rows["x_err"] ** 2
+        trust = sd**2 / total
+        numpyro.sample("x", dist.Normal(mu, total**0.5), obs=rows["x"])
+        mean = intercept + slope * (mu + trust * (rows["x"] - mu))
+        variance = scatter**2 + rows["y_err"] ** 2 + slope**2 * trust * rows["x_err"] ** 2
+        numpyro.sample("y", dist.Normal(mean, variance**0.5), obs=rows["y"])
+
+    kernel = numpyro.infer.NUTS(model, dense_mass=settings.get("tuned", False))
+    draws = 10_000 if settings.get("tuned") else 1000
+    run = numpyro.infer.MCMC(kernel, num_warmup=500, num_samples=draws, progress_bar=False)
+    run.run(jax.random.key(0))
+    return np.stack([run.get_samples(group_by_chain=True)[name] for name in NAMES], axis=-1)
+
+
+def numpyro_tuned(rows, **settings):
+    """With a dense mass matrix, and ten times the draws to repay the compiling."""
+    return numpyro_marginalised(rows, tuned=True)
+
+
+def _orthogonal_slope(rows):
+    from odrpack import odr_fit
+
+    weights = {f"weight_{axis}": rows[f"{axis}_err"] ** -2 for axis in "xy"}
+    return odr_fit(lambda x, b: b[0] + b[1] * x, rows["x"], rows["y"], np.ones(2), **weights).beta[
+        1
+    ]
+
+
+SLOPES = (  # Point estimates: hyperfit's maximum, orthogonal distance and least squares.
+    lambda rows: _hyperfitter(rows).optimize(_BOUNDS)[0][0],
+    _orthogonal_slope,
+    lambda rows: np.polyfit(rows["x"], rows["y"], 1)[0],
+)

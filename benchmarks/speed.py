@@ -21,7 +21,11 @@ from benchmarks import peers
 from tests.simulation import HOGG, simulate
 
 CASES = {  # How the data are simulated, what the peers are told, and which peers can fit them.
-    "gaussian": ({}, {}, ("hyperfit", "textbook", "marginalised")),
+    "gaussian": (
+        {},
+        {},
+        ("hyperfit", "textbook", "marginalised", "numpyro_marginalised", "numpyro_tuned"),
+    ),
     "skewed": ({"population": "exponential"}, {"components": 3}, ("textbook",)),
     "limits": ({"limits": 0.3}, {}, ("textbook",)),
     "outliers": ({"outliers": 0.1}, {"outliers": True}, ("textbook",)),

@@ -6,6 +6,8 @@ import bayesreg as br
 from tests.simulation import INTERCEPT, POPULATIONS, SCATTER, SLOPE
 
 NU, GROUPS, GROUP_SD = 3.0, 25, 0.8
+TRUTH = {"intercept": INTERCEPT, "slope": SLOPE, "scatter": SCATTER, "nu": NU}
+TRUTH |= {"p_b": 0.1, "mu_b": 3.0, "V_b": 64.0, "group_offset_sd": GROUP_SD}
 OF_MODEL = {"outliers": {"outliers": True}, "student": {"tails": "student"}}
 OF_MODEL["groups"] = {"mean": br.Line() + br.Groups()}
 
@@ -16,19 +18,23 @@ def split_normal(rng, low, high):
     return np.where(is_above, high, -low) * abs(rng.normal(size=len(low)))
 
 
-def survey(n, *features, seed=0, population="gaussian"):
-    """Keywords for `Data`, with n rows, and the keywords for `Regression` that go with them."""
-    rng = np.random.default_rng(seed)
-    count = n * (4 if {"selection", "weights"} & set(features) else 1)
-    true_x = POPULATIONS[population](rng, count)
-    noise = rng.standard_t(NU, count) if "student" in features else rng.normal(size=count)
-    true_y = INTERCEPT + SLOPE * true_x + SCATTER * noise
+def survey(n, *features, seed=0, population="gaussian", truth=TRUTH, parent=4):
+    """Keywords for `Data`, with n rows, and the keywords for `Regression` that go with them.
+
+    `population` is a name or a function. Rows are chosen from `parent` times as many.
+    """
+    rng, truth = np.random.default_rng(seed), TRUTH | truth
+    count = n * (parent if {"selection", "weights"} & set(features) else 1)
+    true_x = POPULATIONS.get(population, population)(rng, count)
+    noise = rng.standard_t(truth["nu"], count) if "student" in features else rng.normal(size=count)
+    true_y = truth["intercept"] + truth["slope"] * true_x + truth["scatter"] * noise
     rows = {}
     if "outliers" in features:
-        true_y = np.where(rng.random(count) < 0.1, rng.normal(3, 8, count), true_y)
+        is_outlier = rng.random(count) < truth["p_b"]
+        true_y = np.where(is_outlier, rng.normal(truth["mu_b"], truth["V_b"] ** 0.5, count), true_y)
     if "groups" in features:
         rows["group"] = rng.integers(GROUPS, size=count)
-        true_y += rng.normal(0, GROUP_SD, GROUPS)[rows["group"]]
+        true_y += rng.normal(0, truth["group_offset_sd"], GROUPS)[rows["group"]]
 
     sizes = {"x": 0.4 * ("x_err" in features or "x_sides" in features), "y": 0.3}
     for axis, true in (("x", true_x), ("y", true_y)):

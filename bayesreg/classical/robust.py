@@ -13,7 +13,7 @@ from bayesreg.classical.estimate import Estimate, Estimator, Vector, error_bars
 from bayesreg.classical.squares import LeastSquares
 from bayesreg.classical.weights import Weights
 from bayesreg.data.data import Data
-from bayesreg.data.scales import spread
+from bayesreg.data.scales import SD_PER_MAD, spread
 from bayesreg.means.line import Line
 from bayesreg.means.mean import Mean, as_numbers
 
@@ -132,7 +132,7 @@ class LeastTrimmedSquares(Estimator):
         _, _, squares = _concentrate(matrix, y, some[chosen[[losses.argmin()]]], 5)
         # The spread of Rousseeuw & Leroy 1987: from the median, and then from the rows near that.
         squares, rounding = squares[0], (1e-12 * y) ** 2
-        variance = (1.4826 * (1 + 5 / (count - width))) ** 2 * np.median(squares)
+        variance = (SD_PER_MAD * (1 + 5 / (count - width))) ** 2 * np.median(squares)
         near = squares <= _CUT**2 * variance + rounding
         kept = squares <= _CUT**2 * squares[near].sum() / max(near.sum() - width, 1) + rounding
         estimate = LeastSquares(self.mean).fit(data.take(kept))

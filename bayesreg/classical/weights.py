@@ -29,6 +29,10 @@ def _derivatives(curve: Traced) -> Callable[..., Any]:
     return interpreted(list(inputs.values()), slopes)
 
 
+# Columns whose correlation matrix has a smaller eigenvalue than this are collinear.
+COLLINEAR = 1e-20
+
+
 @dataclass(frozen=True, eq=False)
 class Weights:
     """The vector is any intercept, the linear weights, then the curves' parameters.

@@ -10,7 +10,7 @@ from bayesreg.data.data import Data
 
 # Gradients hold cubes of these spreads, and squares of their ratios, in double precision.
 _WIDEST = 1e60
-_SD_PER_MAD = 1.4826
+SD_PER_MAD = 1.4826
 _ROWS_SEEN = 500
 
 
@@ -19,7 +19,7 @@ def spread(deviations: NDArray[np.float64]) -> float:
     sizes = abs(deviations)
     if np.median(sizes) == 0:  # More than half the values are tied, as in counts and flags.
         sizes = sizes[sizes > 0]
-    return _SD_PER_MAD * float(np.median(sizes)) if len(sizes) else 0.0
+    return SD_PER_MAD * float(np.median(sizes)) if len(sizes) else 0.0
 
 
 def _beyond_rounding(values: NDArray[np.float64], centre: float) -> NDArray[np.float64]:

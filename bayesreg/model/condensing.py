@@ -43,7 +43,7 @@ def condensed(
     even = rows["weight"] * count / kept
 
     def weighted(weight: NDArray[np.float64]) -> Density:
-        some = inputs | {"data": rows | {"weight": weight}, "rows": kinds}
+        some: Inputs = inputs | {"data": rows | {"weight": weight}, "rows": kinds}
         return exact.model.given(flatten(some))
 
     # Probes reach beyond the posterior, and count for less the further out they are.

@@ -16,6 +16,11 @@ from bayesreg.means.relation import Relation
 from bayesreg.model.design import linear_design
 
 
+def bounded(residuals: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Huge where a curve is undefined, so that least squares steps back from there."""
+    return np.nan_to_num(residuals, nan=1e100).clip(-1e100, 1e100)
+
+
 def fit_curves(
     relation: Relation,
     data: Data,
@@ -64,7 +69,7 @@ def fit_curves(
             residual = residual - others @ (others.T @ residual)
             if is_log:
                 residual = np.arcsinh(y / knee) - np.arcsinh((y - residual / weight) / knee)
-            return np.nan_to_num(residual, nan=1e100).clip(-1e100, 1e100)
+            return bounded(residual)
 
     errors: dict[str, float] = {}
     if names:

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesreg.data.scales import Scales
 from bayesreg.model.specification import Specification
+from bayesreg.model.starts import Detectable
 from bayesreg.priors.defaults import Default
 from bayesreg.priors.given import replace_default
 from bayesreg.priors.prior import Fixed, Prior
@@ -15,7 +16,9 @@ _AXES = ("y", "row", "chain", "draw", "component", "uncertain", "exact", "pair",
 NOISE = ("scatter", "p_b", "mu_b", "V_b")
 
 
-def noise_priors(specification: Specification, scales: Scales, detectable: float) -> list[Prior]:
+def noise_priors(
+    specification: Specification, scales: Scales, detectable: Detectable
+) -> list[Prior]:
     """The default priors on the scatter and on the outliers' background."""
     priors: list[Prior] = []
     positive = (0.0, np.inf)
@@ -24,8 +27,9 @@ def noise_priors(specification: Specification, scales: Scales, detectable: float
             "nu": 3.0,
             "sigma": 1.0 if specification.scatter == "log" else 2 * scales.y_spread,
         }
-        # This knee gave the most effective draws, with and without real scatter.
-        knee, unit = detectable / 4, "in dex" if specification.scatter == "log" else ""
+        # This rate gave the most effective draws, with and without real scatter.
+        knee = detectable.scatter / detectable.share**0.5, 0.3 * detectable.share
+        unit = "in dex" if specification.scatter == "log" else ""
         priors.append(
             Default("scatter", "HalfStudentT", arguments, knee=knee, bounds=positive, remark=unit)
         )

@@ -47,7 +47,7 @@ def solve(
     for left in range(_MOST_REVISIONS, -1, -1):
         if not problem.nodes and any(problem.ample_nodes(problem.data)):
             density = density_of(problem, progress)
-            mode = find_modes(density, _starts(problem, density))[0]
+            mode = find_modes(density, starts_of(problem, density))[0]
             z = rng.standard_normal((1, 20, density.size)) * (np.arange(20) > 0)[:, None]
             problem = with_fewest_nodes(Draws(problem, density.constrain(mode.frame.to_points(z))))
         result = sample_posterior(problem, chains=chains, draws=draws, rng=rng, progress=progress)
@@ -66,7 +66,7 @@ def _with_fewest_components(problem: Problem, progress: Progress) -> Problem:
 
     def at_mode(rival: Problem) -> tuple[Vector, Vector]:
         density = density_of(rival, progress)
-        frame = find_modes(density, _starts(rival, density))[0].frame
+        frame = find_modes(density, starts_of(rival, density))[0].frame
         values = density.constrain(frame.to_points(np.eye(density.size + 1, density.size, -1)))
         top, *around = np.column_stack([values[name] for name in problem.watched])
         return top, np.linalg.norm(around - top, axis=0)
@@ -92,7 +92,7 @@ def sample_posterior(
     """From a few weighted rows where those prove to serve, and otherwise from all."""
     inputs = problem.inputs(hide)
     exact = _density(problem, inputs, progress)
-    modes = weighty(find_modes(exact, _starts(problem, exact)))
+    modes = weighty(find_modes(exact, starts_of(problem, exact)))
     run = partial(
         sample,
         modes=modes,
@@ -107,7 +107,7 @@ def sample_posterior(
     return (fewer and confirmed(run(fewer), exact, fewer)) or run(exact)
 
 
-def _starts(problem: Problem, density: Density) -> list[Vector]:
+def starts_of(problem: Problem, density: Density) -> list[Vector]:
     return [
         density.unconstrain(
             {k: each for prior in problem.priors for k, each in prior.free_values(start).items()}

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from bayesreg.data.data import OPTIONAL
 from bayesreg.means.line import Line
-from bayesreg.means.mean import Mean
+from bayesreg.means.mean import Mean, check_count
 from bayesreg.model.combinations import refuse_conflicts
 
 TrueX = Literal["population", "flat", "perpendicular"]
@@ -48,12 +48,7 @@ class Specification:
         if self.components is not None:
             if self.true_x != "population":
                 raise ValueError(f"components needs true_x='population', not {self.true_x!r}.")
-            if not (
-                isinstance(self.components, Integral) and 0 < self.components <= MOST_COMPONENTS
-            ):
-                raise ValueError(
-                    f"components must be from 1 to {MOST_COMPONENTS}, not {self.components!r}."
-                )
+            check_count("components", self.components, 1, MOST_COMPONENTS)
         if self.priors is not None:
             if not isinstance(self.priors, Mapping):
                 raise ValueError(f"priors must be a dict by parameter's name, not {self.priors!r}.")

@@ -36,7 +36,7 @@ def survey(
 ) -> Survey:
     is_log = specification.scatter == "log"
     variance = _rough_variance(data, scales) + is_log * (0.5 * data.y) ** 2
-    least_scatter = smallest_detectable_scatter(data, scales, is_log=is_log)
+    least_scatter = smallest_detectable_scatter(data, scales, is_log=is_log).scatter
     has_strays = specification.outliers or specification.tails == "student"
     robust = (True, False) if has_strays and relation.curves else (False,)
     relations = [
@@ -80,13 +80,22 @@ def _in_dex(design: Design, pilot: Pilot, data: Data) -> float:
     return spread(ratios[clear]) or 0.3
 
 
-def smallest_detectable_scatter(data: Data, scales: Scales, *, is_log: bool) -> float:
+class Detectable(NamedTuple):
+    scatter: float
     """The root of the standard error of scatter², where the scatter is 0."""
+    share: float
+    """That standard error, over the errors' typical variance."""
+
+
+def smallest_detectable_scatter(data: Data, scales: Scales, *, is_log: bool) -> Detectable:
     variance = _rough_variance(data, scales)[data.detected]
     unit = np.log(10) * data.y[data.detected] if is_log else scales.y_spread
     weights = 1.0 if data.weights is None else data.weights[data.detected]
-    share = float(2 / (np.sum(weights * (unit**2 / variance) ** 2) or 1)) ** 0.25
-    return min(share, 1.0) if is_log else share * scales.y_spread
+    information = np.maximum((unit**2 / variance) ** 2, 1e-100)
+    whole = np.sum(weights * information)
+    rows = whole**2 / np.sum(weights * information**2)
+    scatter = float(2 / whole) ** 0.25
+    return Detectable(min(scatter, 1.0) if is_log else scatter * scales.y_spread, (2 / rows) ** 0.5)
 
 
 def _rough_variance(data: Data, scales: Scales) -> NDArray[np.float64]:

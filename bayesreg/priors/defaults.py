@@ -40,8 +40,8 @@ class Default(Prior):
     arguments: Mapping[str, ArrayLike]
     follows: Mapping[str, ArrayLike] = field(default_factory=dict, kw_only=True)
     """Levers, by earlier parameter; their dot products are added to the location."""
-    knee: float | None = field(default=None, kw_only=True)
-    """For a positive parameter, the value below which the data cannot tell it from 0."""
+    knee: tuple[float, float] | None = field(default=None, kw_only=True)
+    """For a scatter, the constants of `SoftLog`."""
     stretch: Stretch | None = field(default=None, kw_only=True)
     chart: Chart | None = field(default=None, kw_only=True)
     remark: str = field(default="", kw_only=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from pytensor.graph import Variable, graph_replace, vectorize_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.printing import pprint
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from bayesreg.algebra import Array
 from bayesreg.graphs import fingerprint, interpreted
@@ -31,11 +32,10 @@ _GRID = np.concatenate([-_HALF_GRID[::-1], [0.0], _HALF_GRID])
 def replace_default(default: Prior, given: Any) -> Prior:
     """The prior that a user's entry in `priors` puts in place of `default`."""
     name, shape, (low, high) = default.name, default.shape, default.bounds
-    same: dict[str, Any] = {"coords": default.coords, "is_quoted": default.is_quoted}
     if isinstance(given, TensorVariable) and _random_variables(given):
-        prior = Given(name, given, bounds=default.bounds, **same)
-        prior.check()
-        return prior
+        is_changeable = any(isinstance(each, TensorSharedVariable) for each in ancestors([given]))
+        check = _checked.__wrapped__ if is_changeable else _checked
+        return check(name, given, tuple(default.coords.items()), default.bounds, default.is_quoted)
     if isinstance(given, pd.Series | Mapping) and len(shape) == 1:
         (labels,) = default.coords.values()
         if set(given.keys()) != set(labels):
@@ -50,7 +50,15 @@ def replace_default(default: Prior, given: Any) -> Prior:
         ) from error
     if not np.all((low < value) & (value < high)):
         raise ValueError(f"{name} must be fixed strictly between {low} and {high}, not at {given}.")
-    return Fixed(name, value, **same)
+    return Fixed(name, value, coords=default.coords, is_quoted=default.is_quoted)
+
+
+@lru_cache(maxsize=64)
+def _checked(name: str, given: TensorVariable, coords: Any, bounds: Any, is_quoted: bool) -> Prior:
+    """Kept, since checking a prior takes as long as a small fit."""
+    prior = Given(name, given, coords=dict(coords), bounds=bounds, is_quoted=is_quoted)
+    prior.check()
+    return prior
 
 
 def _is_random(variable: Variable) -> bool:
@@ -93,7 +101,7 @@ class Given(Prior):
                 interpreted([], [logp])()
         except ParameterValueError as error:
             raise ValueError(f"{problem} has invalid parameters; it needs {error}.") from error
-        curve, grid = self._curve()
+        curve, grid = self._curve
         values = curve(grid)[1]
         low, high = self.bounds
         if np.any((values < low) | (values > high)):
@@ -129,7 +137,7 @@ class Given(Prior):
     def is_informative(self) -> bool:
         return not isinstance(self._base.owner.op, pm.Flat | pm.HalfFlat)
 
-    @property
+    @cached_property
     def form(self) -> Hashable:
         node = self._base.owner
         fixed = [p for i, p in enumerate(node.inputs) if i not in self._settings]
@@ -173,12 +181,15 @@ class Given(Prior):
             return text
         return pprint(self._apply(self._base.type(name=text)))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name not in ("_curve", "form")}
+
     def free_values(self, start: Mapping[str, Any]) -> dict[str, ArrayLike]:
         """Search for the allowed value nearest to the start: a transform may have no inverse."""
         value = start[self.name]
         if self._base.owner.op.ndim_supp:
             return {self._base_name: value}
-        curve, grid = self._curve()
+        curve, grid = self._curve
         for _ in range(8):
             bases, values = curve(grid)
             miss = np.nan_to_num(abs(values - np.asarray(value)), nan=np.inf)
@@ -187,6 +198,7 @@ class Given(Prior):
             grid = np.linspace(below, above, 65)
         return {self._base_name: np.take_along_axis(bases, best, axis=0)[0]}
 
+    @cached_property
     def _curve(self) -> tuple[Any, NDArray[np.float64]]:
         """From the sampler's coordinate to the distribution's and the parameter's values, with
         a grid that spans that coordinate."""

@@ -100,10 +100,10 @@ def _eye(like: Array) -> Array:
 
 
 class SoftLog(Transform):
-    """A logarithm below the knee, and four times a logarithm above it.
+    """ln(1 + (scatter / errors)²) = rate × ln(1 + exp(free)), for the knee (errors, rate).
 
-    Where the data allow no scatter above the knee, the log-density falls as scatter⁴. In
-    ln(scatter) that is a cliff at which NUTS diverges; stretched fourfold, it is a slope.
+    The posterior is nearly Gaussian in the left side, which is bounded at 0. So this is a logarithm
+    where the scatter is too small to detect or outweighs the errors, and its square in between.
     A transform can read only its distribution's inputs, so the knee must be the first of them.
     """
 
@@ -111,10 +111,13 @@ class SoftLog(Transform):
     ndim_supp = 0
 
     def forward(self, value: Array, size: Array, knee: Array, *others: Array) -> Array:
-        return pt.log(pt.expm1(4 * pt.log1p(value / (4 * knee))))
+        soft = pt.log1p((value / knee[0]) ** 2) / knee[1]
+        return soft + pt.log(-pt.expm1(-soft))
 
     def backward(self, value: Array, size: Array, knee: Array, *others: Array) -> Array:
-        return 4 * knee * pt.expm1(0.25 * pt.log1p(pt.exp(value)))
+        return knee[0] * pt.sqrt(pt.expm1(knee[1] * pt.softplus(value)))
 
     def log_jac_det(self, value: Array, size: Array, knee: Array, *others: Array) -> Array:
-        return pt.log(knee) + value - 0.75 * pt.log1p(pt.exp(value))
+        left = knee[1] * pt.softplus(value)
+        stretch = pt.log(knee[0] * knee[1] / 2) - pt.softplus(-value)
+        return stretch + 0.5 * (left - pt.log(-pt.expm1(-left)))

@@ -1,5 +1,6 @@
 """The posterior as an ArviZ tree."""
 
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -14,7 +15,7 @@ MOST_POINTWISE = 20_000_000
 """Rows times draws, above which the tree leaves out its two groups of that size (160 MB each)."""
 
 
-def to_tree(posterior: Posterior) -> xr.DataTree:
+def to_tree(posterior: Posterior, *, predictive: bool = True) -> xr.DataTree:
     problem, sample, data = posterior.problem, posterior.sample, posterior.problem.data
     dims = {"y": ["row"], "x": ["row", "predictor"][: data.x.ndim]}
     for prior in problem.priors:
@@ -28,15 +29,9 @@ def to_tree(posterior: Posterior) -> xr.DataTree:
         "constant_data": {"x": data.x},
     }
     if len(data) * posterior.size <= MOST_POINTWISE:
-        log_likelihood, predicted = np.empty((2, len(data), posterior.size))
-        rng = posterior.generator(1)
-        for index, outcome, rows in posterior.blocks(data, held_out=True):
-            law = problem.likelihood.law(posterior.values, rows)
-            log_likelihood[index] = rows.get("weight", 1.0) * law.log_likelihood(outcome, rows)
-            shape = len(index), posterior.size
-            predicted[index] = law.draw(rng.random(shape), rng.standard_normal(shape))
-        groups["log_likelihood"] = {"y": log_likelihood.T.reshape(*posterior.shape, -1)}
-        groups["posterior_predictive"] = {"y": predicted.T.reshape(*posterior.shape, -1)}
+        groups["log_likelihood"] = _by_row(posterior, posterior.log_likelihood())
+        if predictive:
+            groups["posterior_predictive"] = _by_row(posterior, _predicted(posterior))
     tree = az.from_dict(
         groups, coords=coordinates(problem), dims=dims, sample_dims=["chain", "draw"]
     )
@@ -44,3 +39,20 @@ def to_tree(posterior: Posterior) -> xr.DataTree:
         inference_library="bayesreg", inference_library_version=version("bayesreg")
     )
     return tree
+
+
+def _predicted(posterior: Posterior) -> Iterator[tuple[Any, Any]]:
+    rng = posterior.generator(1)
+    for index, _, rows in posterior.blocks(posterior.problem.data, held_out=True):
+        law, shape = (
+            posterior.problem.likelihood.law(posterior.values, rows),
+            (len(index), posterior.size),
+        )
+        yield index, law.draw(rng.random(shape), rng.standard_normal(shape))
+
+
+def _by_row(posterior: Posterior, blocks: Iterator[tuple[Any, Any]]) -> dict[str, Any]:
+    whole = np.empty((len(posterior.problem.data), posterior.size))
+    for index, block in blocks:
+        whole[index] = block
+    return {"y": whole.T.reshape(*posterior.shape, -1)}

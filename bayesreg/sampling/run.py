@@ -57,8 +57,7 @@ def sample(
 
     def run(mode: int) -> Chains:
         progress.stage("Sampling" if earlier is None else "Sampling again, with more care")
-        # The chains already fill the cores; BLAS threads inside each would only fight them.
-        with _libraries().limit(limits=1, user_api="blas"):
+        with one_thread():
             return run_nuts(
                 density,
                 _frame(modes, mode, None if density.model.white.any() else earlier),
@@ -99,6 +98,11 @@ def weighty(modes: Sequence[Mode]) -> list[Mode]:
 
 
 _libraries = cache(ThreadpoolController)
+
+
+def one_thread() -> Any:
+    """The chains fill the cores. BLAS threads would fight them, and spin on after any small job."""
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 def _frame(modes: Sequence[Mode], mode: int, earlier: NDArray[np.float64] | None) -> Frame:

@@ -17,6 +17,7 @@ import xarray as xr
 from bayesreg.data.data import Data
 from bayesreg.results.posterior import Posterior
 from bayesreg.results.summary import Summary, summarise
+from bayesreg.results.tree import to_tree
 from bayesreg.storage import groups
 from bayesreg.storage.settings import encode
 from bayesreg.storage.state import state_of
@@ -39,7 +40,9 @@ class Saved:
     about: Mapping[str, Any]
 
     @classmethod
-    def of(cls, posterior: Posterior, idata: xr.DataTree, rows: pd.DataFrame) -> Self:
+    def of(cls, posterior: Posterior, rows: pd.DataFrame) -> Self:
+        """Predictive draws are as large as all the rest, and are drawn again on loading."""
+        idata = to_tree(posterior, predictive=False)
         problem, sample = posterior.problem, posterior.sample
         about = {
             "specification": encode(problem.specification),
@@ -56,7 +59,6 @@ class Saved:
         parts = {
             name: _with_storable_labels(group.to_dataset())
             for name, group in self.idata.children.items()
-            if name != "posterior_predictive"  # As large as the rest, and drawn again on loading.
         }
         own = {"mode": (("chain", "draw"), self.regions)}
         own |= {name: ("row", each.to_numpy()) for name, each in self.rows.items()}

@@ -119,3 +119,26 @@ def test_labelled_values_fix_slopes_by_name():
     assert fit.summary().loc[["slope[a]", "slope[b]"], "median"].tolist() == [2, -1]
     with pytest.raises(ValueError, match="pivot goes by position"):
         br.Line(pivot=pd.Series({"b": 10, "a": 0}))
+
+
+def test_the_population_takes_priors_and_fixed_values():
+    """A known population leaves y | x a line, with the slope shrunk by W / (W + x_err²)."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=50)
+    data = br.Data(rng.normal(x, 1), rng.normal(2 * x, 1), x_err=1, y_err=1)
+    known = {
+        "population_mean": 0,
+        "population_sd": 1,
+        "intercept": 0,
+        "slope": pm.Normal.dist(0, 5),
+    }
+    fit = br.Regression(scatter=False, components=1, priors=known).fit(data, seed=1)
+    slope = np.linspace(-1, 6, 2000)[:, None]
+    density = stats.norm.pdf(data.y, slope * data.x / 2, np.sqrt(1 + slope**2 / 2)).prod(axis=1)
+    weights = density * stats.norm.pdf(slope[:, 0], 0, 5)
+    mean = np.average(slope[:, 0], weights=weights)
+    assert_moments(draws(fit, "slope"), mean, np.cov(slope[:, 0], aweights=weights) ** 0.5)
+    with pytest.raises(ValueError, match="components="):
+        br.Regression(priors=known)
+    with pytest.raises(ValueError, match="population_odds"):
+        br.Regression(components=1, priors={"population_odds": 0}).model(data)
