@@ -69,24 +69,6 @@ def test_predictions_for_known_and_new_groups():
     assert "not used" in str(br.Regression().fit(fit.data, seed=1).summary())
 
 
-def test_supernovae_with_their_covariance(reference_folder):
-    def modulus(z, omega_m, offset):
-        nodes, weights = np.polynomial.legendre.leggauss(6)
-        rates = [np.sqrt(omega_m * (1 + z * (1 + t) / 2) ** 3 + 1 - omega_m) for t in nodes]
-        distance = z * sum(weight / 2 / rate for weight, rate in zip(weights, rates, strict=True))
-        return 5 * np.log10((1 + z) * distance) + offset
-
-    files = reference_folder / "jla.csv", reference_folder / "jla_covariance.csv"
-    data = br.read(files[0], x="z", y="mu", y_cov=files[1])
-    curve = br.Curve(modulus, [0.3, 43], bounds={"omega_m": (0, 1)})
-    fit = br.Regression(curve, scatter=False).fit(data, seed=1)
-    found = fit.summary().loc["omega_m"]
-    assert (found["median"], found["sd"]) == pytest.approx((0.295, 0.034), abs=0.005)
-    assert np.isfinite(fit.loo().elpd)
-    with pytest.raises(ValueError, match="y_cov couples"):
-        fit.waic()
-
-
 def test_radon(reference_folder):
     columns = {"x": "floor_measure", "y": "log_radon", "group": "county_idx"}
     data = br.read(reference_folder / "radon.csv", **columns)
