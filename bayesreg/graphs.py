@@ -24,8 +24,10 @@ def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Call
     lock = Lock()
 
     def call(*arguments: Any) -> Any:
+        # Arrays that came through Dask may lie at any address, which PyTensor refuses.
+        aligned = [np.require(each, requirements="A") for each in arguments]
         with lock:  # A PyTensor function keeps its arguments in storage that all calls share.
-            return function(*arguments)
+            return function(*aligned)
 
     return call
 

@@ -1,3 +1,4 @@
+import pickle
 import os
 import signal
 
@@ -129,3 +130,13 @@ def test_folders_of_earlier_versions_keep_their_digests():
     data = br.Data([1, 2, 3], [2, 4, 7], y_err=0.5)
     assert digest(["a", data]) == "f589db529013d176ab5006498a8ad28c"
     assert digest(["a", br.Data(**data.keywords(), weights=2)]) != digest(["a", data])
+
+
+def test_data_that_arrive_at_odd_addresses_are_fitted():
+    """Dask unpickles arrays in place, wherever they lie in its message."""
+    data, buffers = br.Data([1, 2, 3, 4], [2, 4, 7, 8], y_err=0.5), []
+    pickled = pickle.dumps(data, 5, buffer_callback=buffers.append)
+    odd = pickle.loads(pickled, buffers=[memoryview(b" " + bytes(each))[1:] for each in buffers])
+    assert not odd.y.flags.aligned
+    first, second = (br.Regression().fit(each, seed=1).draws()["slope"] for each in (data, odd))
+    np.testing.assert_allclose(first.mean(), second.mean(), atol=4 * first.std() / 400**0.5)
