@@ -19,7 +19,7 @@ from bayesreg.data.data import Data
 from bayesreg.model.specification import Specification
 from bayesreg.results import criteria, inversion, latex, prediction, truths
 from bayesreg.results.posterior import Posterior
-from bayesreg.results.rows import per_row, pointwise, totals
+from bayesreg.results.rows import per_row, pointwise, score
 from bayesreg.results.summary import Summary, summarise
 from bayesreg.results.tree import to_tree
 from bayesreg.sampling.progress import Progress
@@ -176,10 +176,9 @@ class Fit:
         """How well the fit predicts `data`, by default its own.
 
         `rmse` and `chi2` are of the residuals of the `detections`. `log_predictive_density` is
-        the sum of ln p(y | x) over all `rows`, limits too.
+        the sum of ln p(y | x) over all `rows`, limits too. Weights and `y_cov` count.
         """
-        rows, density = pointwise(self._posterior, self.data if data is None else data)
-        return totals(rows, density.sum())
+        return score(self._posterior, self.data if data is None else data)
 
     def pointwise(self, data: Data) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """What `score` adds up: each row's residual, NaN for a limit, and its ln p(y | x)."""

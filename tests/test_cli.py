@@ -172,6 +172,17 @@ def test_a_surveys_columns_reach_the_fit():
     assert known["mean"] == pytest.approx(saved.predict(1, group=3)["mean"].item())
 
 
+def test_each_place_in_a_table_has_its_group():
+    fitted = br.Regression(br.Line() + br.Groups()).fit(br.Data(**survey(60, "groups")[0]), seed=1)
+    fitted.save("g.nc")
+    pd.DataFrame({"x": [1, 1], "site": [3.0, 4.0]}).to_csv("p.csv", index=False)
+    found = pd.read_csv(
+        StringIO(command("predict", "g.nc", "--table=p.csv", "--group=site").stdout)
+    )
+    assert list(found["mean"]) == pytest.approx(list(fitted.predict([1, 1], group=[3, 4])["mean"]))
+    assert "no --group" in command("predict", "g.nc", "--table=p.csv").stderr
+
+
 def test_every_keyword_of_read_is_an_option():
     keywords = set(inspect.signature(br.read).parameters) - {"source", "constants"}
     assert keywords <= set(inspect.signature(app.registered_commands[0].callback).parameters)

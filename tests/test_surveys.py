@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import bayesreg as br
+from bayesreg.data.scales import Scales
+from bayesreg.model.thresholds import follow_x
 from tests.simulation import SCATTER, SLOPE, assert_same_posterior, draws, sigmas_from
 from tests.surveys import GROUP_SD, NU, survey
 
@@ -88,3 +90,46 @@ def test_the_hess_spectrum_straight_from_its_file(reference_folder):
     fit = br.Regression(br.PowerLaw(), scatter="log").fit(data, seed=1)
     index = fit.summary().loc["index"]
     assert (index["median"], index["sd"]) == pytest.approx((-2.43, 0.03), abs=0.015)
+
+
+def flux_limited(threshold, x_err, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=3000)
+    y, ends = rng.normal(rng.normal(1 + SLOPE * x, SCATTER), 0.1), threshold(x, rng)
+    seen = np.flatnonzero(y > ends)[:500]
+    errors = {"x_err": x_err, "y_err": 0.1, "selected_above": ends[seen]}
+    return br.Data(rng.normal(x[seen], x_err), y[seen], **errors)
+
+
+def test_thresholds_that_follow_x():
+    fit = br.Regression().fit(flux_limited(lambda x, _: 1 + 2.5 * x, 0.05), seed=1)
+    assert worst(fit) < 3.5
+    assert "thresholds follow x" in str(fit)
+    with pytest.raises(ValueError, match="depend on x"):
+        br.Regression().model(flux_limited(lambda x, _: 1 + 2.5 * x, 0.5))
+
+
+def test_thresholds_that_do_not_are_seldom_taken_to():
+    """Among the rows seen they do go with x, since a high one needs a high x."""
+    sets = [flux_limited(lambda x, rng: rng.normal(1, 1.5, 3000), 0.1, i) for i in range(40)]
+    assert all(np.corrcoef(each.x, each.selected_above)[0, 1] > 0.2 for each in sets)
+    assert sum(follow_x(each, Scales.of(each)) for each in sets) <= 2
+
+
+def test_scores_allow_for_the_covariance():
+    data = br.Data(**survey(60, "y_cov")[0])
+    fit = br.Regression().fit(data, seed=1)
+    whole = data.y_cov + np.mean(fit.draws()["scatter"] ** 2) * np.eye(60)
+    residual = fit.residuals().to_numpy()
+    assert fit.score()["chi2"] == pytest.approx(residual @ np.linalg.solve(whole, residual))
+    with pytest.raises(ValueError, match="y_cov ties"):
+        br.cross_validate(br.Regression(), data)
+
+
+def test_rows_of_no_weight_change_no_score():
+    data = br.Data(**survey(40)[0])
+    kept = np.arange(40) % 4 > 0
+    marked = br.Data(**data.keywords() | {"y": np.where(kept, data.y, -9999), "weights": 1 * kept})
+    fit, columns = br.Regression().fit(marked, seed=1), ["rmse", "chi2", "log_predictive_density"]
+    np.testing.assert_allclose(fit.score()[columns], fit.score(data.take(kept))[columns])
+    assert br.cross_validate(br.Regression(), marked, 2, seed=1).table["rmse"].item() < 1

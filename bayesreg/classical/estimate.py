@@ -156,7 +156,7 @@ class Estimate:
 
     def score(self, data: Data | None = None) -> pd.Series:
         """As `Fit.score`, with no `log_predictive_density`. Limits are not scored."""
-        return totals(self._rows(data or self.data), np.nan)
+        return totals(self._rows(data or self.data), np.nan, data and data.weights)
 
     def _rows(self, data: Data) -> pd.DataFrame:
         residual, width = self.pointwise(data)[0], data.y_err

@@ -216,7 +216,7 @@ def predict(
     y_err: Annotated[float | None, typer.Option(help="The new object's error in y.")] = None,
     x_err: Annotated[float | None, typer.Option(help="The new object's error in x.")] = None,
     group: Annotated[
-        Name, typer.Option(help="The group of all places; one not fitted is a new group.")
+        Name, typer.Option(help="A column of --table, or one label for all places.")
     ] = None,
     model: Annotated[
         Path | None, typer.Option(help="The --model that it was fitted with.", metavar="FILE.py")
@@ -228,9 +228,11 @@ def predict(
 
     with _reporting():
         loaded = models.load(fit, [model] if model else [])
-        places = arguments.places(loaded.data, x, table, label, sheet, decimal)
+        places, groups = arguments.places(loaded.data, x, table, label, group, sheet, decimal)
+        if group is None and "group_offset" in " ".join(loaded.draws()):
+            warnings.warn("With no --group, this is for no group in particular.", stacklevel=1)
         result = loaded.predict(
-            places, level=level, new_object=new_object, y_err=y_err, x_err=x_err, group=group
+            places, level=level, new_object=new_object, y_err=y_err, x_err=x_err, group=groups
         )
         result = folder.beside(places, result, numbered=label is None)
         typer.echo(printing.to_json(result) if json else folder.to_csv(result).rstrip("\n"))

@@ -3,6 +3,7 @@
 import re
 from math import isqrt
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,12 +35,13 @@ def places(
     typed: list[str] | None,
     path: Path | None,
     label: str | None,
+    group: str | None,
     sheet: str | None,
     decimal: str | None,
-) -> pd.DataFrame:
-    """The x at which to predict, in the fitted units."""
+) -> tuple[pd.DataFrame, Any]:
+    """The x at which to predict, in the fitted units; and their groups."""
     names = fitted.column_names
-    texts = [*fitted.categories, *filter(None, [label])]
+    texts = [*fitted.categories, *filter(None, [label, group])]
     # By the name of a fitted logarithm, the column and the unit that it was taken of.
     logs = {
         name: m.groups()
@@ -72,4 +74,7 @@ def places(
         )
         rows.refuse(is_raw & (array <= 0), f"{own!r} has no log10 in {{row}}.")
         columns[name] = np.log10(array) if is_raw else array
-    return pd.DataFrame(columns, None if label is None else table.frame[table.find("label", label)])
+    index = None if label is None else table.frame[table.find("label", label)]
+    is_column = path and group and table.matches(group)
+    groups = table.frame[table.find("--group", group)].to_numpy() if is_column else group
+    return pd.DataFrame(columns, index), groups

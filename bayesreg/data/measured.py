@@ -75,16 +75,21 @@ class Measured:
         for argument, own in self.errors.items():
             relative = (own / self.values).rename(getattr(own, "name", None))
             rows.refuse(
-                abs(relative.to_numpy()) > _MOST_RELATIVE_ERROR * (1 + 1e-9),
+                (abs(relative.to_numpy()) > _MOST_RELATIVE_ERROR * (1 + 1e-9))
+                & (not argument.endswith("_high")),
                 f"The error of {name!r} is over a third of its value in {{row}}, so its log10 "
                 f"would be biased. {_ADVICE}",
             )
+            if argument.endswith("_low"):  # The ends of a two-sided bar stay where they are.
+                relative = -np.sign(relative) * np.log1p(-abs(relative))
+            elif argument.endswith("_high"):
+                relative = np.sign(relative) * np.log1p(abs(relative))
             parts[argument] = relative / np.log(10)
         for argument in (each for each in parts if each.startswith("selected")):
-            if np.any(parts[argument] < 0):
+            if np.any((parts[argument] < 0) & np.isfinite(parts[argument])):
                 raise ValueError(f"{argument} is a value of {name!r} itself, not of its log10.")
             with np.errstate(divide="ignore"):
-                parts[argument] = np.log10(parts[argument])
+                parts[argument] = np.log10(np.maximum(parts[argument], 0))
         inside = f"{name} / {unit if unit.isalnum() else f'({unit})'}" if unit else name
         logarithm = pd.Series(np.log10(values), rows.labels, name=f"log10({inside})")
         return replace(self, values=logarithm, unit=None, parts=parts)

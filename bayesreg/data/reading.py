@@ -4,8 +4,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesreg.data import cells
-from bayesreg.data.columns import Rows, as_array
+from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
 from bayesreg.data.layout import Wanted, key
+from bayesreg.data.matrices import read_covariance
 from bayesreg.data.measured import Measured, numbers, take
 from bayesreg.data.tables import Table, open_table
 
@@ -144,7 +143,7 @@ def read(
         ]
         given["x_cov"] = np.moveaxis(np.array(full), -1, 0)
     if y_cov is not None:
-        given["y_cov"] = _square(y_cov, len(table.frame), decimal)[keep][:, keep]
+        given["y_cov"] = read_covariance(y_cov, table, decimal)[keep][:, keep]
     return Data(
         {each.values.name: each.values for each in predictors}
         | {k: take(v, keep) for k, v in labels.items()},
@@ -205,23 +204,6 @@ def _check_logarithms(table: Table, named: Mapping[str, Mapping[str, Any]]) -> N
         ]
         if any(table.units.get(each, "").startswith(("dex", "[")) for each in errors):
             raise ValueError(f"log10 converts linear errors, but those of {name!r} are in dex.")
-
-
-def _square(given: Any, count: int, decimal: str | None) -> NDArray[Any]:
-    """`y_cov`, from a file without the labels that may head its rows and columns."""
-    if isinstance(given, str | PathLike) and Path(given).suffix == ".npy":
-        given = np.load(given)
-    elif isinstance(given, str | PathLike):
-        table = open_table(given, Wanted([], []), None, decimal)
-        columns = [cells.numbers(each, table.decimal)[0] for _, each in table.frame.items()]
-        given = np.column_stack([each.to_numpy() for each in columns])
-        # A header of 0, 1, 2, ..., as pandas writes it, looks like a row.
-        if len(given) == count + 1 and np.array_equal(given[0, -count:], np.arange(count)):
-            given = given[1:]
-        given = given[:, 1:] if given.shape == (count, count + 1) else given
-    if (shape := np.shape(given)) != (count, count):
-        raise ValueError(f"y_cov must have shape {(count, count)}, like the table, not {shape}.")
-    return given if hasattr(given, "unit") else as_array("y_cov", given)
 
 
 def _complete(response: Measured, predictors: list[Measured], others: list[Any]) -> Any:

@@ -50,6 +50,8 @@ class Scales:
 
     @classmethod
     def of(cls, data: Data) -> Self:
+        if data.weights is not None and not data.weights.all():
+            data = data.take(data.weights > 0)
         x_centre, x_spread = spreads(data.predictors)
         y, y_centre = data.y, float(np.median(data.y))
         # Limits often crowd at one value, so the detections have a say of their own.

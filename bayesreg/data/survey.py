@@ -1,5 +1,6 @@
 """How the rows of `Data` were recorded and chosen: limits, selection, weights and groups."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -60,9 +61,8 @@ def membership(rows: Rows, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _as_text(label: Any) -> str:
-    """So that 7, 7.0 and "7", as a file or a command may hold it, are one group."""
-    is_whole = isinstance(label, float | np.floating) and float(label).is_integer()
-    return str(int(label) if is_whole else label)
+    """So that 7, 7.0, "7" and "7.0", as a file or a command may hold it, are one group."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", str(label))
 
 
 def check_selected(rows: Rows, values: Mapping[str, Any]) -> None:

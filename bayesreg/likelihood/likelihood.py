@@ -52,6 +52,7 @@ class Likelihood:
     perpendicular: bool = False
     log_scatter: bool = False
     student: bool = False
+    selects_given_x: bool = False
 
     @property
     def is_projected(self) -> bool:
@@ -123,7 +124,10 @@ class Likelihood:
 
     def log_chance(self, values: Values, rows: Rows) -> Array:
         """ln of the chance that an object of the whole population, measured with a row's errors,
-        would have been selected (Kelly 2007, section 5.1)."""
+        would have been selected (Kelly 2007, section 5.1); or one at the row's x."""
+        if self.selects_given_x:
+            whole = self.law(values, rows)
+            return whole.log_given(rows) - whole.evidence.log()
         parts = []
         for source in self._sources(values, rows):
             at_x = Gaussian(source.height, self._own_variance(rows) + source.variance)

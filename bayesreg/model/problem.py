@@ -37,6 +37,7 @@ from bayesreg.model.parameters import apply_given, noise_priors
 from bayesreg.model.population import anchor_population
 from bayesreg.model.specification import Specification
 from bayesreg.model.starts import smallest_detectable_scatter, survey
+from bayesreg.model.thresholds import follow_x
 from bayesreg.priors.prior import Fixed, Prior
 
 type Inputs = dict[str, Arrays]
@@ -111,6 +112,7 @@ class Problem:
             perpendicular,
             is_log,
             specification.tails == "student",
+            bool(population and data.is_selected and follow_x(data, scales)),
         )
         floors = Floors.of(data, scales, pilot, is_mixture=specification.outliers)
         constants |= {f"{term.parameters[1]}_unit": term.x_unit for term in relation.processes}

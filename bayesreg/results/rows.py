@@ -10,9 +10,11 @@ from scipy.special import logsumexp, ndtri_exp
 
 from bayesreg.data.data import Data
 from bayesreg.data.matching import like_fitted
+from bayesreg.likelihood.gaussian import Gaussian
 from bayesreg.likelihood.law import limit
 from bayesreg.likelihood.rows import Rows
 from bayesreg.model.checks import check_data
+from bayesreg.model.correlated import Correlated
 from bayesreg.model.draws import Draws
 from bayesreg.results.posterior import Posterior
 
@@ -69,12 +71,35 @@ def pointwise(posterior: Posterior, data: Data) -> tuple[pd.DataFrame, NDArray[n
     return per_row(posterior, data), density
 
 
-def totals(rows: pd.DataFrame, log_predictive_density: float) -> pd.Series:
-    detected = rows[rows["residual"].notna()]
+def score(posterior: Posterior, data: Data) -> pd.Series:
+    rows, density = pointwise(posterior, data)
+    found = totals(rows, density.sum(), data.weights)
+    if data.y_cov is not None:
+        found["chi2"], found["log_predictive_density"] = _jointly(posterior, data)
+    return found
+
+
+def _jointly(posterior: Posterior, data: Data) -> tuple[float, float]:
+    """Along the axes of `y_cov`, the rows are independent."""
+    problem, data = posterior.problem, like_fitted(posterior.problem.data, data)
+    axes, variances = Correlated.of(data.y_cov)
+    rows = {name: each[..., None] for name, each in problem.rows(data).items()}
+    turned = axes.T @ (rows["y"] - problem.likelihood.relation(posterior.values, rows))
+    law = Gaussian(0.0, variances[:, None] + posterior.values.get("scatter", 0.0) ** 2)
+    joint = law.density(turned).log().sum(axis=0)
+    chi2 = np.sum(turned.mean(axis=1) ** 2 / law.variance.mean(axis=1))
+    return chi2, logsumexp(joint, b=1 / len(joint))
+
+
+def totals(rows: pd.DataFrame, log_predictive_density: float, weights: Any = None) -> pd.Series:
+    detected = rows.assign(weight=1.0 if weights is None else weights)[rows["residual"].notna()]
+    weight, residual, standardised = (
+        detected[name].to_numpy() for name in ("weight", "residual", "standardised_residual")
+    )
     return pd.Series(
         {
-            "rmse": np.sqrt((detected["residual"] ** 2).mean()),
-            "chi2": np.sum(detected["standardised_residual"].to_numpy() ** 2),
+            "rmse": np.sqrt(weight @ residual**2 / (weight.sum() or np.nan)),
+            "chi2": weight @ standardised**2,
             "log_predictive_density": log_predictive_density,
             "detections": len(detected),
             "rows": len(rows),

@@ -101,6 +101,7 @@ def _title(posterior: Posterior) -> str:
     lines += [f"GP on {len(term.labels)} basis functions" for term in problem.relation.bases]
     lines += ["scatter in dex"] * problem.likelihood.log_scatter
     lines += ["Student-t scatter"] * problem.likelihood.student
+    lines += ["thresholds follow x"] * problem.likelihood.selects_given_x
     if population := problem.likelihood.population:
         lines.append(f"true x from {population.size} Gaussian{'s' * (population.size > 1)}")
     elif problem.data.x_err.any() or problem.likelihood.perpendicular:

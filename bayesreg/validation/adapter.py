@@ -31,6 +31,10 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def fit(self, x: Any, y: Any, **measured: Any) -> Self:
         data = Data(x, y, **measured)
+        if data.group is not None:
+            raise ValueError(
+                "scikit-learn would predict without the groups. Use br.cross_validate."
+            )
         self.result_ = fit_quietly(self.estimator, data, self.seed)
         self.n_features_in_ = len(data.column_names)
         return self

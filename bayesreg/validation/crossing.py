@@ -19,8 +19,9 @@ from bayesreg.validation.workers import Outcome, fit_quietly, run
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-type Scores = tuple[float, int, NDArray[np.float64], NDArray[np.float64]]
-"""The training rows' sum of squares and count; the held-out rows' residuals and log-densities."""
+type Scores = tuple[float, float, NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
+"""The training rows' sum of squares and weight; the held-out rows' residuals, log-densities and
+weights."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,6 +152,8 @@ def _fold(
     options: Mapping[str, Any],
     size: int | None = None,
 ) -> Scores:
+    if data.y_cov is not None:
+        raise ValueError("y_cov ties each fold to the others. Compare such fits with br.compare.")
     training = np.flatnonzero(fold != k)
     if size:  # Each size's rows include those of the smaller ones.
         training = np.sort(np.random.default_rng([seed, k]).permutation(training)[:size])
@@ -169,7 +172,8 @@ def _score(
             for each in (training, held)
         )
         density = np.nan * residual
-    return np.nansum(own**2), int(training.measured.sum()), residual, density
+    weight, others = (np.ones(len(d)) if d.weights is None else d.weights for d in (training, held))
+    return np.nansum(weight * own**2), weight[training.measured].sum(), residual, density, others
 
 
 def _closed_form(estimator: Any, data: Data) -> Scores | None:
@@ -183,7 +187,7 @@ def _closed_form(estimator: Any, data: Data) -> Scores | None:
     if not estimate.leverage or (leverage := estimate.leverage()).max() > 1 - 1e-8:
         return None
     own, density = estimate.pointwise(estimate.data)
-    return own @ own, len(own), own / (1 - leverage), density
+    return own @ own, len(own), own / (1 - leverage), density, np.ones(len(own))
 
 
 def _tabulate(
@@ -211,9 +215,10 @@ def _row(outcomes: list[Outcome]) -> dict[str, Any]:
     }
     numbers = [np.nan] * 5
     if not said["error"]:
-        sums, counts, residuals, densities = zip(*(each.value for each in outcomes), strict=True)
-        squares, density = np.hstack(residuals) ** 2, np.hstack(densities)
-        squares = squares[~np.isnan(squares)]
+        sums, counts, *by_row = zip(*(each.value for each in outcomes), strict=True)
+        residual, density, weight = map(np.hstack, by_row)
+        seen = ~np.isnan(residual)
+        squares = (weight * residual**2)[seen] * seen.sum() / (weight[seen].sum() or np.nan)
         rmse = np.sqrt(squares.mean()) if len(squares) else np.nan
         numbers = [
             np.sqrt(sum(sums) / sum(counts)),

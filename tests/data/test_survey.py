@@ -70,8 +70,8 @@ def test_reading_every_column(table):
 def test_logarithms_and_limit_sigma_reach_both_sides(table):
     sides = {"y_err_low": "lo", "y_err_high": "hi", "selected_above": 1.5}
     data = br.read(table, x="a", x_upper="a_ul", y="y", log10="y", limit_sigma=5, **sides)
-    np.testing.assert_allclose(data.y_err_low * np.log(10), [0.05, 0.05, 0.2])
-    np.testing.assert_allclose(data.y_err_high * np.log(10), [0.15, 0.1, 0.2])
+    np.testing.assert_allclose(10 ** (data.y - data.y_err_low), [1.9, 3.8, 5.6])
+    np.testing.assert_allclose(10 ** (data.y + data.y_err_high), [2.3, 4.4, 8.4])
     np.testing.assert_allclose(data.selected_above, np.log10(1.5))
 
 
@@ -103,3 +103,11 @@ def test_a_light_curve_whose_lower_errors_are_negative(reference_folder):
     data = br.read(reference_folder / "tables" / "GWLib.txt", x="col1", y="col4", **columns)
     assert len(data) == 46
     assert (data.x_err_low[0], data.y_err_low[0]) == pytest.approx((24105.647, 0.06388889))
+
+
+def test_a_covariance_labelled_in_another_order_is_refused(tmp_path):
+    frame, matrix = pd.DataFrame({"a": X, "y": Y}, [*"abc"]), pd.DataFrame(COV, [*"cba"], [*"cba"])
+    matrix.to_csv(path := tmp_path / "c.csv")
+    for each in (matrix, path):
+        with pytest.raises(ValueError, match="in another order"):
+            br.read(frame, x="a", y="y", y_cov=each)
