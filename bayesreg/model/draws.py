@@ -15,6 +15,8 @@ from bayesreg.model.conditioning import Conditioned
 from bayesreg.model.problem import Problem
 from bayesreg.priors.prior import Fixed
 
+MOST_POINTWISE = 20_000_000
+"""Rows times draws, up to which every row's results use every draw."""
 # Rows times draws in one block: small enough to stay in the processor's cache.
 _BLOCK = 2**16
 # The rows that share one pass of factoring an exact process's covariance at every draw.
@@ -78,6 +80,10 @@ class Draws:
 
     def thinned(self, most: int) -> "Draws":
         return self if self.size <= most else self.at(np.arange(most) * self.size // most)
+
+    def enough_for(self, data: Data, fewest: int = 400) -> "Draws":
+        """Where rows are many the posterior is narrow, and fewer draws give each row's averages."""
+        return self.thinned(max(MOST_POINTWISE // len(data), fewest))
 
     def blocks(
         self, data: Data, only: Mask = True, *, held_out: bool = False

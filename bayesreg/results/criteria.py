@@ -1,6 +1,6 @@
 """LOO and WAIC (Vehtari, Gelman & Gabry 2017, Statistics and Computing 27, 1413)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -19,9 +19,9 @@ from bayesreg.sampling.density import Density, Frame
 from bayesreg.sampling.evidence import bridge, log_evidence
 from bayesreg.sampling.progress import Progress
 
-# A row whose log-likelihood varies less than this over the draws, as that of a limit well clear
-# of the line does, needs no importance sampling, whatever the shape of its tiny tail.
-_CONSTANT = 0.01
+# A row whose log-likelihood varies less than this over the draws has nearly even importance
+# weights. They need no smoothing, whatever the shape of their tiny tail.
+_MILD = 0.3
 # A wall is in reach of the draws if it changes any one's log-likelihood by this much.
 _TOUCHED = 1e-6
 _LEAST_OVERLAP = 200
@@ -44,9 +44,8 @@ def waic(posterior: Posterior) -> WAIC:
         raise ValueError(f"WAIC needs independent rows, which {cause} couples. Use loo().")
     data = posterior.problem.data
     fitted, penalty = np.empty((2, len(data)))
-    for index, block in posterior.log_likelihood():
-        fitted[index] = logsumexp(block, axis=-1, b=1 / posterior.size)
-        penalty[index] = block.var(axis=-1, ddof=1)
+    for index, block in _pointwise(posterior):
+        fitted[index], penalty[index] = _log_mean_exp(block), block.var(axis=-1, ddof=1)
     # WAIC cannot see what a wall cuts off.
     unreliable = (penalty > _MOST_WAIC_VARIANCE) | (
         posterior.problem.walls(data) & (fitted < -_TOUCHED)
@@ -64,9 +63,9 @@ def loo(posterior: Posterior, max_refits: int, progress: Progress) -> tuple[ELPD
     efficiency = _relative_efficiency(posterior)
     elpd, fitted, k = np.zeros((3, len(data)))
     walls = posterior.problem.walls(data)
-    for index, block in posterior.log_likelihood():
-        elpd[index] = fitted[index] = logsumexp(block, axis=-1, b=1 / posterior.size)
-        varies = np.ptp(block, axis=-1) > np.where(walls[index], _TOUCHED, _CONSTANT)
+    for index, block in _pointwise(posterior):
+        fitted[index], elpd[index] = _log_mean_exp(block), -_log_mean_exp(-block)
+        varies = np.ptp(block, axis=-1) > np.where(walls[index], _TOUCHED, _MILD)
         # No draw lies beyond a wall, so no weighting can bring back what it cuts off.
         k[index[varies & walls[index]]] = np.inf
         if (smooth := varies & ~walls[index]).any():
@@ -95,6 +94,24 @@ def loo(posterior: Posterior, max_refits: int, progress: Progress) -> tuple[ELPD
             "lacks scatter or outliers."
         )
     return result, f"LOO is unreliable for {np.sum(k > good_k)} of {len(data)} rows. {advice}"
+
+
+def _pointwise(posterior: Posterior) -> Iterator[tuple[NDArray[np.int_], NDArray[np.float64]]]:
+    """Among many rows, only the influential ones need all the draws."""
+    data = posterior.problem.data
+    few, again = posterior.enough_for(data), np.zeros(len(data), bool)
+    for index, block in few.log_likelihood():
+        is_mild = (few is posterior) | (np.ptp(block, axis=-1) <= _MILD)
+        again[index] = ~is_mild
+        yield index[is_mild], block[is_mild]
+    if again.any():
+        yield from posterior.log_likelihood(only=again)
+
+
+def _log_mean_exp(block: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Several times as quick as SciPy's `logsumexp`, which is most of the work here."""
+    top = block.max(axis=-1)
+    return top + np.log(np.exp(block - top[:, None]).mean(axis=-1))
 
 
 def _refit(posterior: Posterior, row: int, progress: Progress) -> tuple[float, bool]:

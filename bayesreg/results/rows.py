@@ -18,9 +18,6 @@ from bayesreg.model.correlated import Correlated
 from bayesreg.model.draws import Draws
 from bayesreg.results.posterior import Posterior
 
-# Where rows are many the posterior is narrow, and a few hundred draws give each row's averages.
-_MOST_VALUES, _FEWEST_DRAWS = 20_000_000, 400
-
 
 def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
     """The relation at each row and the row's residuals; for the fitted rows, with outliers, also
@@ -33,7 +30,7 @@ def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
         fitted[index] = heights.mean(axis=-1)
         spread[index] = heights.var(axis=-1) + np.mean(rows.get("process_variance", [0]), axis=-1)
     residual = np.where(data.measured, data.y - fitted, np.nan)
-    fewer = posterior.thinned(max(_MOST_VALUES // len(data), _FEWEST_DRAWS))
+    fewer = posterior.enough_for(data)
     standardised[:] = np.nan
     for index, _, rows in fewer.blocks(data, data.measured):
         if not likelihood.is_gaussian(rows):

@@ -9,10 +9,8 @@ import numpy as np
 import xarray as xr
 
 from bayesreg.model.assembly import coordinates
+from bayesreg.model.draws import MOST_POINTWISE
 from bayesreg.results.posterior import Posterior
-
-MOST_POINTWISE = 20_000_000
-"""Rows times draws, above which the tree leaves out its two groups of that size (160 MB each)."""
 
 
 def to_tree(posterior: Posterior, *, predictive: bool = True) -> xr.DataTree:
@@ -28,7 +26,7 @@ def to_tree(posterior: Posterior, *, predictive: bool = True) -> xr.DataTree:
         "observed_data": {"y": data.y},
         "constant_data": {"x": data.x},
     }
-    if len(data) * posterior.size <= MOST_POINTWISE:
+    if len(data) * posterior.size <= MOST_POINTWISE:  # 160 MB for each of these groups.
         groups["log_likelihood"] = _by_row(posterior, posterior.log_likelihood())
         if predictive:
             groups["posterior_predictive"] = _by_row(posterior, _predicted(posterior))

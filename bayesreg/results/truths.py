@@ -27,7 +27,7 @@ from bayesreg.results.posterior import Posterior
 from bayesreg.results.prediction import interval
 
 _PASSES = 4
-_MOST_VALUES, _FEWEST_DRAWS = 20_000_000, 1000
+_FEWEST_DRAWS = 1000
 # The first candidates for x are this many errors wide, and keep this share of all later ones.
 _WIDE, _DEFENSIVE = 2.5, 0.25
 # The least blur of y, as a share of what x's error adds. A sharper row would fit no candidate.
@@ -41,7 +41,7 @@ def true_values(posterior: Posterior, level: float) -> pd.DataFrame:
     quantiles, data = [0.5, *interval(level)], posterior.problem.data
     if posterior.problem.likelihood.perpendicular:
         raise ValueError("true_x='perpendicular' has no true x and y. Use true_x='population'.")
-    draws = posterior.thinned(max(_MOST_VALUES // len(data), _FEWEST_DRAWS))
+    draws = posterior.enough_for(data, _FEWEST_DRAWS)
     rng, uncertain = posterior.generator(4), np.flatnonzero(data.uncertain)
     table = np.empty((len(data), len(data.x_names) + 1, 5))
     table[:, :-1] = data.predictors[..., None] * [1, 1, 1, 1, 0]

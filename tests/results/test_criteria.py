@@ -87,3 +87,13 @@ def test_a_large_fit_streams_its_pointwise_values(hogg, robust, monkeypatch):
     fit = br.Regression(outliers=True).fit(hogg, seed=1)
     assert "log_likelihood" not in fit.idata
     assert fit.loo().elpd == expected
+
+
+def test_fewer_draws_for_mild_rows_change_little(monkeypatch):
+    data = br.Data(**simulate(3000))
+    whole = br.Regression().fit(data, seed=1).loo()
+    monkeypatch.setattr("bayesreg.model.draws.MOST_POINTWISE", 1)
+    fewer = br.Regression().fit(data, seed=1).loo()
+    # The log-likelihood of all rows has a variance of 1.5 across the draws, and p one of 6.
+    assert 0 < abs(fewer.elpd - whole.elpd) < 4 * (7.5 / 400) ** 0.5
+    assert fewer.p == pytest.approx(whole.p, abs=4 * (6 / 400) ** 0.5)
