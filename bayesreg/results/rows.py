@@ -12,11 +12,14 @@ from bayesreg.data.data import Data
 from bayesreg.data.matching import like_fitted
 from bayesreg.likelihood.gaussian import Gaussian
 from bayesreg.likelihood.law import limit
-from bayesreg.likelihood.rows import Rows
+from bayesreg.likelihood.rows import Rows, tabulate
 from bayesreg.model.checks import check_data
 from bayesreg.model.correlated import Correlated
 from bayesreg.model.draws import Draws
 from bayesreg.results.posterior import Posterior
+
+# Tails are costly, and vary across the draws as one over the root of the rows.
+_MOST_TAILS, _FEWEST_DRAWS = 100_000, 30
 
 
 def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
@@ -32,12 +35,14 @@ def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
     residual = np.where(data.measured, data.y - fitted, np.nan)
     fewer = posterior.enough_for(data)
     standardised[:] = np.nan
-    for index, _, rows in fewer.blocks(data, data.measured):
-        if not likelihood.is_gaussian(rows):
-            standardised[index] = _normal_score(fewer, rows)
-        else:
-            variance = likelihood.offset_variance(fewer.values, rows).mean(axis=-1)
+    is_gaussian = likelihood.is_gaussian(tabulate(data))
+    some = fewer if is_gaussian else posterior.thinned(max(_MOST_TAILS // len(data), _FEWEST_DRAWS))
+    for index, _, rows in some.blocks(data, data.measured):
+        if is_gaussian:
+            variance = likelihood.offset_variance(some.values, rows).mean(axis=-1)
             standardised[index] = residual[index] / np.sqrt(variance)
+        else:
+            standardised[index] = _normal_score(some, rows)
     table = {"fitted": fitted, "fitted_sd": np.sqrt(spread), "residual": residual}
     table["standardised_residual"] = standardised
     if likelihood.outliers and is_own:
