@@ -65,7 +65,8 @@ def repeat_fits(cases, sizes):
             timed = [ours(rows, "outliers" in settings) for rows in sets]
             speed, seconds = np.median(timed, axis=0)
             for name in names:
-                peer, wait = theirs(name, sets[0], settings)
+                runs = sets if name == "hyperfit" and n <= 2000 else sets[:1]  # The nearest peer.
+                peer, wait = np.median([theirs(name, rows, settings) for rows in runs], axis=0)
                 cells = f"{seconds:.2f} | {speed:,.0f} | {name} | {wait:.1f} | {peer:,.1f}"
                 print(f"| {case} | {n:,} | {cells} | {speed / peer:,.0f} |", flush=True)
 
