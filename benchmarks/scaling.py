@@ -4,7 +4,6 @@ python -m benchmarks.scaling [--parts sizes gradients calls memory]
 """
 
 import argparse
-import resource
 import subprocess
 import sys
 import tempfile
@@ -31,8 +30,8 @@ COMMAND = [str(Path(sys.executable).with_name("bayesreg")), "fit"]
 
 
 def peak():
-    """In MB, on Linux."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    """In MB, on Linux. `getrusage` would count the parent's peak too."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def alone(function, *arguments):

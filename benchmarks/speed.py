@@ -61,6 +61,8 @@ def repeat_fits(cases, sizes):
         for name in names:  # Fills the disk cache of each peer, as it would be for a user.
             theirs(name, simulate(100, x_err=0.5, **simulation), settings)
         for n in sizes:
+            if n > 2000 and case in ("limits", "outliers"):  # The peer takes minutes.
+                continue
             sets = [simulate(n, seed=100 + i, x_err=0.5, **simulation) for i in range(REPEATS)]
             timed = [ours(rows, "outliers" in settings) for rows in sets]
             speed, seconds = np.median(timed, axis=0)

@@ -83,7 +83,8 @@ class Draws:
 
     def enough_for(self, data: Data, fewest: int = 400) -> "Draws":
         """Where rows are many the posterior is narrow, and fewer draws give each row's averages."""
-        return self.thinned(max(MOST_POINTWISE // len(data), fewest))
+        numbers = len(data) * self.problem.likelihood.breadth(self.problem.rows(data))
+        return self.thinned(max(MOST_POINTWISE // numbers, fewest))
 
     def blocks(
         self, data: Data, only: Mask = True, *, held_out: bool = False

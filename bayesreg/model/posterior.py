@@ -17,7 +17,7 @@ from bayesreg.sampling.progress import Progress
 from bayesreg.sampling.run import Sample, sample, weighty
 
 _MOST_REVISIONS = 2
-_HARMLESS = 0.3
+_HARMLESS, _CLEAR = 0.3, 1.5
 
 _compiled: dict[Hashable, CompiledModel] = {}
 _compiling = Lock()
@@ -59,23 +59,25 @@ def solve(
 
 def _with_fewest_components(problem: Problem, progress: Progress) -> Problem:
     """Where part of the population is hidden, spare components are slow to sample. Do without
-    those that hardly move the mode."""
+    those that hardly move the mode, or that Laplace's estimate of the evidence is against."""
     population, specification = problem.likelihood.population, problem.specification
     if not (population and population.size > 1 and problem.data.hides_x):
         return problem
 
-    def at_mode(rival: Problem) -> tuple[Vector, Vector]:
+    def at_mode(rival: Problem) -> tuple[Vector, Vector, float]:
         density = density_of(rival, progress)
-        frame = find_modes(density, starts_of(rival, density))[0].frame
-        values = density.constrain(frame.to_points(np.eye(density.size + 1, density.size, -1)))
+        mode = find_modes(density, starts_of(rival, density))[0]
+        values = density.constrain(mode.frame.to_points(np.eye(density.size + 1, density.size, -1)))
         top, *around = np.column_stack([values[name] for name in problem.watched])
-        return top, np.linalg.norm(around - top, axis=0)
+        evidence = mode.log_mass + density.size * np.log(2 * np.pi) / 2
+        return top, np.linalg.norm(around - top, axis=0), evidence
 
     if specification.components is None:
-        best, sd = at_mode(problem)
+        best, sd, evidence = at_mode(problem)
         for size in range(1, population.size):
             rival = Problem.of(specification, problem.data, components=size)
-            if np.all(abs(at_mode(rival)[0] - best) < _HARMLESS * sd):
+            top, _, own = at_mode(rival)
+            if own > evidence + _CLEAR or np.all(abs(top - best) < _HARMLESS * sd):
                 return rival
     return problem
 
