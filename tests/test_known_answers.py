@@ -130,3 +130,11 @@ def test_a_hard_limit():
     assert any("width of" in note for note in fit.summary().notes)
     without = regression.fit(br.Data(x[:3], y[:3], y_err=y_err[:3]), seed=1)
     assert_moments(draws(without, "slope"), 1.238, 0.231, slack=5e-4)
+
+
+def test_the_stars_second_solution_keeps_its_weight_at_any_seed(reference):
+    """Its chains often slip into the main mode, and do not return."""
+    stars = reference("stars_cyg")
+    data = br.Data(stars.log_Te, stars.log_light)
+    fits = [br.Regression(outliers=True).fit(data, seed=seed) for seed in range(12)]
+    assert min(np.mean(draws(fit, "slope") < 0.5) for fit in fits) > 0.01

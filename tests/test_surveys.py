@@ -81,6 +81,7 @@ def test_radon(reference_folder):
         assert abs(summary["median"][name] - value) < 0.25 * summary["sd"][name]
 
 
+@pytest.mark.slow
 def test_the_hess_spectrum_straight_from_its_file(reference_folder):
     data = br.read(
         reference_folder / "tables" / "tev-000106-sed.ecsv",
@@ -101,6 +102,7 @@ def flux_limited(threshold, x_err, seed=0):
     return br.Data(rng.normal(x[seen], x_err), y[seen], **errors)
 
 
+@pytest.mark.slow
 def test_thresholds_that_follow_x():
     fit = br.Regression().fit(flux_limited(lambda x, _: 1 + 2.5 * x, 0.05), seed=1)
     assert worst(fit) < 3.5

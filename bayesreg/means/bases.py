@@ -153,7 +153,7 @@ def _natural(j: int, spline: CubicSpline, x: NDArray[np.float64]) -> NDArray[np.
 
 @dataclass(frozen=True, init=False)
 class Features(Linear):
-    """y = intercept + Σ feature[j] functions[j](x).
+    """y = intercept + Σ feature[j] functionⱼ(x).
 
     Each function takes x as (n,), or as (d, n) for several predictors, and gives one number a
     row that depends on that row alone. Its `__name__` labels its weight.

@@ -9,14 +9,16 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 from scipy.special import softmax
 
-from bayesreg.sampling.density import Density
+from bayesreg.sampling.density import Density, Frame, View
 from bayesreg.sampling.evidence import log_evidence
 from bayesreg.sampling.modes import Mode
 from bayesreg.sampling.nuts import Chains
 
 _TAILS = 5.0
+_ROUNDS, _PROPOSALS = 3, 4000
 
 
 def regions(modes: Sequence[Mode], points: NDArray[np.float64]) -> NDArray[np.int_]:
@@ -34,16 +36,20 @@ def join(
 ) -> Chains:
     """As many draws as one run has. Chains keep apart and in order, for the diagnostics."""
     chains, draws, size = runs[0].points.shape
+    seen = regions(modes, np.concatenate([run.points for run in runs], axis=1))
+    runs = [
+        _refilled(run, density, modes, j, rng) if j and _is_scarce(seen == j, size) else run
+        for j, run in enumerate(runs)
+    ]
     points = np.concatenate([run.points for run in runs], axis=1)
     modes = list(modes)
     while True:
         # A mode that chains leave at once is well joined to its neighbour, and part of it.
         labels = regions(modes, points)
-        visits = [(labels == j).sum(axis=1) for j in range(len(modes))]
-        scarce = [j for j, each in enumerate(visits) if not each.all() or each.sum() < 10 * size]
+        scarce = [j for j in range(len(modes)) if _is_scarce(labels == j, size)]
         if not scarce or len(modes) == 1:
             break
-        del modes[min(scarce, key=lambda j: visits[j].sum())]
+        del modes[min(scarce, key=lambda j: np.sum(labels == j))]
 
     shares = np.ones(1)
     if len(modes) > 1:
@@ -71,3 +77,30 @@ def join(
         for name in runs[0].statistics
     }
     return Chains(points[at], statistics, sum(run.gradients for run in runs))
+
+
+def _is_scarce(is_there: NDArray[np.bool_], size: int) -> bool:
+    return not is_there.any(axis=1).all() or is_there.sum() < 10 * size
+
+
+def _refilled(
+    run: Chains, density: Density, modes: Sequence[Mode], j: int, rng: np.random.Generator
+) -> Chains:
+    """Chains slip out of a small mode and seldom return. Draw it by importance resampling instead,
+    if a Student-t fits it. Of the run's statistics, only `lp` is then the draws' own."""
+    frame, size = modes[j].frame, density.size
+    proposal = stats.multivariate_t(np.zeros(size), df=_TAILS, seed=rng)
+    for _ in range(_ROUNDS):
+        z = proposal.rvs(_PROPOSALS).reshape(-1, size)
+        points, view = frame.to_points(z), View(density, frame)
+        pairs = zip(z, regions(modes, points) == j, strict=True)
+        heights = np.array([view(each)[0] if is_own else -np.inf for each, is_own in pairs])
+        if not np.isfinite(heights).any():
+            return run
+        weights = softmax(heights - proposal.logpdf(z))
+        picks = rng.choice(_PROPOSALS, run.points.shape[:2], p=weights)
+        if 1 / (weights @ weights) > 2 * size:
+            frame = Frame.around(points[picks.ravel()], frame)
+    if 1 / (weights @ weights) < 10 * size:
+        return run
+    return run._replace(points=points[picks], statistics=run.statistics | {"lp": heights[picks]})

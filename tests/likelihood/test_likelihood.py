@@ -125,6 +125,7 @@ def model_logp_and_gradient(model, point):
     return value, np.concatenate([np.ravel(each) for each in gradients])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("errors", ["correlated", "one-exact", "x_cov"])
 def test_the_compiled_density_is_the_models(errors):
     data, _ = make_data(errors, True, True)

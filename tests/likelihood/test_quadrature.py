@@ -55,6 +55,7 @@ def test_each_row_matches_dense_quadrature(name, y_err, corr, outliers):
     np.testing.assert_allclose(actual, expected, atol=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CURVES)
 def test_the_truth_is_recovered_and_ignoring_the_errors_misses_it(name):
     (function, truth), (x, y) = CURVES[name], measure(name, 300, 0.15)
@@ -69,6 +70,7 @@ def test_the_truth_is_recovered_and_ignoring_the_errors_misses_it(name):
     assert sigmas[1] > sigmas[0]
 
 
+@pytest.mark.slow
 def test_nodes_agree_with_the_exact_projection_on_a_line():
     data = br.Data(**simulate(80, x_err=0.4, limits=0.2))
     flat = {"intercept": pm.Flat.dist()}

@@ -183,7 +183,11 @@ TWO = br.Data({"a": X, "b": X**2}, SMOOTH.y, x_err=0.1)
         (lambda: br.Features(lambda x: np.log(x - 5)), SMOOTH, "f1 is not finite in row 1"),
         (lambda: br.Features(lambda x: x - x.mean()), SMOOTH, "depends on the other rows"),
         (lambda: br.Features(np.sum), SMOOTH, "must give shape"),
-        (lambda: br.Spline(), TWO, r"predictor= to name one of \['a', 'b'\]"),
+        (
+            lambda: br.Spline(),
+            br.Data(TWO.keywords()["x"], TWO.y),
+            r"predictor= to name one of \['a', 'b'\]",
+        ),
         (lambda: br.Spline(predictor="a"), TWO, "errors in one predictor only"),
     ],
 )

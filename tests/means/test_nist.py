@@ -13,6 +13,7 @@ CLEAN = "Chwirut1 Chwirut2 DanWood ENSO Gauss1 Gauss2 Gauss3 Hahn1 Kirby2 Roszma
 NAMES = [*CLEAN.split(), *(f"Misra1{letter}" for letter in "abcd"), *MAY_WARN]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_certified_values(reference, name):
     curve, data, certified = nist_curve(reference, name)

@@ -101,6 +101,7 @@ def test_the_reference_posterior(reference):
         assert_moments(values, mean, sd, slack=0.03 * sd)
 
 
+@pytest.mark.slow
 def test_the_basis_agrees_with_the_exact_process_and_refuses_to_go_far(reference):
     data = br.read(reference("mcycle"), x="times", y="accel")
     basis = br.Regression(br.GP()).fit(data, seed=1)
@@ -114,6 +115,7 @@ def test_the_basis_agrees_with_the_exact_process_and_refuses_to_go_far(reference
         basis.predict([10, 70])
 
 
+@pytest.mark.slow
 def test_limits_outliers_and_x_errors_together():
     rng = np.random.default_rng(1)
     x = rng.normal(5, 2, 150)
@@ -128,6 +130,7 @@ def test_limits_outliers_and_x_errors_together():
     assert np.flatnonzero(fit.outlier_probability() > 0.5).tolist() == list(range(8))
 
 
+@pytest.mark.slow
 def test_a_basis_that_starts_too_small_is_enlarged_or_reported(monkeypatch):
     x = np.linspace(0, 10, 150)
     data = br.Data(x, np.random.default_rng(0).normal(np.sin(2 * x), 0.2))
@@ -149,7 +152,11 @@ def test_a_basis_that_starts_too_small_is_enlarged_or_reported(monkeypatch):
         (lambda: br.GP("periodic"), {}, "needs period="),
         (lambda: br.GP(predictors="z"), {}, r"among \['x'\]"),
         (lambda: br.GP(span=(1, 2, 3)), {}, "span needs"),
-        (lambda: br.GP(exact=True), {"outliers": True}, "exact GP cannot be fitted with outliers"),
+        (
+            lambda: br.GP(exact=True),
+            {"outliers": True},
+            "exact GP cannot be combined with outliers",
+        ),
         (lambda: br.GP() + br.GP("matern32"), {}, "used twice"),
     ],
 )

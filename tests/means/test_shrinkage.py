@@ -13,6 +13,7 @@ X = np.linspace(0, 10, 100)
 SMOOTH = br.Data(X, np.random.default_rng(0).normal(np.sin(X), 0.2), y_err=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shrinkage", [br.Ridge(), br.Lasso(), br.Horseshoe()], ids=repr)
 def test_a_hundred_bases_on_a_hundred_rows_track_the_curve(shrinkage):
     fit = br.Regression(br.RadialBasis(100, 0.8, shrinkage=shrinkage)).fit(SMOOTH, seed=1)
@@ -21,6 +22,7 @@ def test_a_hundred_bases_on_a_hundred_rows_track_the_curve(shrinkage):
     assert np.all(abs(table["mean"] - np.sin(X)) < 4 * table["sd"])
 
 
+@pytest.mark.slow
 def test_the_horseshoe_finds_five_predictors_among_two_hundred():
     rng = np.random.default_rng(0)
     x, truth = rng.normal(size=(100, 200)), np.pad([3, -2, 1.5, 1, -1], (0, 195))

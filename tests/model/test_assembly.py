@@ -43,6 +43,7 @@ def test_pymc_and_arviz_work_on_it_and_agree_with_fit(rows, settings):
     np.testing.assert_allclose(*below, atol=0.05)
 
 
+@pytest.mark.slow
 def test_pymc_samples_a_curved_model_too():
     rng = np.random.default_rng(0)
     x = rng.normal(size=40)
