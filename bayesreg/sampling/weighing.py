@@ -80,7 +80,7 @@ def join(
 
 
 def _is_scarce(is_there: NDArray[np.bool_], size: int) -> bool:
-    return not is_there.any(axis=1).all() or is_there.sum() < 10 * size
+    return bool(is_there.sum() < 10 * size or not is_there.any(axis=1).all())
 
 
 def _refilled(
