@@ -122,8 +122,8 @@ def check_determined(design: Design) -> None:
 
 def check_served(relation: Relation, data: Data) -> None:
     """Refuse rows at which a process's approximation would be wrong."""
-    if relation.processes and data.x_err.any():
-        raise ValueError("An exact GP takes no x errors. Fit with GP(exact=False).")
+    if relation.processes and (data.x_err.any() or data.y_cov is not None):
+        raise ValueError("An exact GP takes no x errors, nor y_cov. Fit with GP(exact=False).")
     for name, x, (low, high) in zip(
         data.x_names, data.predictors.T, relation.served(len(data.x_names)).T, strict=True
     ):
