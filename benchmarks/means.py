@@ -7,7 +7,6 @@ the whole call. Each side is run once before it is timed, so that its cache is w
 """
 
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -22,6 +21,7 @@ from arviz_stats.base import array_stats
 from scipy.interpolate import CubicSpline
 
 import bayesreg as br
+from benchmarks.features import timed
 
 Y_ERR = 0.2
 CENTRES, KNOTS = np.linspace(1, 10, 30), np.linspace(1, 10, 8)
@@ -166,10 +166,8 @@ def in_bambi(case, x, y):
     return least_ess(posterior, [name for name in posterior.data_vars if "weights" not in name])
 
 
-def timed(function, *arguments):
-    start = time.perf_counter()
-    size = function(*arguments)
-    seconds = time.perf_counter() - start
+def rated(function, *arguments):
+    size, seconds = timed(function, *arguments)
     return seconds, size / seconds
 
 
@@ -190,8 +188,8 @@ def main():
             rows = case, rng.normal(x, case.x_err), rng.normal(true_y, Y_ERR)
             if n > 100:
                 ours(*rows)  # The size of a basis, and so what is compiled, depends on the rows.
-                wait, speed = timed(ours, *rows)
-            rates = [timed(peer, *rows)[1] for peer in peers]
+                wait, speed = rated(ours, *rows)
+            rates = [rated(peer, *rows)[1] for peer in peers]
             if n > 100:
                 theirs = " | ".join([*(f"{rate:,.1f}" for rate in rates), ""][:2])
                 cells = f"{wait:.2f} | {speed:,.0f} | {theirs} | {speed / max(rates):.1f}"

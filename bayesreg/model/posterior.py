@@ -61,7 +61,9 @@ def _with_fewest_components(problem: Problem, progress: Progress) -> Problem:
     """Where part of the population is hidden, spare components are slow to sample. Do without
     those that hardly move the mode, or that Laplace's estimate of the evidence is against."""
     population, specification = problem.likelihood.population, problem.specification
-    if not (population and population.size > 1 and problem.data.hides_x):
+    if specification.components or not (
+        population and population.size > 1 and problem.data.hides_x
+    ):
         return problem
 
     def at_mode(rival: Problem) -> tuple[Vector, Vector, float]:
@@ -72,13 +74,12 @@ def _with_fewest_components(problem: Problem, progress: Progress) -> Problem:
         evidence = mode.log_mass + density.size * np.log(2 * np.pi) / 2
         return top, np.linalg.norm(around - top, axis=0), evidence
 
-    if specification.components is None:
-        best, sd, evidence = at_mode(problem)
-        for size in range(1, population.size):
-            rival = Problem.of(specification, problem.data, components=size)
-            top, _, own = at_mode(rival)
-            if own > evidence + _CLEAR or np.all(abs(top - best) < _HARMLESS * sd):
-                return rival
+    best, sd, evidence = at_mode(problem)
+    for size in range(1, population.size):
+        rival = Problem.of(specification, problem.data, components=size)
+        top, _, own = at_mode(rival)
+        if own > evidence + _CLEAR or np.all(abs(top - best) < _HARMLESS * sd):
+            return rival
     return problem
 
 
@@ -123,6 +124,5 @@ def _first_target_accept(problem: Problem) -> float:
     if problem.walls(problem.data).any():
         return 0.99
     population = problem.likelihood.population
-    if problem.data.is_selected and population and population.size > 1:
-        return 0.9
-    return 0.9 if problem.likelihood.outliers else 0.8
+    has_hidden_mixture = problem.data.is_selected and population and population.size > 1
+    return 0.9 if problem.likelihood.outliers or has_hidden_mixture else 0.8

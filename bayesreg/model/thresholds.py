@@ -21,11 +21,14 @@ def follow_x(data: Data, scales: Scales) -> bool:
         np.full(len(some), side * np.inf) if ends is None else ends
         for side, ends in ((-1, some.selected_above), (1, some.selected_below))
     )
+    varying = [ends for ends in (low, high) if np.any(ends != ends[0])]
+    if not varying:
+        return False
     # Two rows that pass each other's thresholds could as well have had them the other way round
     # (Efron & Petrosian 1992, ApJ 399, 345).
     passes = (some.y[:, None] >= low) & (some.y[:, None] <= high)
-    uncertain = some.predictors[:, data.uncertain].T
-    if not any(_is_ordered(passes & passes.T, x, ends) for x in uncertain for ends in (low, high)):
+    comparable, uncertain = passes & passes.T, some.predictors[:, data.uncertain].T
+    if not any(_is_ordered(comparable, x, ends) for x in uncertain for ends in varying):
         return False
     errors = np.median(data.x_err.reshape(len(data), -1), axis=0)
     if np.any(data.x_side) or np.any(errors > _MOST_ERROR * scales.x_spread):

@@ -43,10 +43,10 @@ def _draw_groups(
     ax: Axes, posterior: Posterior, grid: NDArray[np.float64]
 ) -> list[tuple[Any, str]]:
     """Each group's own relation, at its posterior mean."""
-    problem, few = posterior.problem, posterior.thinned(200)
+    problem = posterior.problem
     if not problem.relation.groups:
         return []
-    labels = problem.relation.groups[0].labels
+    labels, few = problem.relation.groups[0].labels, posterior.thinned(200)
     grid = grid[[0, -1]] if problem.relation.shape.is_straight else grid[::4]
     x, heights = np.tile(grid, len(labels)), np.empty(len(grid) * len(labels))
     for index, _, rows in few.blocks(Data(x, 0 * x, group=np.repeat(labels, len(grid)))):

@@ -109,7 +109,7 @@ def _pointwise(posterior: Posterior) -> Iterator[tuple[NDArray[np.int_], NDArray
 
 
 def _log_mean_exp(block: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Several times as quick as SciPy's `logsumexp`, which is most of the work here."""
+    """In fewer passes over the block than SciPy's `logsumexp` makes."""
     top = block.max(axis=-1)
     return top + np.log(np.exp(block - top[:, None]).mean(axis=-1))
 

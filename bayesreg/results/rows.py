@@ -84,7 +84,8 @@ def score(posterior: Posterior, data: Data) -> pd.Series:
 def _jointly(posterior: Posterior, data: Data) -> tuple[float, float]:
     """Along the axes of `y_cov`, the rows are independent."""
     problem, data = posterior.problem, like_fitted(posterior.problem.data, data)
-    axes, variances = Correlated.of(data.y_cov)
+    own = problem.correlated if data is problem.data else None
+    axes, variances = own or Correlated.of(data.y_cov)
     rows = {name: each[..., None] for name, each in problem.rows(data).items()}
     turned = axes.T @ (rows["y"] - problem.likelihood.relation(posterior.values, rows))
     law = Gaussian(0.0, variances[:, None] + posterior.values.get("scatter", 0.0) ** 2)

@@ -42,10 +42,8 @@ def to_tree(posterior: Posterior, *, predictive: bool = True) -> xr.DataTree:
 def _predicted(posterior: Posterior) -> Iterator[tuple[Any, Any]]:
     rng = posterior.generator(1)
     for index, _, rows in posterior.blocks(posterior.problem.data, held_out=True):
-        law, shape = (
-            posterior.problem.likelihood.law(posterior.values, rows),
-            (len(index), posterior.size),
-        )
+        law = posterior.problem.likelihood.law(posterior.values, rows)
+        shape = len(index), posterior.size
         yield index, law.draw(rng.random(shape), rng.standard_normal(shape))
 
 
