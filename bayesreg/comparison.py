@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesreg import plots
 from bayesreg.fit import Fit
+from bayesreg.model.checks import check_like_densities
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,8 +78,4 @@ def _check_comparable(fits: Mapping[str, Fit]) -> None:
         ]
         if np.any(weights[0] != weights[1]):
             raise ValueError(f"{problem}: their weights differ.")
-        if [each.regression.true_x for each in (fit, reference)].count("perpendicular") == 1:
-            raise ValueError(
-                f"{first!r} and {name!r} cannot be compared: true_x='perpendicular' gives a "
-                "density across the line, and the other choices a density in y."
-            )
+    check_like_densities({name: fit.regression for name, fit in fits.items()})

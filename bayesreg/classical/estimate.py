@@ -15,6 +15,7 @@ from bayesreg import plots
 from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
 from bayesreg.data.matching import like_fitted, new_rows
+from bayesreg.model.checks import check_has_rows
 from bayesreg.model.combinations import OF_DATA
 from bayesreg.results.prediction import interval
 from bayesreg.results.rows import totals
@@ -35,8 +36,7 @@ class Estimator(ABC):
     drop_limits: bool = False
 
     def fit(self, data: Data) -> "Estimate":
-        if not isinstance(data, Data):
-            raise ValueError(f"Expected br.Data(x, y, ...), but got a {type(data).__name__}.")
+        check_has_rows(data)
         for name in _BEYOND_THEM:
             if OF_DATA[name](data):
                 raise ValueError(f"{type(self).__name__} cannot use {name}. Fit a Regression.")
@@ -145,6 +145,7 @@ class Estimate:
 
     def pointwise(self, data: Data) -> tuple[Vector, Vector]:
         """Each row's residual, NaN for a limit; and NaN, as there is no predictive density."""
+        check_has_rows(data)
         data = like_fitted(self.data, data)
         residual = np.where(data.measured, data.y - self._heights(data), np.nan)
         return residual, np.full(len(data), np.nan)
@@ -156,7 +157,8 @@ class Estimate:
 
     def score(self, data: Data | None = None) -> pd.Series:
         """As `Fit.score`, with no `log_predictive_density`. Limits are not scored."""
-        return totals(self._rows(data or self.data), np.nan, data and data.weights)
+        data = self.data if data is None else data
+        return totals(self._rows(data), np.nan, data.weights)
 
     def _rows(self, data: Data) -> pd.DataFrame:
         residual, width = self.pointwise(data)[0], data.y_err

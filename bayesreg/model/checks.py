@@ -1,5 +1,6 @@
 """Whether valid data can support a given fit."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,31 @@ MOST_UNCERTAIN = 8
 """The population's matrix algebra is written out, so compiling grows as the cube of this."""
 
 
+def check_has_rows(data: Any, name: str = "data") -> None:
+    """Refuse anything but `Data` with at least one row. `Data.take` can leave it with none."""
+    if not isinstance(data, Data):
+        raise ValueError(f"Expected br.Data(x, y, ...) as {name}, but got a {type(data).__name__}.")
+    if not len(data):
+        raise ValueError(f"{name} has no rows. Check the mask or the positions given to take().")
+
+
+def check_like_densities(candidates: Mapping[Any, Any]) -> None:
+    """Refuse to rank regressions whose predictive densities are in different variables."""
+    by_kind = {
+        each.true_x == "perpendicular": name
+        for name, each in candidates.items()
+        if isinstance(each, Specification)
+    }
+    if len(by_kind) > 1:
+        raise ValueError(
+            f"{by_kind[False]!r} and {by_kind[True]!r} cannot be compared: true_x='perpendicular' "
+            "gives a density across the line, and the other choices a density in y."
+        )
+
+
 def check_data(specification: Specification, data: Any) -> None:
     """Refuse rows that the likelihood cannot describe."""
-    if not isinstance(data, Data):
-        raise ValueError(f"Expected br.Data(x, y, ...), but got a {type(data).__name__}.")
+    check_has_rows(data)
     refuse_conflicts(specification, data)
     rows = Rows(data.index)
     if data.x_side is not None and (skew := data.skew("x")) is not None:

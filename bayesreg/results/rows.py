@@ -26,7 +26,7 @@ def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
     """The relation at each row and the row's residuals; for the fitted rows, with outliers, also
     each one's chance of being one."""
     likelihood, is_own = posterior.problem.likelihood, data is None
-    data = data or posterior.problem.data
+    data = posterior.problem.data if data is None else data
     fitted, spread, standardised = np.empty((3, len(data)))
     for index, _, rows in posterior.blocks(data):
         heights = likelihood.relation(posterior.values, rows)

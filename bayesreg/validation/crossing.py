@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from bayesreg import plots
 from bayesreg.data.data import Data
+from bayesreg.model.checks import check_has_rows, check_like_densities
 from bayesreg.validation.splitting import deal
 from bayesreg.validation.workers import Outcome, fit_quietly, run
 
@@ -75,13 +76,15 @@ def cross_validate(
         Passed to each `fit`, such as `draws`.
     """
     candidates = _named(candidates)
-    if not isinstance(data, Data) or not isinstance(validation, Data | None):
-        raise ValueError("data and validation must be br.Data.")
-    if validation is not None and folds is not None:
-        raise ValueError("Give folds or a validation set, not both.")
+    check_like_densities(candidates)
+    check_has_rows(data)
+    if validation is not None:
+        check_has_rows(validation, "validation")
+        if folds is not None:
+            raise ValueError("Give folds or a validation set, not both.")
     seed = randbits(32) if seed is None else seed
     folds = 5 if folds is None else folds
-    fold = None if validation else deal(len(data), folds, np.random.default_rng(seed))
+    fold = deal(len(data), folds, np.random.default_rng(seed)) if validation is None else None
     groups, jobs = [], list[Any]()
     for estimator in candidates.values():
         if fold is None:
@@ -110,6 +113,7 @@ def learning_curve(
 ) -> Validation:
     """As `cross_validate`, with a candidate for each number of training rows."""
     _named(estimator)
+    check_has_rows(data)
     seed = randbits(32) if seed is None else seed
     fold = deal(len(data), folds, np.random.default_rng(seed))
     most = len(data) - int(np.bincount(fold).max())

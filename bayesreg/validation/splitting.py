@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
+from bayesreg.model.checks import check_has_rows
 
 
 class Split(NamedTuple):
@@ -34,6 +35,7 @@ def split(
     the next. "stratified" gives each set its share of each of the `strata` (one label a row), by
     default of the limits and the detections, and of each stretch of y within them.
     """
+    check_has_rows(data)
     shares = validation, test
     if not (all(isinstance(each, Real) and each >= 0 for each in shares) and 0 < sum(shares) < 1):
         raise ValueError(f"validation and test must be shares that add to under 1, not {shares}.")

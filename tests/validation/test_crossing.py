@@ -101,3 +101,29 @@ def test_scikit_learn_searches_our_settings():
     )
     bayesian = br.Regressor(br.Regression()).fit(X[:, None], CURVED.y)
     np.testing.assert_allclose(bayesian.predict(X[:, None]), bayesian.result_.rows()["fitted"])
+
+
+def test_densities_across_and_along_y_are_not_ranked():
+    models = {"along": br.Regression(), "across": br.Regression(true_x="perpendicular")}
+    with pytest.raises(ValueError, match="'along' and 'across' cannot be compared"):
+        br.cross_validate({"squares": LeastSquares(), **models}, CURVED)
+
+
+def test_data_with_no_rows_are_refused_everywhere(plain):
+    empty, squares = CURVED.take(CURVED.x > 1e9), LeastSquares()
+    estimate = squares.fit(CURVED)
+    for call in (
+        squares.fit,
+        estimate.score,
+        estimate.pointwise,
+        br.Regression().fit,
+        br.Regression().model,
+        plain.score,
+        plain.pointwise,
+        br.split,
+        lambda data: br.cross_validate(squares, data),
+        lambda data: br.cross_validate(squares, CURVED, validation=data),
+        lambda data: br.learning_curve(squares, data),
+    ):
+        with pytest.raises(ValueError, match="has no rows"):
+            call(empty)
