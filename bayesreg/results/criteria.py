@@ -68,7 +68,7 @@ def loo(posterior: Posterior, max_refits: int, progress: Progress) -> tuple[ELPD
         varies = np.ptp(block, axis=-1) > np.where(walls[index], _TOUCHED, _MILD)
         # No draw lies beyond a wall, so no weighting can bring back what it cuts off.
         k[index[varies & walls[index]]] = np.inf
-        if (smooth := varies & ~walls[index]).any():
+        if (smooth := varies & ~walls[index] & ~_has_flat_tail(block, efficiency)).any():
             with np.errstate(all="ignore"):
                 weights, k[index[smooth]] = array_stats.psislw(block[smooth], r_eff=efficiency)
             elpd[index[smooth]] = logsumexp(weights + block[smooth], axis=-1)
@@ -94,6 +94,14 @@ def loo(posterior: Posterior, max_refits: int, progress: Progress) -> tuple[ELPD
             "lacks scatter or outliers."
         )
     return result, f"LOO is unreliable for {np.sum(k > good_k)} of {len(data)} rows. {advice}"
+
+
+def _has_flat_tail(block: NDArray[np.float64], efficiency: float) -> NDArray[np.bool_]:
+    """Mask of the rows whose largest importance weights are all equal, as when a fixed background
+    puts a floor under the likelihood. Such weights are bounded, and have no Pareto tail to fit."""
+    draws = block.shape[-1]
+    tail = int(min(draws / 5, 3 * (draws / efficiency) ** 0.5))  # The length that PSIS fits.
+    return np.sum(block <= block.min(axis=-1, keepdims=True) + _TOUCHED, axis=-1) >= tail
 
 
 def _pointwise(posterior: Posterior) -> Iterator[tuple[NDArray[np.int_], NDArray[np.float64]]]:

@@ -97,3 +97,22 @@ def test_fewer_draws_for_mild_rows_change_little(monkeypatch):
     # The log-likelihood of all rows has a variance of 1.5 across the draws, and p one of 6.
     assert 0 < abs(fewer.elpd - whole.elpd) < 4 * (7.5 / 400) ** 0.5
     assert fewer.p == pytest.approx(whole.p, abs=4 * (6 / 400) ** 0.5)
+
+
+def test_loo_of_a_row_whose_likelihood_has_a_floor():
+    """The far row is on the line in some draws, and in the fixed background in the rest."""
+    x = np.r_[np.linspace(0, 1, 12), 9]
+    y, y_err = 3 * x + 0.15 * np.sin(40 * x) + 2.2 * (x == 9), 0.15
+    priors = {"slope": pm.Normal.dist(0, 10), "p_b": 0.2, "mu_b": 10.0, "V_b": 200.0}
+    regression = br.Regression(
+        br.Line(intercept=False), scatter=False, outliers=True, priors=priors
+    )
+    result = regression.fit(br.Data(x, y, y_err=y_err), seed=2).loo(max_refits=0)
+
+    slope = np.linspace(2, 4, 20_001)[:, None]
+    rows = 0.8 * stats.norm.pdf(y, slope * x, y_err)
+    rows += 0.2 * stats.norm.pdf(y, 10, np.sqrt(200 + y_err**2))
+    others = rows[:, :-1].prod(axis=1) * stats.norm.pdf(slope[:, 0], 0, 10)
+    exact = np.log(np.average(rows[:, -1], weights=others))
+    assert result.pareto_k[-1] == 0
+    assert result.elpd_i[-1] == pytest.approx(exact, abs=0.2)
