@@ -31,7 +31,8 @@ class Grouped:
     def __call__(self, values: Mapping[str, Array], table: Mapping[str, Array]) -> Array:
         weight = pick(values[self.name], table["group"])
         if "group_is_new" in table:
-            new = table["group_is_new"] * values[f"{self.name}_of_new"]
+            # Nodes in x are placed without draws, and so for a new group's mean effect of 0.
+            new = table["group_is_new"] * values.get(f"{self.name}_of_new", 0.0)
             weight = table["group_is_known"] * weight + new
         return weight * table[f"lever_{self.name}"]
 

@@ -82,3 +82,23 @@ def test_per_row_results_keep_the_labels_and_limits_have_no_residual():
 def test_outlier_probability_needs_outliers(plain):
     with pytest.raises(ValueError, match="outliers=True"):
         plain.outlier_probability()
+
+
+@pytest.mark.parametrize("group", [None, "2", "unseen"])
+def test_an_error_in_x_adds_its_variance_under_groups(grouped, group):
+    exact, blurred = (
+        grouped.predict([0.5, 3.0], new_object=True, x_err=x_err, group=group)
+        for x_err in (None, 0.4)
+    )
+    slope = grouped.draws()["slope"]
+    np.testing.assert_allclose(blurred["mean"], exact["mean"], atol=0.02)
+    expected = np.sqrt(exact["sd"] ** 2 + np.mean(slope**2) * 0.4**2)
+    np.testing.assert_allclose(blurred["sd"], expected, rtol=0.04)
+
+
+@pytest.fixture(scope="module")
+def grouped():
+    rng = np.random.default_rng(5)
+    x, group = rng.uniform(0, 4, 80), np.arange(80) % 8
+    y = rng.normal(2.5 * x + rng.normal(0, 0.7, 8)[group], 0.4)
+    return br.Regression(br.Line() + br.Groups()).fit(br.Data(x, y, group=group), seed=1)
