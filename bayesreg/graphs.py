@@ -1,6 +1,7 @@
 """Reading and evaluating PyTensor graphs."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ContextDecorator, ExitStack
 from functools import cache
 from hashlib import sha256
 from threading import Lock
@@ -14,6 +15,27 @@ from pytensor.compile.mode import Mode
 from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import toposort
 from pytensor.scalar import ScalarOp
+
+
+class SharedSetting(ContextDecorator):
+    """A setting of the whole process, made by the first thread to enter and undone by the last to
+    leave. If each restored what it had found, overlapping threads would leave it changed."""
+
+    def __init__(self, change: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._change, self._undo = change, ExitStack()
+        self._lock, self._users = Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._undo.enter_context(self._change())
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
 
 
 def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from bayesreg.graphs import SharedSetting
 from bayesreg.sampling.density import Density, Frame
 from bayesreg.sampling.diagnostics import Diagnostics
 from bayesreg.sampling.modes import Mode, find_modes
@@ -24,6 +25,9 @@ _BUDGET = 2e10
 _MOST_MODES = 4
 _LEAST_SHARE = 1e-3
 _WELL_VISITED = 10
+
+_blas = cache(lambda: ThreadpoolController().select(user_api="blas"))
+_one_thread = SharedSetting(lambda: _blas().limit(limits=1))
 
 
 @dataclass(frozen=True)
@@ -97,12 +101,9 @@ def weighty(modes: Sequence[Mode]) -> list[Mode]:
     return [mode for mode in modes[:_MOST_MODES] if mode.log_mass >= least]
 
 
-_libraries = cache(ThreadpoolController)
-
-
-def one_thread() -> Any:
+def one_thread() -> SharedSetting:
     """The chains fill the cores. BLAS threads would fight them, and spin on after any small job."""
-    return _libraries().limit(limits=1, user_api="blas")
+    return _one_thread
 
 
 def _frame(modes: Sequence[Mode], mode: int, earlier: NDArray[np.float64] | None) -> Frame:

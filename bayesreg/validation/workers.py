@@ -4,13 +4,15 @@ import inspect
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import joblib
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from bayesreg.data.data import Data
 from bayesreg.sampling.progress import Progress
+from bayesreg.sampling.run import one_thread
 
 # A new process takes seconds to import PyMC, so less work than this is done sooner here.
 _WORTH_PROCESSES = 30.0
@@ -43,8 +45,15 @@ def _attempt(position: int, job: Callable[[], Any]) -> tuple[int, Outcome]:
     return position, Outcome(value, " ".join(said), error)
 
 
+@contextmanager
+def _single_threaded() -> Iterator[None]:
+    """BLAS has one limit for the whole process, and OpenMP one for each thread."""
+    with one_thread(), ThreadpoolController().select(user_api="openmp").limit(limits=1):
+        yield
+
+
 def _on_a_worker(position: int, job: Callable[[], Any]) -> tuple[int, Outcome]:
-    with threadpool_limits(1):
+    with _single_threaded():
         return _attempt(position, job)
 
 
@@ -73,7 +82,7 @@ def _locally(
     """By default it begins here, until the jobs prove long enough to share out."""
     done, spent, count = 0, 0.0, workers or joblib.cpu_count()
     # One thread, as on a worker, so that sums are rounded alike.
-    with threadpool_limits(1):
+    with _single_threaded():
         while done < len(jobs) and not (workers and count > 1):
             if (
                 count > 1
