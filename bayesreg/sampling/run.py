@@ -1,15 +1,16 @@
 """Sample a density until the diagnostics pass, or the budget is spent."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from bayesreg.graphs import SharedSetting
 from bayesreg.sampling.density import Density, Frame
 from bayesreg.sampling.diagnostics import Diagnostics
 from bayesreg.sampling.modes import Mode, find_modes
@@ -27,7 +28,7 @@ _LEAST_SHARE = 1e-3
 _WELL_VISITED = 10
 
 _blas = cache(lambda: ThreadpoolController().select(user_api="blas"))
-_one_thread = SharedSetting(lambda: _blas().limit(limits=1))
+_limiting = Lock()
 
 
 @dataclass(frozen=True)
@@ -101,9 +102,19 @@ def weighty(modes: Sequence[Mode]) -> list[Mode]:
     return [mode for mode in modes[:_MOST_MODES] if mode.log_mass >= least]
 
 
-def one_thread() -> SharedSetting:
-    """The chains fill the cores. BLAS threads would fight them, and spin on after any small job."""
-    return _one_thread
+@contextmanager
+def one_thread(libraries: ThreadpoolController | None = None) -> Iterator[None]:
+    """The chains fill the cores. BLAS threads would fight them, and spin on after any small job.
+
+    A library that is at one thread already is left alone. Another fit may have limited it, and to
+    "restore" that limit after the other fit had lifted it would leave it in place for good.
+    """
+    libraries = libraries or _blas()
+    with _limiting:
+        paths = [each["filepath"] for each in libraries.info() if each["num_threads"] != 1]
+        limit = libraries.select(filepath=paths).limit(limits=1)
+    with limit:
+        yield
 
 
 def _frame(modes: Sequence[Mode], mode: int, earlier: NDArray[np.float64] | None) -> Frame:

@@ -4,7 +4,6 @@ import inspect
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import joblib
@@ -45,15 +44,8 @@ def _attempt(position: int, job: Callable[[], Any]) -> tuple[int, Outcome]:
     return position, Outcome(value, " ".join(said), error)
 
 
-@contextmanager
-def _single_threaded() -> Iterator[None]:
-    """BLAS has one limit for the whole process, and OpenMP one for each thread."""
-    with one_thread(), ThreadpoolController().select(user_api="openmp").limit(limits=1):
-        yield
-
-
 def _on_a_worker(position: int, job: Callable[[], Any]) -> tuple[int, Outcome]:
-    with _single_threaded():
+    with one_thread(ThreadpoolController()):
         return _attempt(position, job)
 
 
@@ -82,7 +74,7 @@ def _locally(
     """By default it begins here, until the jobs prove long enough to share out."""
     done, spent, count = 0, 0.0, workers or joblib.cpu_count()
     # One thread, as on a worker, so that sums are rounded alike.
-    with _single_threaded():
+    with one_thread(ThreadpoolController()):
         while done < len(jobs) and not (workers and count > 1):
             if (
                 count > 1
