@@ -1,7 +1,7 @@
 """Reading and evaluating PyTensor graphs."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ContextDecorator, ExitStack
+from contextlib import ContextDecorator
 from functools import cache
 from hashlib import sha256
 from threading import Lock
@@ -17,25 +17,29 @@ from pytensor.graph.traversal import toposort
 from pytensor.scalar import ScalarOp
 
 
-class SharedSetting(ContextDecorator):
-    """A setting of the whole process, made by the first thread to enter and undone by the last to
-    leave. If each restored what it had found, overlapping threads would leave it changed."""
+class _DoublePrecision(ContextDecorator):
+    """Graphs are built under this, whatever `floatX` the user has chosen for other work.
 
-    def __init__(self, change: Callable[[], AbstractContextManager[Any]]) -> None:
-        self._change, self._undo = change, ExitStack()
-        self._lock, self._users = Lock(), 0
+    That is one setting for all threads, so the first to enter changes it and the last restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._chosen = Lock(), 0, ""
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._undo.enter_context(self._change())
+                self._chosen, pytensor.config.floatX = pytensor.config.floatX, "float64"
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._undo.close()
+                pytensor.config.floatX = self._chosen
+
+
+double_precision = _DoublePrecision()
 
 
 def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., Any]:
@@ -58,6 +62,7 @@ def on_arrays(build: Callable[..., Variable]) -> Callable[..., Any]:
     """A function of PyTensor variables, for arrays. Only a vector's length is static."""
 
     @cache
+    @double_precision
     def compiled(*shapes: tuple[int | None, ...]) -> Callable[..., Any]:
         inputs = [pt.tensor(shape=shape) for shape in shapes]
         return interpreted(inputs, [build(*inputs)])

@@ -10,6 +10,7 @@ import pymc as pm
 
 from bayesreg.data.data import Data
 from bayesreg.fit import ConvergenceWarning, Fit
+from bayesreg.graphs import double_precision
 from bayesreg.model.assembly import assemble
 from bayesreg.model.posterior import solve
 from bayesreg.model.problem import Problem
@@ -49,6 +50,7 @@ class Regression(Specification):
         number that fixes the parameter.
     """
 
+    @double_precision
     def model(self, data: Data) -> pm.Model:
         """The PyMC model of `data`, to sample or extend as any other."""
         return assemble(Problem.of(self, data))
@@ -74,7 +76,7 @@ class Regression(Specification):
                 raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
         if draws * chains > _MOST_DRAWS:
             raise ValueError(f"draws × chains is {draws * chains:,}; the most is {_MOST_DRAWS:,}.")
-        with one_thread(), Progress(progress) as bar:
+        with double_precision, one_thread(), Progress(progress) as bar:
             problem, sample = solve(
                 Problem.of(self, data),
                 chains=int(chains),

@@ -10,6 +10,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayesreg.algebra import Array
+from bayesreg.graphs import double_precision
 from bayesreg.model.observing import observe, observe_correlated, observe_processes, x_factor
 from bayesreg.model.problem import Problem
 from bayesreg.priors.defaults import Default
@@ -35,6 +36,7 @@ def coordinates(problem: Problem) -> dict[str, Any]:
     return coords
 
 
+@double_precision
 def assemble(problem: Problem, *, reusable: bool = False) -> pm.Model:
     """The model: the priors, and one observed variable `y` whose density is p(y | x).
 

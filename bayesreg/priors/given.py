@@ -1,6 +1,6 @@
 """A user's own prior: a PyMC `.dist()`, a transform of one, or a number."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -12,7 +12,7 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike, NDArray
 from pymc.distributions.distribution import support_point
 from pymc.distributions.shape_utils import change_dist_size
-from pymc.distributions.transforms import _default_transform
+from pymc.distributions.transforms import Interval, _default_transform, logodds
 from pymc.logprob.abstract import MeasurableOp
 from pymc.logprob.utils import ParameterValueError
 from pytensor.graph import Variable, graph_replace, vectorize_graph
@@ -22,11 +22,14 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from bayesreg.algebra import Array
-from bayesreg.graphs import fingerprint, interpreted
+from bayesreg.graphs import double_precision, fingerprint, interpreted
 from bayesreg.priors.prior import Fixed, Prior
+from bayesreg.priors.rebuilding import rebuilt
 
 _HALF_GRID = np.logspace(-130, 130, 2601)
 _GRID = np.concatenate([-_HALF_GRID[::-1], [0.0], _HALF_GRID])
+# PyMC has none for the first. It wraps the second around, which makes the likelihood jump.
+_TRANSFORMS = {"LogitNormal": logodds, "VonMises": Interval(-np.pi, np.pi)}
 
 
 def replace_default(default: Prior, given: Any) -> Prior:
@@ -54,9 +57,10 @@ def replace_default(default: Prior, given: Any) -> Prior:
 
 
 @lru_cache(maxsize=64)
+@double_precision
 def _checked(name: str, given: TensorVariable, coords: Any, bounds: Any, is_quoted: bool) -> Prior:
     """Kept, since checking a prior takes as long as a small fit."""
-    prior = Given(name, given, coords=dict(coords), bounds=bounds, is_quoted=is_quoted)
+    prior = Given(name, rebuilt(given), coords=dict(coords), bounds=bounds, is_quoted=is_quoted)
     prior.check()
     return prior
 
@@ -69,6 +73,13 @@ def _random_variables(expression: TensorVariable) -> list[TensorVariable]:
     """The distributions in `expression`, but not those inside them, as in a `pm.Mixture`."""
     found = list(filter(_is_random, ancestors([expression])))
     return list(filter(_is_random, ancestors([expression], blockers=found)))
+
+
+def _transform(distribution: TensorVariable) -> Any:
+    """To the sampler's unbounded coordinate."""
+    op = distribution.owner.op
+    family = getattr(op, "_print_name", [""])[0]
+    return _TRANSFORMS.get(family) or _default_transform(op, distribution)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +101,13 @@ class Given(Prior):
             raise ValueError(
                 f"{problem} must have shape () or {self.shape}, not {self.expression.type.shape}."
             )
-        point = support_point(base)
-        logp = pm.logp(base, point, warn_rvs=False)
+        try:
+            logp = pm.logp(base, support_point(base), warn_rvs=False)
+        except NotImplementedError as error:
+            raise ValueError(
+                f"{problem} has no density in PyMC: {error}. Tabulate its density over the range "
+                "that you want, and give pm.Interpolated.dist(values, density)."
+            ) from error
         if _random_variables(logp):
             raise ValueError(
                 f"{problem} has a distribution among its parameters. Give it numbers instead."
@@ -102,9 +118,9 @@ class Given(Prior):
         except ParameterValueError as error:
             raise ValueError(f"{problem} has invalid parameters; it needs {error}.") from error
         curve, grid = self._curve
-        values = curve(grid)[1]
-        low, high = self.bounds
-        if np.any((values < low) | (values > high)):
+        (bases, values), (low, high) = curve(grid), self.bounds
+        beyond = (values < low) | (values > high)
+        if beyond.any() and (base.owner.op.ndim_supp or np.any(beyond & self._allows(bases))):
             raise ValueError(
                 f"{problem} must keep it between {low} and {high}. Use a distribution with that "
                 "support, such as pm.HalfNormal, pm.Beta or pm.Truncated."
@@ -158,7 +174,8 @@ class Given(Prior):
         # Resizing also gives the copy a random generator of its own.
         base = change_dist_size(base, self.shape[: len(self.shape) - node.op.ndim_supp])
         dims = tuple(self.coords) or None
-        base = pm.modelcontext(None).register_rv(base, self._base_name, dims=dims)
+        options = {"dims": dims, "default_transform": _transform(base)}
+        base = pm.modelcontext(None).register_rv(base, self._base_name, **options)
         if self._base is self.expression:
             return base
         return pm.Deterministic(self.name, self._apply(base), dims=dims)
@@ -182,7 +199,8 @@ class Given(Prior):
         return pprint(self._apply(self._base.type(name=text)))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in vars(self).items() if name not in ("_curve", "form")}
+        compiled = "_curve", "_allows", "form"
+        return {name: each for name, each in vars(self).items() if name not in compiled}
 
     def free_values(self, start: Mapping[str, Any]) -> dict[str, ArrayLike]:
         """Search for the allowed value nearest to the start: a transform may have no inverse."""
@@ -196,15 +214,32 @@ class Given(Prior):
             best = np.argmin(miss, axis=0)[None].clip(1, len(grid) - 2)
             below, above = (np.take_along_axis(grid, best + step, axis=0)[0] for step in (-1, 1))
             grid = np.linspace(below, above, 65)
-        return {self._base_name: np.take_along_axis(bases, best, axis=0)[0]}
+        nearest = np.take_along_axis(bases, best, axis=0)
+        if not (is_allowed := self._allows(nearest)).all():
+            # The density is 0 there, as in a gap of a table: take the nearest possible point.
+            bases, values = curve(self._curve[1])
+            miss = np.where(self._allows(bases), abs(values - np.asarray(value)), np.inf)
+            inside = np.take_along_axis(bases, miss.argmin(axis=0)[None], axis=0)
+            nearest = np.where(is_allowed, nearest, inside)
+        return {self._base_name: nearest[0]}
 
     @cached_property
+    @double_precision
+    def _allows(self) -> Callable[[NDArray[np.float64]], NDArray[np.bool_]]:
+        """From values of the distribution, along a first axis, to where its density is not 0."""
+        one, many = self._base.type(), pt.tensor(shape=(None, *self.shape))
+        logp = vectorize_graph(pm.logp(self._base, one, warn_rvs=False), {one: many})
+        function = np.errstate(all="ignore")(interpreted([many], [logp]))
+        return lambda values: function(values)[0] > -np.inf
+
+    @cached_property
+    @double_precision
     def _curve(self) -> tuple[Any, NDArray[np.float64]]:
         """From the sampler's coordinate to the distribution's and the parameter's values, with
         a grid that spans that coordinate."""
         node = self._base.owner
         free = pt.tensor(shape=(None, *self.shape))
-        transform = _default_transform(node.op, self._base)
+        transform = _transform(self._base)
         base = free if transform is None else transform.backward(free, *node.inputs)
         curve = np.errstate(all="ignore")(interpreted([free], [base, self._apply(base)]))
         return curve, np.multiply.outer(_GRID, np.ones(self.shape))

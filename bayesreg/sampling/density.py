@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike, NDArray
 from pytensor.graph import vectorize_graph
 
-from bayesreg.graphs import interpreted
+from bayesreg.graphs import double_precision, interpreted
 from bayesreg.sampling.graph import data_placeholders, rebuild, split_logp
 from bayesreg.sampling.native import Kernel, address_table, spans
 
@@ -50,6 +50,7 @@ class CompiledModel:
     Those named in `white` are about unit Gaussians as they stand, and are never whitened.
     """
 
+    @double_precision
     def __init__(
         self,
         model: pm.Model,

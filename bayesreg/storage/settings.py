@@ -9,7 +9,7 @@ import pandas as pd
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bayesreg.graphs import interpreted
+from bayesreg.graphs import double_precision, interpreted
 from bayesreg.means.bases import Features, Fourier, RadialBasis, Spline
 from bayesreg.means.curve import Curve, PowerLaw
 from bayesreg.means.groups import Groups
@@ -41,8 +41,8 @@ PARTS: dict[str, Any] = {
 }
 _FAMILIES = [
     "Beta", "Cauchy", "Exponential", "Flat", "Gamma", "HalfCauchy", "HalfFlat", "HalfNormal",
-    "HalfStudentT", "InverseGamma", "Laplace", "Logistic", "LogNormal", "Normal", "StudentT",
-    "Triangular", "TruncatedNormal", "Uniform", "Weibull",
+    "HalfStudentT", "Interpolated", "InverseGamma", "Laplace", "Logistic", "LogNormal", "Normal",
+    "StudentT", "Triangular", "TruncatedNormal", "Uniform", "Weibull",
 ]  # fmt: skip
 
 
@@ -95,6 +95,7 @@ def _distribution(expression: TensorVariable) -> dict[str, Any]:
     return {"family": None}
 
 
+@double_precision
 def decode(
     settings: Mapping[str, Any], functions: Iterator[Callable[..., Any]], priors: Mapping[str, Any]
 ) -> dict[str, Any]:
