@@ -1,6 +1,7 @@
 """Straight lines for data that have errors in both variables."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,19 @@ def straight(
     """The line of this `height` `at` an x; `covariance` is that of the height and the slope."""
     params = {"intercept": height - slope * at, "slope": slope}
     if covariance is not None:
-        shift, (own, shared, _, steep) = np.array([[1, -at], [0, 1]]), covariance.ravel()
+        shift = np.array([[1, -at], [0, 1]])
         extras["matrix"] = shift @ covariance @ shift.T
-        extras["spread"] = lambda x: np.sqrt(own + (x[0] - at) * (2 * shared + steep * (x[0] - at)))
-    return Estimate(data, lambda x: height + slope * (x[0] - at), params, **extras)
+        extras["spread"] = partial(_line_error, at, covariance)
+    return Estimate(data, partial(_line, at, height, slope), params, **extras)
+
+
+def _line(at: float, height: float, slope: float, x: Vector) -> Vector:
+    return height + slope * (x[0] - at)
+
+
+def _line_error(at: float, covariance: Vector, x: Vector) -> Vector:
+    of_height, shared, _, of_slope = covariance.ravel()
+    return np.sqrt(of_height + (x[0] - at) * (2 * shared + of_slope * (x[0] - at)))
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,8 @@ class York(Estimator):
     """The minimum of Σ Δ² / S², for each row's offset Δ from the line and its variance S², with
     correlations (York et al. 2004, Am. J. Phys. 72, 367). It allows no intrinsic scatter, and its
     errors take the error bars at their word."""
+
+    _weighs_by = ("x_err", "y_err")
 
     def _fit(self, data: Data) -> Estimate:
         x, y = one_predictor(data, "York"), data.y
@@ -86,6 +98,8 @@ class York(Estimator):
 class YOnX(Estimator):
     """Least squares of y on x, weighted by `y_err`. Errors in x are ignored, and flatten it."""
 
+    _weighs_by = ("y_err",)
+
     def _fit(self, data: Data) -> Estimate:
         one_predictor(data, "YOnX")
         return LeastSquares().fit(data)
@@ -94,6 +108,8 @@ class YOnX(Estimator):
 @dataclass(frozen=True)
 class XOnY(Estimator):
     """Least squares of x on y, weighted by `x_err`, and inverted. Errors in y steepen it."""
+
+    _weighs_by = ("x_err",)
 
     def _fit(self, data: Data) -> Estimate:
         x, height = one_predictor(data, "XOnY"), data.y.mean()

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -34,8 +34,35 @@ class Estimator(ABC):
 
     _: KW_ONLY
     drop_limits: bool = False
+    _weighs_by: ClassVar[tuple[str, ...]] = ()
+    """If it minimises a sum of squares: the errors whose variances divide each row's term."""
 
     def fit(self, data: Data) -> "Estimate":
+        return self._fit(self._usable(data))
+
+    def _fit_weighted(self, data: Data) -> "Estimate":
+        """Each of the data's weights multiplies its row's square, as a smaller error bar would."""
+        data = data.take(data.weights > 0)
+        weights = data.weights[data.measured]
+        data = self._usable(Data(**data.keywords() | {"weights": None}))
+        if np.all(weights == 1):
+            return self._fit(data)
+        if not self._weighs_by:
+            raise ValueError(
+                f"{type(self).__name__} is no sum of squares for sample_weight to multiply, so it "
+                "takes only weights of 0 and 1. Use LeastSquares, or Regression(outliers=True)."
+            )
+        errors = {name: getattr(data, name) / np.sqrt(weights) for name in self._weighs_by}
+        name, *others = errors  # An estimator that reads two errors cannot do without them.
+        if others or errors[name].any():
+            return self._fit(Data(**data.keywords() | errors))
+        # With no error bars the weights are relative, and the residuals set their scale.
+        estimate = self._fit(Data(**data.keywords() | {name: weights**-0.5}))
+        if estimate.matrix is None or not estimate.chi2_per_dof > 0:
+            return estimate
+        return self._fit(Data(**data.keywords() | {name: np.sqrt(estimate.chi2_per_dof / weights)}))
+
+    def _usable(self, data: Data) -> Data:
         check_has_rows(data)
         for name in _BEYOND_THEM:
             if OF_DATA[name](data):
@@ -49,7 +76,7 @@ class Estimator(ABC):
             if not detected.any():
                 raise ValueError("There are no detections.")
             data = data.take(detected)
-        return self._fit(data)
+        return data
 
     @abstractmethod
     def _fit(self, data: Data) -> "Estimate": ...

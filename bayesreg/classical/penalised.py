@@ -1,6 +1,7 @@
 """Least squares with a ridge or a lasso penalty."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,8 @@ def penalised(mean: Mean, shrunk: list[Any], data: Data, root: Vector) -> Estima
         )
         vector[is_shrunk] = axes.T @ (sizes / (sizes**2 + strength) * along)
         if shrinkage.strength:
-            extras["leverage"] = lambda: own + squares @ (sizes**2 / (sizes**2 + strength))
+            leverage = own + squares @ (sizes**2 / (sizes**2 + strength))
+            extras["leverage"] = partial(np.copy, leverage)
     vector[~is_shrunk] = np.linalg.lstsq(matrix[:, ~is_shrunk], target - matrix @ vector)[0]
     return weights.estimate(vector, None, details={"strength": float(strength)}, **extras)
 

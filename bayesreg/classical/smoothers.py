@@ -3,7 +3,8 @@
 import warnings
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal, NamedTuple, Self
+from functools import partial
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,6 +79,7 @@ def _gaussian(gaps: Vector, width: float) -> Vector:
 @dataclass(frozen=True)
 class _Local(Estimator):
     bandwidth: float | None = None
+    _weighs_by = ("y_err",)
 
     def __post_init__(self) -> None:
         _check("bandwidth", self.bandwidth)
@@ -93,22 +95,22 @@ class _Local(Estimator):
         rows = Points.of(data, type(self).__name__)
         points = rows.merged(MOST_POINTS)
         bandwidth = self.bandwidth or self._cross_validated(points)
-
-        def relation(x: Vector) -> Vector:
-            places = x[0]
-            # Many places among many rows are interpolated from a few.
-            if is_thinned := len(data) > MOST_POINTS < len(places):
-                even = np.linspace(places.min(), places.max(), MOST_POINTS)
-                places = np.union1d(np.sort(places)[:: len(places) // MOST_POINTS], even)
-            with np.errstate(all="ignore"):
-                chunks = np.array_split(places, 1 + len(places) // _CHUNK)
-                heights = np.hstack(
-                    [self._smooth(points.x - c[:, None], points, bandwidth) for c in chunks]
-                )
-            return np.interp(x[0], places, heights) if is_thinned else heights
-
+        relation = partial(self._heights, points, bandwidth, len(data))
         estimate = Estimate(data, relation, details={"bandwidth": float(bandwidth)})
         return estimate if self.bandwidth else _checked(estimate, rows)
+
+    def _heights(self, points: Points, bandwidth: float, rows: int, x: Vector) -> Vector:
+        places = x[0]
+        # Many places among many rows are interpolated from a few.
+        if is_thinned := rows > MOST_POINTS < len(places):
+            even = np.linspace(places.min(), places.max(), MOST_POINTS)
+            places = np.union1d(np.sort(places)[:: len(places) // MOST_POINTS], even)
+        with np.errstate(all="ignore"):
+            chunks = np.array_split(places, 1 + len(places) // _CHUNK)
+            heights = np.hstack(
+                [self._smooth(points.x - c[:, None], points, bandwidth) for c in chunks]
+            )
+        return np.interp(x[0], places, heights) if is_thinned else heights
 
     def _cross_validated(self, points: Points) -> float:
         some = points.among_others()
@@ -173,6 +175,11 @@ class Lowess(_Local):
         return height - slope * centre[:, 0]
 
 
+def _ridge_heights(ridge: Any, middle: float, bandwidth: float, level: float, x: Vector) -> Vector:
+    chunks = np.array_split((x.T - middle) / bandwidth, 1 + x.shape[1] // MOST_POINTS)
+    return level + np.hstack([ridge.predict(each) for each in chunks])
+
+
 @dataclass(frozen=True)
 class KernelRidge(Estimator):
     """The mean of y, plus the function that minimises χ² + `strength` × its norm under a Gaussian
@@ -180,6 +187,7 @@ class KernelRidge(Estimator):
 
     bandwidth: float | None = None
     strength: float | None = None
+    _weighs_by = ("y_err",)
 
     def __post_init__(self) -> None:
         _check("bandwidth", self.bandwidth)
@@ -194,11 +202,7 @@ class KernelRidge(Estimator):
             bandwidth, strength = self._cross_validated(points.merged(_MOST_FACTORED), level)
         ridge = kernel_ridge.KernelRidge(strength, kernel="rbf", gamma=0.5)
         ridge.fit((points.x - middle)[:, None] / bandwidth, points.y - level, points.weight)
-
-        def relation(x: Vector) -> Vector:
-            chunks = np.array_split((x.T - middle) / bandwidth, 1 + x.shape[1] // MOST_POINTS)
-            return level + np.hstack([ridge.predict(each) for each in chunks])
-
+        relation = partial(_ridge_heights, ridge, middle, bandwidth, level)
         estimate = Estimate(data, relation, details={"bandwidth": bandwidth, "strength": strength})
         return estimate if self.bandwidth else _checked(estimate, rows)
 

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ class LeastSquares(Estimator):
     """
 
     mean: Mean = field(default_factory=Line)
+    _weighs_by = ("y_err",)
 
     def _fit(self, data: Data) -> Estimate:
         errors = error_bars(data)
@@ -62,5 +64,5 @@ def _linear(weights: Weights, root: Vector) -> tuple[Weights, Vector, Any, float
     if not (is_full or is_free):
         raise ValueError("In x, a column is constant or collinear with others. Remove a term.")
     covariance = result.normalized_cov_params / np.outer(sizes, sizes) if is_full else None
-    extras = {"leverage": lambda: np.einsum("ij,ji->i", model.wexog, model.pinv_wexog)}
+    extras = {"leverage": partial(np.einsum, "ij,ji->i", model.wexog, model.pinv_wexog)}
     return weights, result.params / sizes, covariance, result.ssr, extras

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from bayesreg.algebra import add_up
 from bayesreg.classical.estimate import Estimate, Vector
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
-from bayesreg.graphs import interpreted
+from bayesreg.graphs import double_precision, interpreted
 from bayesreg.means.curve import Traced
 from bayesreg.means.mean import Mean, Setting
 from bayesreg.means.polynomial import LegendreTerm
@@ -21,6 +21,7 @@ from bayesreg.model.checks import check_levels
 
 
 @cache
+@double_precision
 def _derivatives(curve: Traced) -> Callable[..., Any]:
     """Each row has its own copy of the parameters, so that one gradient is the whole Jacobian."""
     inputs = {name: pt.vector() for name in (*curve.names, *curve.columns)}
@@ -108,6 +109,11 @@ class Weights:
                 )
         return np.nan_to_num(np.column_stack(columns))
 
+    def spread(self, vector: Vector, covariance: Vector, x: Vector) -> Vector:
+        """The standard error of the heights, to first order."""
+        slopes = self.jacobian(vector, x)
+        return np.sqrt(((slopes @ covariance) * slopes).sum(axis=1).clip(0))
+
     def estimate(self, vector: Vector, covariance: Any, **extras: Any) -> Estimate:
         report, first = np.eye(len(vector)), int(bool(self.relation.intercept))
         report[:first, first : first + len(self.centre)] = -self.centre
@@ -125,17 +131,12 @@ class Weights:
         curves = [name for curve in self.relation.curves for name in curve.estimates]
         places |= {name: start + i for i, name in enumerate(curves)}
         reported = report @ vector
-
-        def spread(x: Vector) -> Vector:
-            slopes = self.jacobian(vector, x)
-            return np.sqrt(((slopes @ covariance) * slopes).sum(axis=1).clip(0))
-
         return Estimate(
             self.data,
-            lambda x: self.heights(vector, x),
+            partial(self.heights, vector),
             {name: reported[at] for name, at in places.items()},
             None if covariance is None else report @ covariance @ report.T,
-            None if covariance is None else spread,
+            None if covariance is None else partial(self.spread, vector, covariance),
             labels=labels,
             **extras,
         )

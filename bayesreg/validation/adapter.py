@@ -1,15 +1,20 @@
 """Our estimators as scikit-learn regressors."""
 
 from dataclasses import is_dataclass, replace
-from typing import Any, Self
+from inspect import signature
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
+from bayesreg.classical.estimate import Estimator
 from bayesreg.data.data import Data
 from bayesreg.validation.workers import fit_quietly
+
+_KEYWORDS = [name for name in signature(Data).parameters if name not in ("x", "y")]
 
 
 class Regressor(RegressorMixin, BaseEstimator):
@@ -17,7 +22,12 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     `fit` takes the keywords of `Data`, such as `y_err`; its result is `result_`. A pipeline's
     transforms do not convert `x_err`, and scikit-learn's scores count a limit as a detection.
+    `sample_weight` multiplies each row's log-likelihood, or its term in a sum of squares.
     """
+
+    # With metadata routing, the keywords of `Data` arrive unasked. Routing would take `x` for one.
+    __metadata_request__fit = dict.fromkeys(_KEYWORDS, True) | {"x": UNUSED}
+    __metadata_request__predict: ClassVar = {"x": UNUSED}
 
     def __init__(self, estimator: Any, seed: int = 0) -> None:
         self.estimator, self.seed = estimator, seed
@@ -29,13 +39,20 @@ class Regressor(RegressorMixin, BaseEstimator):
             super().set_params(**{first: _replaced(getattr(self, first, None), path, params[name])})
         return self
 
-    def fit(self, x: Any, y: Any, **measured: Any) -> Self:
+    def fit(self, x: Any, y: Any, sample_weight: Any = None, **measured: Any) -> Self:
+        if sample_weight is not None:
+            if measured.get("weights") is not None:
+                raise ValueError("sample_weight and weights mean the same. Give one of them.")
+            measured["weights"] = sample_weight
         data = Data(x, y, **measured)
         if data.group is not None:
             raise ValueError(
                 "scikit-learn would predict without the groups. Use br.cross_validate."
             )
-        self.result_ = fit_quietly(self.estimator, data, self.seed)
+        if data.weights is not None and isinstance(self.estimator, Estimator):
+            self.result_ = self.estimator._fit_weighted(data)
+        else:
+            self.result_ = fit_quietly(self.estimator, data, self.seed)
         self.n_features_in_ = len(data.column_names)
         return self
 
