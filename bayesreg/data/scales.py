@@ -35,6 +35,13 @@ def spreads(columns: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[
     return centres, np.array([spread(_beyond_rounding(x, at)) or abs(at) or 1.0 for x, at in pairs])
 
 
+def locating(data: Data) -> NDArray[np.bool_]:
+    """Mask of the rows whose y shows roughly where the relation lies: the detections, or failing
+    any, the upper and lower limits that bracket it."""
+    has_any = data.detected[slice(None) if data.weights is None else data.weights > 0].any()
+    return data.detected if has_any else np.ones(len(data), bool)
+
+
 @dataclass(frozen=True, eq=False)
 class Scales:
     """Medians and robust spreads of each predictor and of y."""
@@ -55,14 +62,14 @@ class Scales:
         x_centre, x_spread = spreads(data.predictors)
         y, y_centre = data.y, float(np.median(data.y))
         # Limits often crowd at one value, so the detections have a say of their own.
-        deviations = _beyond_rounding(y, y_centre)
+        deviations, rows = _beyond_rounding(y, y_centre), locating(data)
         y_spread = max(
             spread(deviations),
-            spread(deviations[data.detected]),
-            float(np.median(data.y_err[data.detected])),
+            spread(deviations[rows]),
+            float(np.median(data.y_err[rows])),
         )
         # Where most rows are limits, the detections show only a thin tail of y.
-        y_spread = (y_spread or abs(y_centre) or 1.0) / float(data.detected.mean()) ** 0.5
+        y_spread = (y_spread or abs(y_centre) or 1.0) / float(rows.mean()) ** 0.5
         for name, value in zip((*data.x_names, data.y_name), (*x_spread, y_spread), strict=True):
             if not 1 / _WIDEST < value < _WIDEST:
                 raise ValueError(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesreg.data.data import Data
-from bayesreg.data.scales import Scales, spread
+from bayesreg.data.scales import Scales, locating, spread
 from bayesreg.means.process import Size
 from bayesreg.means.relation import Relation
 from bayesreg.model.curves import fit_curves
@@ -88,9 +88,10 @@ class Detectable(NamedTuple):
 
 
 def smallest_detectable_scatter(data: Data, scales: Scales, *, is_log: bool) -> Detectable:
-    variance = _rough_variance(data, scales)[data.detected]
-    unit = np.log(10) * data.y[data.detected] if is_log else scales.y_spread
-    weights = 1.0 if data.weights is None else data.weights[data.detected]
+    used = locating(data)
+    variance = _rough_variance(data, scales)[used]
+    unit = np.log(10) * data.y[used] if is_log else scales.y_spread
+    weights = 1.0 if data.weights is None else data.weights[used]
     information = np.maximum((unit**2 / variance) ** 2, 1e-100)
     whole = np.sum(weights * information)
     rows = whole**2 / np.sum(weights * information**2)
