@@ -66,15 +66,9 @@ def check_data(specification: Specification, data: Any) -> None:
 
 def check_fit(specification: Specification, data: Data) -> None:
     """Refuse data that can be scored, but not fitted."""
-    if not data.detected.any():
-        raise ValueError(
-            f"There are no detections: upper or lower marks all {len(data)} rows as limits, and "
-            "limits alone do not locate a relation."
-        )
-    if not data.measured.any():
-        raise ValueError(f"Each of the {len(data)} rows is a limit in x or in y.")
-    if data.weights is not None and not data.weights[data.measured].any():
-        raise ValueError("weights is 0 in every row that is not a limit.")
+    counted = data if data.weights is None else data.take(data.weights > 0)
+    if not counted.measured.any():
+        _check_limits_locate(specification, data, counted)
     check_levels(data)
     shrinkages = [getattr(part, "shrinkage", None) for part in specification.mean.parts]
     is_fixed = any(each and each.strength for each in shrinkages)
@@ -93,6 +87,27 @@ def check_fit(specification: Specification, data: Data) -> None:
         raise ValueError("components describes the true x behind x_err, but x has no errors.")
     if (specification.components or 0) > len(data):
         raise ValueError(f"{specification.components} components need as many rows at least.")
+
+
+def _check_limits_locate(specification: Specification, data: Data, counted: Data) -> None:
+    """With no detections, upper and lower limits together can still bracket the relation."""
+    if not (counted.upper.any() and counted.lower.any()):
+        if data.measured.any():
+            raise ValueError("weights is 0 in every row that is not a limit.")
+        if data.detected.any():
+            raise ValueError(f"Each of the {len(data)} rows is a limit in x or in y.")
+        raise ValueError(
+            f"There are no detections: all {len(counted)} rows that count are "
+            f"{'upper' if counted.upper.any() else 'lower'} limits, which bound the relation on "
+            "one side only. Add detections, or limits on the other side."
+        )
+    is_scale_free = specification.scatter and "scatter" not in (specification.priors or {})
+    if is_scale_free and not np.ptp(counted.y):
+        raise ValueError(
+            f"There are no detections, and every limit is at y = {counted.y[0]:g}. As in a probit "
+            "regression, that sets the relation only in units of the scatter. Fix that, as with "
+            "priors={'scatter': 1.0}, or give it a prior."
+        )
 
 
 def check_levels(data: Data) -> None:

@@ -118,7 +118,9 @@ class Draws:
 
         Without `data`, the pointwise values of the fitted rows, as LOO needs them.
         """
-        blocks = self.blocks(self.problem.data if data is None else data, only, held_out=data is None)
+        blocks = self.blocks(
+            self.problem.data if data is None else data, only, held_out=data is None
+        )
         for index, outcome, rows in blocks:
             law = self.problem.likelihood.law(self.values, rows)
             yield index, rows.get("weight", 1.0) * law.log_likelihood(outcome, rows)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesreg.data.data import Data
-from bayesreg.data.scales import Scales, spread
+from bayesreg.data.scales import Scales, locating, spread
 from bayesreg.means.process import Size
 from bayesreg.means.relation import Relation
 from bayesreg.model import sizing
@@ -67,11 +67,11 @@ def settle_processes(
     exact = _must_be_exact(specification, relation, data)
     root = np.sqrt(2 * np.median(variance) / (variance + np.median(variance)))
     given = {**(specification.priors or {}), **fixed}
-    scan = Scan(linear_design(relation, data, scales, fixed), data, root, data.detected, given)
+    scan = Scan(linear_design(relation, data, scales, fixed), data, root, locating(data), given)
     found = scan.of_all(processes)
     if specification.outliers:
         residual = scan.residuals(found)
-        used = data.detected & (abs(residual) <= 3 * spread(residual[data.detected]))
+        used = scan.used & (abs(residual) <= 3 * spread(residual[scan.used]))
         found = replace(scan, used=used).of_all(processes)
 
     if sizes is None and not exact:

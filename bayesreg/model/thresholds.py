@@ -6,7 +6,7 @@ The chance of selection over the whole population holds only for thresholds that
 import numpy as np
 
 from bayesreg.data.data import Data
-from bayesreg.data.scales import Scales
+from bayesreg.data.scales import Scales, locating
 
 _MOST_ROWS, _SIGMAS = 1000, 3.0
 # Given x, the population describes the rows seen and not their parent. That biases the slope by
@@ -16,7 +16,8 @@ _MOST_ERROR = 0.25
 
 def follow_x(data: Data, scales: Scales) -> bool:
     """If so, selection is taken given x. Data for which that would be biased too are refused."""
-    some = data.take(np.flatnonzero(data.detected)[:: -(-data.detected.sum() // _MOST_ROWS)])
+    used = np.flatnonzero(locating(data))
+    some = data.take(used[:: -(-len(used) // _MOST_ROWS)])
     low, high = (
         np.full(len(some), side * np.inf) if ends is None else ends
         for side, ends in ((-1, some.selected_above), (1, some.selected_below))

@@ -225,7 +225,7 @@ def _row(outcomes: list[Outcome]) -> dict[str, Any]:
         squares = (weight * residual**2)[seen] * seen.sum() / (weight[seen].sum() or np.nan)
         rmse = np.sqrt(squares.mean()) if len(squares) else np.nan
         numbers = [
-            np.sqrt(sum(sums) / sum(counts)),
+            np.sqrt(sum(sums) / (sum(counts) or np.nan)),
             rmse,
             _error_of_mean(squares) / (2 * rmse or 1),
         ]
