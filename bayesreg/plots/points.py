@@ -79,7 +79,13 @@ def _x_side(data: Data, along: int | None) -> Column:
 
 
 def draw_points(
-    ax: Axes, data: Data, x: Column, y: Column, shade: Column, along: int | None = None
+    ax: Axes,
+    data: Data,
+    x: Column,
+    y: Column,
+    shade: Column,
+    along: int | None = None,
+    colour: str | None = None,
 ) -> list[tuple[Any, str]]:
     """Gives the legend's keys for the kinds of row that it drew. A y of NaN is left out.
 
@@ -87,7 +93,9 @@ def draw_points(
     """
     style, keys = point_style(len(data)), []
     size, colours = np.full(len(data), style.pop("s")), SHADES(shade)
-    if data.group is not None and not shade.any():
+    if colour:
+        colours[:] = to_rgba_array(colour)
+    elif data.group is not None and not shade.any():
         colours[:] = group_colours(data.group, data.group, POINTS)
     order = np.argsort(shade, kind="stable")  # Outliers last, so that a crowd does not hide them.
     order = order[np.isfinite(y[order])]

@@ -21,14 +21,14 @@ def plot_fit(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
     if len(data.x_names) == 1:
         x = data.x
         ax.set(**scales(posterior))
-        grid = grid_along(posterior, 0, is_log=ax.get_xscale() == "log")
+        grid = grid_along(posterior, 0)
         keys = draw_bands(ax, grid, bands(posterior, grid[:, None]))
         keys += _draw_groups(ax, posterior, grid)
         style.label(ax, data.title(data.x_names[0]), y_title)
     else:
         x = rows["fitted"].to_numpy()
-        ends = [x.min(), x.max()]
-        keys = [(ax.plot(ends, ends, color=style.RELATION, zorder=4)[0], "relation")]
+        grid = places(x)
+        keys = [(ax.plot(grid, grid, color=style.RELATION, zorder=4)[0], "relation")]
         style.label(ax, f"fitted {y_title}", y_title)
     along = 0 if len(data.x_names) == 1 else None
     points.draw_errors(ax, data, x, data.y, along)
@@ -47,7 +47,7 @@ def _draw_groups(
     if not problem.relation.groups:
         return []
     labels, few = problem.relation.groups[0].labels, posterior.thinned(200)
-    grid = grid[[0, -1]] if problem.relation.shape.is_straight else grid[::4]
+    grid = np.append(grid[:-1:4], grid[-1])
     x, heights = np.tile(grid, len(labels)), np.empty(len(grid) * len(labels))
     for index, _, rows in few.blocks(Data(x, 0 * x, group=np.repeat(labels, len(grid)))):
         heights[index] = problem.likelihood.relation(few.values, rows).mean(axis=-1)
@@ -67,15 +67,26 @@ def scales(posterior: Posterior) -> dict[str, Any]:
     return {f"{axis}scale": "log" for axis, is_log in zip("xy", logs, strict=True) if is_log}
 
 
-def grid_along(posterior: Posterior, j: int, *, is_log: bool = False) -> NDArray[np.float64]:
+def grid_along(posterior: Posterior, j: int) -> NDArray[np.float64]:
     """Places across predictor j. A line goes a little beyond; a curve may not be defined there."""
     problem = posterior.problem
     x = problem.data.predictors[:, j]
     if problem.relation.shape.is_straight:
-        margin = 0.03 * (np.ptp(x) or problem.scales.x_spread[j])
-        return np.linspace(x.min() - margin, x.max() + margin, 100)
-    count = 200 if posterior.conditioned else 400
-    return (np.geomspace if is_log else np.linspace)(x.min(), x.max(), count)
+        return places(x, 100, 0.03 * (np.ptp(x) or problem.scales.x_spread[j]))
+    return places(x, 200 if posterior.conditioned else 400)
+
+
+def places(x: NDArray[np.float64], count: int = 400, margin: float = 0.0) -> NDArray[np.float64]:
+    """A grid across x that is fine on a linear axis and on a logarithmic one, since the user may
+    change the scale after the curve is drawn."""
+    low, high = x.min() - margin, x.max() + margin
+    if x.max() <= 0:
+        return np.linspace(low, high, count)
+    least = x[x > 0].min()
+    if x.min() > 0:  # The margin must not reach 0, which a logarithmic axis cannot show.
+        low = least = max(low, 0.8 * least)
+    even, by_ratio = np.linspace(low, high, count), np.geomspace(least, high, count)
+    return np.union1d(even, by_ratio[:-1][np.diff(by_ratio) < 0.8 * (even[1] - even[0])])
 
 
 def draw_bands(ax: Axes, grid: NDArray[np.float64], found: Bands) -> list[tuple[Any, str]]:

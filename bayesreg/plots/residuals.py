@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayesreg.data.data import Data
 from bayesreg.plots import points, style
-from bayesreg.plots.relation import scales
+from bayesreg.plots.relation import places, scales
 from bayesreg.results.posterior import Posterior
 
 _KINDS = "x", "fitted", "observed", "distribution"
@@ -42,7 +42,7 @@ def _against(ax: Axes, posterior: Posterior, rows: pd.DataFrame, kind: str) -> N
     if kind == "observed":
         y, y_title = data.y, title
         ax.set_yscale(ax.get_xscale())
-        ax.plot([x.min(), x.max()], [x.min(), x.max()], color=style.RELATION, lw=1, zorder=4)
+        ax.plot(places(x), places(x), color=style.RELATION, lw=1, zorder=4)
         points.draw_errors(ax, data, x, y, None)
     elif posterior.problem.likelihood.log_scatter:  # Plain residuals would span decades.
         y, y_title = rows["standardised_residual"].to_numpy(), "standardised residual"
@@ -80,7 +80,7 @@ def _trend(
 def _distribution(ax: Axes, rows: pd.DataFrame) -> None:
     values = rows["standardised_residual"].to_numpy()
     values, weight = values[~np.isnan(values)], (1 - points.shades(rows))[~np.isnan(values)]
-    reach = np.clip(abs(values).max(), 4, 8)
+    reach = np.clip(abs(values).max(initial=0), 4, 8)
     edges = np.linspace(-reach, reach, int(np.clip(3 * len(values) ** 0.4, 12, 80)) + 1)
     # The end bins take in what lies beyond them.
     inliers, every = (
