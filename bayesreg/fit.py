@@ -188,7 +188,7 @@ class Fit:
     def draws(self) -> dict[str, NDArray[np.float64]]:
         """The quoted parameters by name, with the draws of all chains on a last axis."""
         values = self._posterior.values
-        return {prior.name: values[prior.name].copy() for prior in self._posterior.problem.quoted}
+        return {prior.title: values[prior.name].copy() for prior in self._posterior.problem.quoted}
 
     def outlier_probability(self) -> pd.Series:
         """Each row's posterior probability of coming from the background."""

@@ -58,7 +58,9 @@ def load(
 def _check_same(posterior: Posterior, saved: Saved, priors: Mapping[str, Any]) -> None:
     """Other functions or priors would give wrong results under the saved draws."""
     for label, prior, at in posterior.elements():
-        if prior.name in priors and prior.describe(at) != saved.summary["prior"][label]:
+        if prior.title in priors and not prior.describe(at).startswith(
+            saved.summary["prior"][label]
+        ):
             saved_prior = saved.summary["prior"][label]
             raise ValueError(f"The prior on {label} was {saved_prior}, not {prior.describe(at)}.")
     data = saved.data

@@ -9,8 +9,6 @@ import scipy.optimize
 
 from bayesreg.classical.estimate import Vector
 from bayesreg.classical.weights import COLLINEAR, Weights
-from bayesreg.data.columns import Rows
-from bayesreg.model.curves import bounded
 
 _ROWS_FOR_A_START = 1000
 # In standard errors: the differences that give slopes, and the step at which the search ends.
@@ -24,8 +22,9 @@ def curved(weights: Weights, root: Vector) -> tuple[Weights, Vector, Any, float,
     bounds = [(-np.inf, np.inf)] * count + [b for curve in curves for b in curve.bounds.values()]
     if len(start) > len(data):
         raise ValueError(f"x has {len(data)} rows, too few for {len(start)} parameters.")
+    for curve in curves:
+        curve.refuse_undefined(curve.estimates, data, f"at its start, {curve.estimates}")
     left = data.y - weights.heights(start, x)
-    Rows(data.index).refuse(~np.isfinite(left), "The curve is not finite in {row} at its start.")
     start[:count] = np.linalg.lstsq(matrix * root[:, None], left * root)[0]
     if len(data) > 10 * _ROWS_FOR_A_START:
         some = np.s_[:: len(data) // _ROWS_FOR_A_START]
@@ -36,7 +35,7 @@ def curved(weights: Weights, root: Vector) -> tuple[Weights, Vector, Any, float,
                 return weights, *found, {}
     with np.errstate(all="ignore"):
         result = scipy.optimize.least_squares(
-            lambda v: bounded((weights.heights(v, x) - data.y) * root),
+            lambda v: _bounded((weights.heights(v, x) - data.y) * root),
             start,
             lambda v: weights.jacobian(v, x) * root[:, None],
             np.transpose(bounds),
@@ -58,6 +57,11 @@ def curved(weights: Weights, root: Vector) -> tuple[Weights, Vector, Any, float,
         )
     covariance = (axes.T / singular**2) @ axes / np.outer(sizes, sizes)
     return weights, result.x, covariance, 2 * result.cost, {}
+
+
+def _bounded(residuals: Vector) -> Vector:
+    """Huge where a curve is undefined, so that least squares steps back from there."""
+    return np.nan_to_num(residuals, nan=1e100).clip(-1e100, 1e100)
 
 
 def _polished(

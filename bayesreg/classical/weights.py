@@ -1,34 +1,20 @@
 """A mean as one vector of weights: its matrix, its Jacobian, and the parameters as reported."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pytensor.tensor as pt
 
 from bayesreg.algebra import add_up
 from bayesreg.classical.estimate import Estimate, Vector
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
-from bayesreg.graphs import double_precision, interpreted
 from bayesreg.means.curve import Traced
 from bayesreg.means.mean import Mean, Setting
 from bayesreg.means.polynomial import LegendreTerm
 from bayesreg.means.relation import Relation
 from bayesreg.model.checks import check_levels
-
-
-@cache
-@double_precision
-def _derivatives(curve: Traced) -> Callable[..., Any]:
-    """Each row has its own copy of the parameters, so that one gradient is the whole Jacobian."""
-    inputs = {name: pt.vector() for name in (*curve.names, *curve.columns)}
-    own = [inputs[name] for name in curve.names]
-    slopes = pt.grad(curve(inputs, inputs).sum(), own, disconnected_inputs="ignore")
-    return interpreted(list(inputs.values()), slopes)
-
 
 # Columns whose correlation matrix has a smaller eigenvalue than this are collinear.
 COLLINEAR = 1e-20
@@ -103,10 +89,8 @@ class Weights:
     def jacobian(self, vector: Vector, x: Vector) -> Vector:
         columns = [self.matrix(x)]
         for curve, inputs in self._curves(vector, x):
-            with np.errstate(all="ignore"):
-                columns += _derivatives(curve)(
-                    *(np.full(x.shape[1], each) for each in inputs.values())
-                )
+            slopes = curve.program.gradient(inputs, curve.names)[1]
+            columns += [np.broadcast_to(each, x.shape[1]) for each in slopes]
         return np.nan_to_num(np.column_stack(columns))
 
     def spread(self, vector: Vector, covariance: Vector, x: Vector) -> Vector:

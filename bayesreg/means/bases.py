@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
 
 from bayesreg.data.columns import Rows
+from bayesreg.means.freezing import frozen
 from bayesreg.means.linear import Linear
 from bayesreg.means.mean import Setting, Term, as_numbers, check_count
 
@@ -173,8 +174,12 @@ class Features(Linear):
             name if name.isidentifier() and names.count(name) == 1 else f"f{j + 1}"
             for j, name in enumerate(names)
         )
-        columns = partial(_apply, dict(zip(labels, self.functions, strict=True)))
         x = setting.data.predictors.T
+        functions = [
+            frozen(function, x, label)
+            for label, function in zip(labels, self.functions, strict=True)
+        ]
+        columns = partial(_apply, dict(zip(labels, functions, strict=True)))
         together = columns(x)
         apart = np.concatenate(
             [columns(part) for part in np.array_split(x, 2, axis=1) if part.size], axis=1

@@ -2,23 +2,24 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import Bounds
 
 from bayesreg.algebra import Array
 from bayesreg.data.columns import Rows
 from bayesreg.data.data import Data
 from bayesreg.means.line import check_pivot, pivots
 from bayesreg.means.mean import Mean, Setting, Term, as_numbers
-from bayesreg.means.tracing import Program, Recorder, UntraceableError
 from bayesreg.priors.defaults import Default
 from bayesreg.priors.prior import Prior
+from bayesreg.tracing.program import Program
+from bayesreg.tracing.recording import UntraceableError, check, record
 
-# A default prior is this many times as wide as the parameter is large.
-_WIDTH = 10.0
+_ROWS_CHECKED, _TRIALS = 300, 4
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,18 @@ class Traced:
 
     def __call__(self, values: Mapping[str, Array], table: Mapping[str, Array]) -> Array:
         inputs = {name: values[name] for name in self.names}
-        inputs |= {name: table[name] for name in self.columns}
-        return self.program(inputs) + 0 * table[self.columns[0]]
+        return self.program(inputs | {name: table[name] for name in self.columns}, self.names)
+
+
+class Searched(NamedTuple):
+    """What a reader should know of the search for a curve's solutions."""
+
+    near_start: tuple[str, ...] = ()
+    """The parameters that had no range to search."""
+    too_wide: tuple[str, ...] = ()
+    """Those whose range could not be searched in full."""
+    better: Mapping[str, float] | None = None
+    """Where a solution that `start` did not pick fits far better."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +53,12 @@ class CurveTerm(Term):
     """Where the search starts; once fitted by least squares, its result."""
     bounds: dict[str, tuple[float, float]]
     constants: dict[str, float]
-    errors: Mapping[str, float] = field(default_factory=dict)
-    """The standard errors of least squares, where they are finite and not absurd."""
+    _: KW_ONLY
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The user's names for the parameters that the model knows under others."""
+    defaults: Mapping[str, Prior] = field(default_factory=dict)
+    """The priors that least squares scaled."""
+    searched: Searched = field(default_factory=Searched)
     x_unit: float | None = None
     """A power law's pivot, by which x is divided."""
 
@@ -51,21 +66,39 @@ class CurveTerm(Term):
     def form(self) -> Traced:
         return self.traced
 
+    @property
+    def has_start(self) -> bool:
+        """Whether the user chose where the search starts."""
+        return self.x_unit is None
+
     def tabulate(self, x: NDArray[np.float64], data: Data) -> dict[str, NDArray[np.float64]]:
         constants = [data.constants.get(name, value) for name, value in self.constants.items()]
         columns = [*(x / (self.x_unit or 1)), *(np.full(x.shape[1:], each) for each in constants)]
         return dict(zip(self.traced.columns, columns, strict=True))
 
     def priors(self) -> list[Prior]:
-        """Centred on least squares, and far wider than both the estimate and its error."""
-        priors: list[Prior] = []
-        for name, estimate in self.estimates.items():
-            width = _WIDTH * (max(abs(estimate), self.errors.get(name, 0.0)) or 1.0)
-            low, high = self.bounds[name]
-            limits = {key: b for key, b in (("lower", low), ("upper", high)) if np.isfinite(b)}
-            family = "TruncatedNormal" if limits else "Normal"
-            priors.append(Default(name, family, {"mu": estimate, "sigma": width} | limits))
-        return priors
+        """Until least squares has scaled them, they are flat."""
+        return [
+            replace(
+                self.defaults.get(name) or Default(name, "Flat", {}),
+                label=self.labels.get(name, ""),
+                cut=self.bounds[name],
+            )
+            for name in self.estimates
+        ]
+
+    def refuse_undefined(self, values: Mapping[str, Any], data: Data, where: str) -> None:
+        """Name the first row at which the curve is not finite, and the operation at fault."""
+        table = self.tabulate(data.predictors.T, data)
+        own = {name: float(values[name]) for name in self.traced.names}
+        if (bad := ~np.isfinite(self.traced(own, table))).any():
+            row = {name: each[bad.argmax()] for name, each in table.items()}
+            Rows(data.index).refuse(
+                bad,
+                f"The curve is not finite in {{row}} {where}: "
+                f"{self.traced.program.explain(own | row)}. Give it another start, or guard that "
+                "step with np.where.",
+            )
 
 
 @dataclass(frozen=True)
@@ -80,7 +113,8 @@ class Curve(Mean):
     start
         Rough values of the parameters, in order or by name. By default, the signature's or 1.
     bounds
-        (low, high) by name, with None for no bound; or (lows, highs) as for `curve_fit`.
+        (low, high) by name, with None for no bound; or (lows, highs) or `scipy.optimize.Bounds`,
+        as for `curve_fit`. A parameter with both bounds, or a prior, is searched across that range.
     """
 
     function: Callable[..., Any]
@@ -94,6 +128,8 @@ class Curve(Mean):
             if np.size(start) != len(names):
                 raise ValueError(f"start needs a value for each of {names}, but is {start!r}.")
             start = dict(zip(names, np.ravel(start), strict=True))
+        if isinstance(bounds, Bounds):
+            bounds = bounds.lb, bounds.ub
         if not isinstance(bounds, Mapping):
             if len(bounds) != 2 or any(np.size(each) not in (1, len(names)) for each in bounds):
                 raise ValueError(f"bounds must be a dict by name, or (lows, highs) for {names}.")
@@ -132,6 +168,10 @@ class Curve(Mean):
             raise ValueError("Curve needs a function that names each parameter: f(x, a, b, ...).")
         return {each.name: None if each.default is each.empty else each.default for each in named}
 
+    @property
+    def chosen_names(self) -> list[str]:
+        return [self.prefix + name for name in self._parameters()]
+
     def bind(self, setting: Setting) -> Sequence[Term]:
         assert isinstance(self.start, Mapping)
         data = setting.data
@@ -141,29 +181,44 @@ class Curve(Mean):
                 constants[each.name] = data.constants[each.name]
             elif each.kind == each.KEYWORD_ONLY and each.default is each.empty:
                 raise ValueError(f"The curve needs Data(..., constants={{{each.name!r}: value}}).")
-        traced = trace(
-            self.function, self.prefix, list(self.start), len(data.x_names), list(constants)
-        )
-        starts = dict(zip(traced.names, self.start.values(), strict=True))
-        bounds = dict(zip(traced.names, self.bounds.values(), strict=True))
-        return [CurveTerm(traced, starts, bounds, constants)]
+        labels = self.chosen_names
+        names = [setting.free_name(label, labels) for label in labels]
+        starts = dict(zip(names, self.start.values(), strict=True))
+        bounds = dict(zip(names, self.bounds.values(), strict=True))
+        traced = trace(self.function, data.predictors.T, starts, bounds, constants)
+        renamed = {name: label for name, label in zip(names, labels, strict=True) if name != label}
+        return [CurveTerm(traced, starts, bounds, constants, labels=renamed)]
 
 
 def trace(
     function: Callable[..., Any],
-    prefix: str,
-    names: list[str],
-    predictors: int,
-    keywords: list[str],
+    x: NDArray[np.float64],
+    starts: Mapping[str, float],
+    bounds: Mapping[str, tuple[float, float]],
+    constants: Mapping[str, float],
 ) -> Traced:
-    recorder = Recorder()
-    names = [prefix + name for name in names]
-    columns = [f"input_{names[0]}_{j}" for j in range(predictors + len(keywords))]
-    given = [recorder.record(name) for name in columns]
-    x = given[0] if predictors == 1 else tuple(given[:predictors])
+    """Record function(x, *parameters, **constants), and check the record at some of these x, for
+    parameters at `starts` and around them."""
+    names = tuple(starts)
+    columns = tuple(f"input.{next(iter(names), '')}.{j}" for j in range(len(x) + len(constants)))
+
+    def call(inputs: Mapping[str, Any]) -> Any:
+        given = [inputs[name] for name in columns]
+        places = given[: len(x)]
+        # The real function gets one array, as from `curve_fit`.
+        places = np.array(places) if isinstance(places[0], np.ndarray) else tuple(places)
+        keywords = dict(zip(constants, given[len(x) :], strict=True))
+        return function(places if len(x) > 1 else places[0], *map(inputs.get, names), **keywords)
+
+    some = x[:, :: -(-x.shape[1] // _ROWS_CHECKED)]
+    table = dict(zip(columns, [*some, *map(np.float64, constants.values())], strict=True))
+    rng, trials = np.random.default_rng(0), []
+    for spread in np.linspace(0, 1, _TRIALS) ** 2:
+        values = {k: v * np.exp(spread * rng.normal()) or spread for k, v in starts.items()}
+        trials.append(table | {k: np.clip(v, *bounds[k]) for k, v in values.items()})
     try:
-        constants = dict(zip(keywords, given[predictors:], strict=True))
-        program = recorder.finish(function(x, *map(recorder.record, names), **constants))
+        program = record(call, columns[: len(x)], [*columns[len(x) :], *names])
+        check(program, call, trials)
     except (TypeError, AttributeError, IndexError, ValueError) as error:
         reason = str(error)
         if not isinstance(error, UntraceableError):
@@ -172,7 +227,7 @@ def trace(
             )
         name = getattr(function, "__name__", "the curve")
         raise ValueError(f"The gradient of {name} cannot be followed: {reason}.") from error
-    return Traced(program, tuple(names), tuple(columns))
+    return Traced(program, names, columns)
 
 
 def _power_law(x: Any, amplitude: Any, index: Any) -> Any:
@@ -207,7 +262,8 @@ class PowerLaw(Mean):
         usable = data.detected & (sign * data.y > 0)
         design = np.column_stack([np.ones(len(data)), np.log(data.x / pivot)])[usable]
         height, index = np.linalg.lstsq(design, np.log(sign * data.y[usable]))[0]
-        traced = trace(_power_law, self.prefix, ["amplitude", "index"], 1, [])
-        starts = dict(zip(traced.names, (sign * np.exp(height), index), strict=True))
+        names = self.prefix + "amplitude", self.prefix + "index"
+        starts = dict(zip(names, (sign * np.exp(height), index), strict=True))
         unbounded = dict.fromkeys(starts, (-np.inf, np.inf))
+        traced = trace(_power_law, data.predictors.T / pivot, starts, unbounded, {})
         return [CurveTerm(traced, starts, unbounded, {}, x_unit=pivot)]

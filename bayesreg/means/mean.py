@@ -1,7 +1,7 @@
 """What every mean function offers, and the sum of several."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -45,6 +45,15 @@ class Setting(NamedTuple):
     """Whether the whole sum has one."""
     given: Mapping[str, Any]
     """The user's priors."""
+    reserved: Collection[str] = ()
+    """Names that the model uses for something else."""
+
+    def free_name(self, name: str, others: Collection[str]) -> str:
+        """`name`, or where that is reserved, one with underscores that none of `others` has."""
+        own = name
+        while own in self.reserved or (own != name and own in others):
+            own += "_"
+        return own
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,11 @@ class Mean(ABC):
     @property
     def wants_intercept(self) -> bool:
         return False
+
+    @property
+    def chosen_names(self) -> list[str]:
+        """Those of its parameters that the user named."""
+        return []
 
     @abstractmethod
     def bind(self, setting: Setting) -> Sequence[Term]: ...

@@ -22,8 +22,8 @@ _CARRIES_X = "population_mean"
 
 
 def flatten(groups: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """Grouped inputs under the names that they have in the model."""
-    return {f"{group}_{name}": value for group in groups for name, value in groups[group].items()}
+    """Grouped inputs under their names in the model, which no parameter can have."""
+    return {f"{group}.{name}": value for group in groups for name, value in groups[group].items()}
 
 
 def coordinates(problem: Problem) -> dict[str, Any]:
@@ -87,4 +87,4 @@ def _input(group: str, name: str, array: Any) -> Array:
         shape = (*shape[:-free], *[None] * free)
     elif name.startswith("chart_seen_"):
         shape = (None, *shape[1:])
-    return pm.Data(f"{group}_{name}", np.array(array), shape=shape)
+    return pm.Data(f"{group}.{name}", np.array(array), shape=shape)

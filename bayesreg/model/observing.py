@@ -13,6 +13,7 @@ from bayesreg.likelihood.likelihood import Likelihood, Values
 from bayesreg.likelihood.rows import Kind, Rows
 from bayesreg.means.kernels import covariance
 from bayesreg.means.linear import Weighted
+from bayesreg.model.specification import POPULATION_NAMES
 from bayesreg.priors.defaults import Factor
 
 type Indices = Mapping[str, Array]
@@ -56,7 +57,7 @@ def x_factor(
     likelihood: Likelihood, values: Values, rows: Rows, indices: Indices, carrier: str
 ) -> Factor:
     """ln p(x | selected), as a factor of the parameter `carrier`."""
-    read = {k: v for k, v in values.items() if k.startswith("population_") or is_selected(rows)}
+    read = {k: v for k, v in values.items() if k in POPULATION_NAMES or is_selected(rows)}
     flat = _Flat(read, rows, indices)
 
     def logp(value: Array, *inputs: Array) -> Array:

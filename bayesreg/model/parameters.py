@@ -5,14 +5,26 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
-from bayesreg.model.specification import Specification
+from bayesreg.model.specification import POPULATION_NAMES, Specification
 from bayesreg.model.starts import Detectable
 from bayesreg.priors.defaults import Default
 from bayesreg.priors.given import replace_default
 from bayesreg.priors.prior import Fixed, Prior
 
-_AXES = ("y", "row", "chain", "draw", "component", "uncertain", "exact", "pair", "predictor")
+_AXES = (
+    "y",
+    "row",
+    "chain",
+    "draw",
+    "component",
+    "later_component",
+    "uncertain",
+    "exact",
+    "pair",
+    "predictor",
+)
 NOISE = ("scatter", "p_b", "mu_b", "V_b")
 
 
@@ -47,31 +59,32 @@ def noise_priors(
     return priors
 
 
+def reserved_names(data: Data) -> tuple[str, ...]:
+    """Those that a curve's parameter cannot have inside the model."""
+    return *NOISE, *_AXES, *(POPULATION_NAMES if data.uncertain.any() else ())
+
+
 def apply_given(given: Mapping[str, Any], own: list[Prior], noise: list[Prior]) -> list[Prior]:
     """The relation's `own` defaults and the `noise`'s, with those that are `given` replaced."""
-    # The likelihood finds the noise by name, so those names are taken even where it has none.
-    taken = [*(prior.name for prior in own), *{*NOISE, *(prior.name for prior in noise)}, *_AXES]
-    if clashes := [name for name in taken if taken.count(name) > 1]:
+    defaults = [*own, *noise]
+    names = [prior.title for prior in defaults]
+    if clashes := [name for name in names if names.count(name) > 1]:
         raise ValueError(
             f"The name {clashes[0]!r} is used twice in the model. Give a mean a prefix=."
         )
-    defaults = [*own, *noise]
-    names = [prior.name for prior in defaults]
-    settable = [
-        prior.name
-        for prior in defaults
-        if prior.is_quoted and isinstance(prior, Default) and not prior.stretch
-    ]
+    quoted = [prior for prior in defaults if prior.is_quoted]
+    settable = [prior.title for prior in quoted if prior.is_settable]
     for name in given:
         if name not in settable:
+            is_quoted = any(prior.title == name for prior in quoted)
             reason = (
-                "its shrinkage sets that prior"
-                if name in names
-                else f"the parameters here are {settable}"
+                "its shrinkage or its spread sets that prior"
+                if is_quoted
+                else "it is not a parameter"
             )
-            raise ValueError(f"priors names {name!r}, but {reason}.")
+            raise ValueError(f"priors names {name!r}, but {reason}. These take one: {settable}.")
     priors = [
-        replace_default(prior, given[prior.name]) if prior.name in given else prior
+        replace_default(prior, given[prior.title]) if prior.title in given else prior
         for prior in defaults
     ]
     if all(isinstance(prior, Fixed) for prior in priors):

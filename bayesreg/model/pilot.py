@@ -37,7 +37,7 @@ def pilot_lines(
         rest = used & (miss > np.median(miss[used]))
         enough = rest.sum() > design.columns.shape[1] + 1
         pilots = best + (_trimmed_pilots(design, variance, used, rest, 2) if enough else [])
-    return [*pilots, _least_squares(design, variance, used)]
+    return [*pilots, least_squares(design, variance, used)]
 
 
 def steep_lines(design: Design, pilot: Pilot, y_spread: float) -> list[Pilot]:
@@ -65,11 +65,11 @@ def _trimmed_pilots(
         residual = design.target - design.columns @ weights
         width = np.sqrt(np.maximum(variance, spread(residual[searched]) ** 2))
         inliers = used & (abs(residual) < _INLIER_SIGMAS * width)
-        pilots.append(_least_squares(design, variance, inliers)._replace(weights=weights))
+        pilots.append(least_squares(design, variance, inliers)._replace(weights=weights))
     return pilots
 
 
-def _least_squares(design: Design, variance: NDArray[np.float64], used: NDArray[np.bool_]) -> Pilot:
+def least_squares(design: Design, variance: NDArray[np.float64], used: NDArray[np.bool_]) -> Pilot:
     columns, target, own = design.columns[used], design.target[used], variance[used]
     root = np.ones(len(target))
     penalty = np.eye(columns.shape[1])[design.is_basis]

@@ -8,11 +8,12 @@ import numpy as np
 
 from bayesreg.model.accuracy import revised, with_fewest_nodes
 from bayesreg.model.assembly import assemble, flatten
+from bayesreg.model.blame import blame
 from bayesreg.model.condensing import condensed, confirmed
 from bayesreg.model.draws import Draws
 from bayesreg.model.problem import Inputs, Problem
 from bayesreg.sampling.density import CompiledModel, Density, Vector
-from bayesreg.sampling.modes import find_modes
+from bayesreg.sampling.modes import Mode, NoFiniteStartError, find_modes
 from bayesreg.sampling.progress import Progress
 from bayesreg.sampling.run import Sample, sample, weighty
 
@@ -47,7 +48,7 @@ def solve(
     for left in range(_MOST_REVISIONS, -1, -1):
         if not problem.nodes and any(problem.ample_nodes(problem.data)):
             density = density_of(problem, progress)
-            mode = find_modes(density, starts_of(problem, density))[0]
+            mode = modes_of(problem, density)[0]
             z = rng.standard_normal((1, 20, density.size)) * (np.arange(20) > 0)[:, None]
             problem = with_fewest_nodes(Draws(problem, density.constrain(mode.frame.to_points(z))))
         result = sample_posterior(problem, chains=chains, draws=draws, rng=rng, progress=progress)
@@ -68,7 +69,7 @@ def _with_fewest_components(problem: Problem, progress: Progress) -> Problem:
 
     def at_mode(rival: Problem) -> tuple[Vector, Vector, float]:
         density = density_of(rival, progress)
-        mode = find_modes(density, starts_of(rival, density))[0]
+        mode = modes_of(rival, density)[0]
         values = density.constrain(mode.frame.to_points(np.eye(density.size + 1, density.size, -1)))
         top, *around = np.column_stack([values[name] for name in problem.watched])
         evidence = mode.log_mass + density.size * np.log(2 * np.pi) / 2
@@ -95,7 +96,7 @@ def sample_posterior(
     """From a few weighted rows where those prove to serve, and otherwise from all."""
     inputs = problem.inputs(hide)
     exact = _density(problem, inputs, progress)
-    modes = weighty(find_modes(exact, starts_of(problem, exact)))
+    modes = weighty(modes_of(problem, exact))
     run = partial(
         sample,
         modes=modes,
@@ -108,6 +109,14 @@ def sample_posterior(
     )
     fewer = len(modes) == 1 and condensed(problem, inputs, exact, modes[0].frame, rng)
     return (fewer and confirmed(run(fewer), exact, fewer)) or run(exact)
+
+
+def modes_of(problem: Problem, density: Density) -> list[Mode]:
+    starts = starts_of(problem, density)
+    try:
+        return find_modes(density, starts)
+    except NoFiniteStartError:
+        blame(Draws(problem, density.constrain(starts[0][None, None])))
 
 
 def starts_of(problem: Problem, density: Density) -> list[Vector]:

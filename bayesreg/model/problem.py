@@ -33,9 +33,9 @@ from bayesreg.model.nodes import (
     tabulate_nodes,
     tabulate_scatter,
 )
-from bayesreg.model.parameters import apply_given, noise_priors
+from bayesreg.model.parameters import apply_given, noise_priors, reserved_names
 from bayesreg.model.population import anchor_population
-from bayesreg.model.specification import Specification
+from bayesreg.model.specification import POPULATION_NAMES, Specification
 from bayesreg.model.starts import smallest_detectable_scatter, survey
 from bayesreg.model.thresholds import follow_x
 from bayesreg.priors.prior import Fixed, Prior
@@ -76,19 +76,23 @@ class Problem:
         check_data(specification, data)
         check_fit(specification, data)
         mean, every = specification.mean, specification.priors or {}
-        of_population = {k: v for k, v in every.items() if k.startswith("population_")}
+        own = {label for part in mean.parts for label in part.chosen_names}
+        of_population = {k: v for k, v in every.items() if k in set(POPULATION_NAMES) - own}
+        if of_population and not specification.components:
+            raise ValueError("priors on the population need its number of components= too.")
         given = {k: v for k, v in every.items() if k not in of_population}
         scales = Scales.of(data)
         is_log = specification.scatter == "log"
         detectable = smallest_detectable_scatter(data, scales, is_log=is_log)
         noise = noise_priors(specification, scales, detectable)
-        relation = Relation.of(mean, Setting(data, scales, mean.wants_intercept, given))
+        relation = Relation.of(
+            mean, Setting(data, scales, mean.wants_intercept, given, reserved_names(data))
+        )
         priors = apply_given(given, relation.priors(scales), noise)
-        fixed = {prior.name: prior.value for prior in priors if isinstance(prior, Fixed)}
         known = {prior.name: 0.0 for prior in priors if prior.is_informative}
         check_determined(linear_design(relation, data, scales, known))
 
-        relation, pilot, starts = survey(specification, relation, data, scales, fixed, sizes)
+        relation, pilot, starts = survey(specification, relation, data, scales, priors, sizes)
         # A curve's priors follow its estimates, and a basis brings weights.
         if relation.curves or relation.bases:
             priors = apply_given(given, relation.priors(scales), noise)

@@ -15,6 +15,9 @@ from bayesreg.model.combinations import refuse_conflicts
 TrueX = Literal["population", "flat", "perpendicular"]
 Tails = Literal["normal", "student"]
 MOST_COMPONENTS = 5
+POPULATION_NAMES = tuple(
+    f"population_{each}" for each in ("mean", "sd", "tilt", "log_odds", "trend", "centre")
+)
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,6 @@ class Specification:
             if not isinstance(self.priors, Mapping):
                 raise ValueError(f"priors must be a dict by parameter's name, not {self.priors!r}.")
             object.__setattr__(self, "priors", dict(self.priors))
-            if self.components is None and any(
-                str(k).startswith("population_") for k in self.priors
-            ):
-                raise ValueError("priors on the population need its number of components= too.")
             scatter = self.priors.get("scatter")
             if isinstance(scatter, Real) and scatter == 0:
                 raise ValueError("To fit with no scatter, use scatter=False and give it no prior.")

@@ -1,6 +1,7 @@
 """Values of the parameters near which the posterior's modes may lie."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales, locating, spread
 from bayesreg.means.process import Size
 from bayesreg.means.relation import Relation
-from bayesreg.model.curves import fit_curves
+from bayesreg.model.curves import CurveSolution, solve_curves
 from bayesreg.model.design import Design, linear_design
 from bayesreg.model.floors import RESOLUTION
-from bayesreg.model.pilot import Pilot, pilot_lines, steep_lines
+from bayesreg.model.pilot import Pilot, least_squares, pilot_lines, steep_lines
 from bayesreg.model.processes import settle_processes
 from bayesreg.model.specification import Specification
+from bayesreg.priors.prior import Fixed, Prior
 
 
 class Survey(NamedTuple):
@@ -31,28 +33,34 @@ def survey(
     relation: Relation,
     data: Data,
     scales: Scales,
-    fixed: Mapping[str, Any],
+    priors: Sequence[Prior],
     sizes: Sequence[Size] | None,
 ) -> Survey:
     is_log = specification.scatter == "log"
     variance = _rough_variance(data, scales) + is_log * (0.5 * data.y) ** 2
     least_scatter = smallest_detectable_scatter(data, scales, is_log=is_log).scatter
     has_strays = specification.outliers or specification.tails == "student"
-    robust = (True, False) if has_strays and relation.curves else (False,)
-    relations = [
-        fit_curves(relation, data, scales, fixed, robust=each, is_log=is_log) for each in robust
-    ]
-    relations = [
-        settle_processes(specification, each, data, scales, variance, fixed, sizes)
-        for each in relations
-    ]
+    fixed = {prior.name: prior.value for prior in priors if isinstance(prior, Fixed)}
+    solutions = [CurveSolution(relation, counted(data), 0.0)]
+    if relation.curves:
+        solutions = solve_curves(
+            relation, data, scales, priors, counted(data), robust=has_strays, is_log=is_log
+        )
+    best = settle_processes(
+        specification, solutions[0].relation, data, scales, variance, fixed, sizes
+    )
     # Both leave a vertical line possible, and with it either sign of the slope.
     is_swamped = np.any(np.median(data.x_err, axis=0) > 0.5 * scales.x_spread)
     may_be_vertical = specification.true_x == "perpendicular" or is_swamped
     found, starts = [], []
-    for each in relations:
-        design = linear_design(each, data, scales, fixed)
-        pilots = pilot_lines(design, variance, counted(data), robust=has_strays)
+    for i, solution in enumerate(solutions):
+        curves = iter(solution.relation.curves)
+        terms = tuple(next(curves) if term in best.curves else term for term in best.terms)
+        design = linear_design(replace(best, terms=terms), data, scales, fixed)
+        pilots = [] if i else pilot_lines(design, variance, counted(data), robust=has_strays)
+        if relation.curves:
+            own = least_squares(design, variance, solution.inliers)
+            pilots.insert(0, own if best.bases else own._replace(scatter=solution.scatter))
         if may_be_vertical and relation.shape.is_straight:
             pilots += steep_lines(design, pilots[-1], scales.y_spread)
         found += pilots
@@ -64,7 +72,7 @@ def survey(
             | dict(fixed)
             for pilot in pilots
         ]
-    return Survey(relations[0], found[0], starts)
+    return Survey(best, found[0], starts)
 
 
 def counted(data: Data) -> NDArray[np.bool_]:

@@ -30,6 +30,8 @@ class Stretch(NamedTuple):
     description: str
     is_shared: bool = True
     """Whether it is one number for all elements."""
+    is_model: bool = True
+    """Whether the user asked for it, as for shrinkage; otherwise it is only a default."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,10 @@ class Default(Prior):
             return 1.0
         inputs = (values[name] for name in self.stretch.inputs)
         return self.stretch.recipe(numbers or self.stretch.constants, *inputs)
+
+    @property
+    def is_settable(self) -> bool:
+        return not (self.stretch and self.stretch.is_model)
 
     @property
     def is_informative(self) -> bool:

@@ -1,7 +1,7 @@
 """A user's own prior: a PyMC `.dist()`, a transform of one, or a number."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -26,6 +26,7 @@ from bayesreg.graphs import double_precision, fingerprint, interpreted
 from bayesreg.priors.prior import Fixed, Prior
 from bayesreg.priors.rebuilding import rebuilt
 
+_FAR = 1e100
 _HALF_GRID = np.logspace(-130, 130, 2601)
 _GRID = np.concatenate([-_HALF_GRID[::-1], [0.0], _HALF_GRID])
 # PyMC has none for the first. It wraps the second around, which makes the likelihood jump.
@@ -38,7 +39,8 @@ def replace_default(default: Prior, given: Any) -> Prior:
     if isinstance(given, TensorVariable) and _random_variables(given):
         is_changeable = any(isinstance(each, TensorSharedVariable) for each in ancestors([given]))
         check = _checked.__wrapped__ if is_changeable else _checked
-        return check(name, given, tuple(default.coords.items()), default.bounds, default.is_quoted)
+        settings = {key: getattr(default, key) for key in ("bounds", "cut", "label", "is_quoted")}
+        return check(name, given, tuple(default.coords.items()), **settings)
     if isinstance(given, pd.Series | Mapping) and len(shape) == 1:
         (labels,) = default.coords.values()
         if set(given.keys()) != set(labels):
@@ -53,16 +55,18 @@ def replace_default(default: Prior, given: Any) -> Prior:
         ) from error
     if not np.all((low < value) & (value < high)):
         raise ValueError(f"{name} must be fixed strictly between {low} and {high}, not at {given}.")
-    return Fixed(name, value, coords=default.coords, is_quoted=default.is_quoted)
+    return Fixed(
+        name, value, coords=default.coords, is_quoted=default.is_quoted, label=default.label
+    )
 
 
 @lru_cache(maxsize=64)
 @double_precision
-def _checked(name: str, given: TensorVariable, coords: Any, bounds: Any, is_quoted: bool) -> Prior:
+def _checked(name: str, given: TensorVariable, coords: Any, **settings: Any) -> Prior:
     """Kept, since checking a prior takes as long as a small fit."""
-    prior = Given(name, rebuilt(given), coords=dict(coords), bounds=bounds, is_quoted=is_quoted)
+    prior = Given(name, rebuilt(given), coords=dict(coords), **settings)
     prior.check()
-    return prior
+    return prior.truncated()
 
 
 def _is_random(variable: Variable) -> bool:
@@ -90,6 +94,45 @@ class Given(Prior):
     """
 
     expression: TensorVariable
+    limits: tuple[float | None, float | None] | None = None
+    """Of the distribution, where the user's bounds cut it."""
+
+    def truncated(self) -> "Given":
+        """The same prior, within the bounds that the user gave the parameter."""
+        if (
+            np.isinf(self.cut).all()
+            or self.cut[0] <= self.support[0] <= self.support[1] <= self.cut[1]
+        ):
+            return self
+        low, high = np.clip(self.support, *self.cut)
+        if not low < high:
+            raise ValueError(f"The prior for {self.title} lies outside its bounds {self.cut}.")
+        # A transform of the distribution may rise or fall.
+        ends = [
+            self.free_values({self.name: end})[self._base_name]
+            for end in np.clip([low, high], -_FAR, _FAR)
+        ]
+        limits = [float(end) if abs(end) < _FAR / 2 else None for end in np.sort(ends)]
+        return replace(self, limits=(limits[0], limits[1]))
+
+    @cached_property
+    def support(self) -> tuple[float, float]:
+        """The lowest and the highest value that it allows."""
+        curve, grid = self._curve
+        values = curve(grid)[1]
+        low, high = np.nanmin(values), np.nanmax(values)
+        return -np.inf if low < -_FAR else low, np.inf if high > _FAR else high
+
+    @cached_property
+    @double_precision
+    def quantiles(self) -> NDArray[np.float64]:
+        """Of a single number, across all but about 1/2000 of its prior at each end."""
+        many = self._apply(change_dist_size(self._base, (2000,)))
+        return np.quantile(pm.draw(many, random_seed=0, mode="FAST_COMPILE"), np.linspace(0, 1, 17))
+
+    @property
+    def _transform(self) -> Any:
+        return Interval(*self.limits) if self.limits else _transform(self._base)
 
     def check(self) -> None:
         """Refuse what cannot be sampled as this parameter's prior."""
@@ -158,7 +201,13 @@ class Given(Prior):
         node = self._base.owner
         fixed = [p for i, p in enumerate(node.inputs) if i not in self._settings]
         types = tuple(p.type for p in node.inputs)
-        return node.op, types, fingerprint([], fixed), fingerprint([self._base], [self.expression])
+        return (
+            node.op,
+            types,
+            self.limits,
+            fingerprint([], fixed),
+            fingerprint([self._base], [self.expression]),
+        )
 
     @property
     def numbers(self) -> dict[str, NDArray[np.float64]]:
@@ -174,7 +223,7 @@ class Given(Prior):
         # Resizing also gives the copy a random generator of its own.
         base = change_dist_size(base, self.shape[: len(self.shape) - node.op.ndim_supp])
         dims = tuple(self.coords) or None
-        options = {"dims": dims, "default_transform": _transform(base)}
+        options = {"dims": dims, "default_transform": self._transform}
         base = pm.modelcontext(None).register_rv(base, self._base_name, **options)
         if self._base is self.expression:
             return base
@@ -194,9 +243,9 @@ class Given(Prior):
             for value in self._settings.values()
         ]
         text = f"{getattr(op, '_print_name', [op.name])[0]}({', '.join(numbers)})"
-        if self._base is self.expression:
-            return text
-        return pprint(self._apply(self._base.type(name=text)))
+        if self._base is not self.expression:
+            text = pprint(self._apply(self._base.type(name=text)))
+        return text + f" from {self.cut[0]:.4g} to {self.cut[1]:.4g}" * bool(self.limits)
 
     def __getstate__(self) -> dict[str, Any]:
         compiled = "_curve", "_allows", "form"
@@ -239,7 +288,7 @@ class Given(Prior):
         a grid that spans that coordinate."""
         node = self._base.owner
         free = pt.tensor(shape=(None, *self.shape))
-        transform = _transform(self._base)
+        transform = self._transform
         base = free if transform is None else transform.backward(free, *node.inputs)
         curve = np.errstate(all="ignore")(interpreted([free], [base, self._apply(base)]))
         return curve, np.multiply.outer(_GRID, np.ones(self.shape))

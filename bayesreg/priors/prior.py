@@ -23,10 +23,19 @@ class Prior(ABC):
     """The parameter's axes, by name, with their labels."""
     bounds: tuple[float, float] = field(default=(-np.inf, np.inf), kw_only=True)
     """The values for which the likelihood is defined."""
+    cut: tuple[float, float] = field(default=(-np.inf, np.inf), kw_only=True)
+    """The user's own bounds, to which a prior that replaces this one is truncated."""
+    label: str = field(default="", kw_only=True)
+    """The user's name for it, where the model needs that one for something else."""
     is_quoted: bool = field(default=True, kw_only=True)
     """False for a means to an end, such as the population or the sampler's own coordinates."""
     is_white: bool = field(default=False, kw_only=True)
     """Whether the sampler's coordinates for it are near unit Gaussians, whatever the data."""
+
+    @property
+    def title(self) -> str:
+        """The name by which users know it."""
+        return self.label or self.name
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -36,6 +45,11 @@ class Prior(ABC):
     def reads(self) -> tuple[str, ...]:
         """The parameters that must be built before it."""
         return ()
+
+    @property
+    def is_settable(self) -> bool:
+        """Whether a user's prior may replace it."""
+        return True
 
     @property
     def is_informative(self) -> bool:

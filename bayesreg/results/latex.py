@@ -46,7 +46,8 @@ def relation(posterior: Posterior) -> str:
         else:
             terms.append(f"{letter}({x})")
             asides += [
-                f"{_name(name)} = {_measured(values[name], alone=True)}" for name in term.estimates
+                f"{_name(term.labels.get(name, name))} = {_measured(values[name], alone=True)}"
+                for name in term.estimates
             ]
     for effect in relation.groups:
         lever = ""

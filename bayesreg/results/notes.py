@@ -1,5 +1,7 @@
 """What a reader should know before quoting a fit."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from bayesreg.model.accuracy import coarse_bases
@@ -23,7 +25,7 @@ def cautions(posterior: Posterior) -> list[str]:
     ]
     # A curve's parameters are quoted one by one, so each interval must be the data's own.
     if posterior.problem.relation.curves:
-        found += [*_free_curves(posterior), *_exact(posterior)]
+        found += [*_free_curves(posterior), *_unsearched(posterior), *_exact(posterior)]
     return [each for each in found if each]
 
 
@@ -47,6 +49,7 @@ def convergence_warning(posterior: Posterior) -> str | None:
 def notes(posterior: Posterior) -> list[str]:
     return [
         *_other_modes(posterior),
+        *_near_start(posterior),
         *_prior_bound(posterior),
         *_pivot(posterior),
         *_walls(posterior),
@@ -108,18 +111,47 @@ def _free_curves(posterior: Posterior) -> list[str]:
     names = [name for term in posterior.problem.relation.curves for name in term.estimates]
     loose = []
     for prior in posterior.problem.priors:
-        if isinstance(prior, Default) and prior.name in names:
-            draws, numbers = posterior.values[prior.name], prior.numbers
+        if isinstance(prior, Default) and prior.name in names and "sigma" in prior.arguments:
+            numbers = prior.numbers
+            draws = posterior.values[prior.name] / prior.spread_at(posterior.values)
             first, low, median, high, last = np.quantile(draws, [0.005, 0.16, 0.5, 0.84, 0.995])
             short, long = sorted([median - first, last - median])
             is_felt = np.mean((draws - numbers["mu"]) ** 2) ** 0.5 > _FELT * numbers["sigma"]
-            loose += [prior.name] * bool(is_felt or long > 3 * max(short, high - low))
+            is_long = long > 3 * max(short, high - low) and not posterior.sample.regions.any()
+            loose += [prior.title] * bool(is_felt or is_long)
     if not loose:
         return []
     return [
         f"The data say little about {', '.join(loose)}: the interval has a long tail, or depends "
         "on the default prior. Give a prior or bounds, or fit the logarithm."
     ]
+
+
+def _unsearched(posterior: Posterior) -> list[str]:
+    if not (names := posterior.problem.relation.curves[0].searched.too_wide):
+        return []
+    return [
+        f"The range of {_titles(posterior, names)} holds too many shapes of the curve to try them "
+        "all, so the best solution may have been missed. Narrow its bounds or its prior."
+    ]
+
+
+def _near_start(posterior: Posterior) -> list[str]:
+    curves = posterior.problem.relation.curves
+    if not (curves and (searched := curves[0].searched).near_start):
+        return []
+    note = "This is the solution near `start`. "
+    if searched.better:
+        place = " and ".join(
+            f"{_titles(posterior, [k])} near {v:.6g}" for k, v in searched.better.items()
+        )
+        note += f"Another fits far better, with {place}. "
+    names = _titles(posterior, searched.near_start)
+    return [f"{note}To search a whole range, give {names} both bounds or a prior."]
+
+
+def _titles(posterior: Posterior, names: Collection[str]) -> str:
+    return ", ".join(prior.title for prior in posterior.problem.priors if prior.name in names)
 
 
 def _edges(posterior: Posterior) -> list[str]:
@@ -143,9 +175,11 @@ def _pivot(posterior: Posterior) -> list[str]:
 
 def _walls(posterior: Posterior) -> list[str]:
     problem = posterior.problem
-    if not problem.walls(problem.data).any():
+    if not (walls := problem.walls(problem.data)).any():
         return []
-    return [f"Limits with no error bar were given a width of {problem.floors.wall:.2g} in y."]
+    ends = np.quantile(problem.floors.walls(problem.data)[walls], [0, 1])
+    widths = " to ".join(dict.fromkeys(f"{each:.2g}" for each in ends))
+    return [f"Limits with no error bar were given a width of {widths} in y."]
 
 
 def _exact(posterior: Posterior) -> list[str]:

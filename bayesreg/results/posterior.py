@@ -43,4 +43,4 @@ class Posterior(Draws):
         for prior in self.problem.quoted:
             for at in np.ndindex(prior.shape):
                 labels = [str(axis[i]) for axis, i in zip(prior.coords.values(), at, strict=True)]
-                yield prior.name + (f"[{', '.join(labels)}]" if at else ""), prior, at
+                yield prior.title + (f"[{', '.join(labels)}]" if at else ""), prior, at

@@ -16,6 +16,10 @@ _STEEP = 1e2
 _ROUNDS = 8
 
 
+class NoFiniteStartError(ValueError):
+    """The density or its gradient is not finite at any starting point."""
+
+
 class Mode(NamedTuple):
     frame: Frame
     height: float
@@ -35,10 +39,7 @@ def find_modes(
         if mode := _climb(density, start, modes):
             modes.append(mode)
     if not modes:
-        raise ValueError(
-            "The posterior density is 0 at every starting point. Check that the priors allow "
-            "values that fit the data, in the data's units."
-        )
+        raise NoFiniteStartError("The density or its gradient is not finite at any starting point.")
     return sorted(modes, key=lambda mode: -mode.log_mass)
 
 

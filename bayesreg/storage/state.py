@@ -33,7 +33,11 @@ def state_of(problem: Problem) -> dict[str, Any]:
         "floors": _lists(asdict(problem.floors)),
         "constants": _lists(problem.constants),
         "defaults": {
-            prior.name: {"family": prior.family, "arguments": _lists(prior.arguments)}
+            prior.name: {
+                "family": prior.family,
+                "arguments": _lists(prior.arguments),
+                "is_stretched": bool(prior.stretch),
+            }
             for prior in problem.priors
             if isinstance(prior, Default)
         },
@@ -44,7 +48,12 @@ def restore(specification: Specification, data: Data, state: Mapping[str, Any]) 
     sizes = [Size(*map(tuple, size)) for size in state["sizes"]]
     problem = Problem.of(specification, data, sizes, state["components"])
     priors = [
-        replace(prior, family=own["family"], arguments=_arrays(own["arguments"]))
+        replace(
+            prior,
+            family=own["family"],
+            arguments=_arrays(own["arguments"]),
+            stretch=prior.stretch if own.get("is_stretched", not prior.is_settable) else None,
+        )
         if isinstance(prior, Default) and (own := state["defaults"].get(prior.name))
         else prior
         for prior in problem.priors

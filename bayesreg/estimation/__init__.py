@@ -1,0 +1,1 @@
+"""Point estimates, which start the sampler and scale its default priors."""

@@ -1,0 +1,1 @@
+"""Turn a user's NumPy function into steps that NumPy and PyTensor can repeat and differentiate."""
