@@ -24,7 +24,10 @@ from pytensor.tensor.elemwise import Elemwise
 
 from bayesreg import vector_math
 from bayesreg.algebra import Array, either
+from bayesreg.cache_entries import protect_cache
 from bayesreg.vector_math import erfcx, exp, kernel
+
+protect_cache()
 
 LEAST_INDEPENDENT = 1e-14
 """The floor under 1 - rho²."""

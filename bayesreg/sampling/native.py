@@ -24,8 +24,11 @@ from pytensor.graph import Variable
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.scalar import get_scalar_type
 
+from bayesreg.cache_entries import protect_cache
 from bayesreg.graphs import fingerprint
 from bayesreg.sampling.graph import Split, rebuild
+
+protect_cache()
 
 _DOUBLES = types.CPointer(types.float64)
 _LOGP = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.voidptr)
