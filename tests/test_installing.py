@@ -47,6 +47,22 @@ def test_the_main_job_runs(installer, source, wheel, tmp_path):
         else [UV, "pip", "install", "-p", python]
     )
     run(*pip, "--quiet", wheel if source == "wheel" else f"git+{ROOT.as_uri()}", cwd=tmp_path)
-    run(python, "-c", PROGRAM, cwd=tmp_path)
-    run(python.with_name("bayesreg"), "fit", HOGG, "--x=x", "--y=y", "--y-err=y_err", cwd=tmp_path)
-    assert (tmp_path / "hogg2010-fit" / "report.html").exists()
+    check_the_main_job(python, tmp_path)
+
+
+def test_the_lowest_allowed_versions_work(wheel, tmp_path):
+    run(UV, "venv", "--python", sys.executable, "env", cwd=tmp_path)
+    python = tmp_path / "env" / "bin" / "python"
+    # A wheel's dependencies are not direct ones to uv, so they come from the project's file.
+    lowest = "--resolution", "lowest-direct", "-r", ROOT / "pyproject.toml"
+    run(UV, "pip", "install", "--quiet", "-p", python, *lowest, wheel, cwd=tmp_path)
+    check_the_main_job(python, tmp_path)
+
+
+def check_the_main_job(python, folder):
+    command = python.with_name("bayesreg")
+    run(python, "-c", PROGRAM, cwd=folder)
+    run(command, "fit", "--help", cwd=folder)
+    run(command, "fit", HOGG, "--x=x", "--y=y", "--y-err=y_err", cwd=folder)
+    assert (folder / "hogg2010-fit" / "report.html").exists()
+    run(command, "predict", "hogg2010-fit", "--x=100", cwd=folder)
