@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from io import StringIO
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -14,6 +15,7 @@ from typer.testing import CliRunner
 import bayesreg as br
 from bayesreg.cli.app import app
 from bayesreg.sampling import run
+from tests.disk import full_disk
 from tests.simulation import HOGG, ROOT, assert_same_posterior, draws
 from tests.surveys import survey
 
@@ -65,6 +67,67 @@ def test_results_are_never_replaced_unasked(tmp_path):
     assert kept.read_text() == HOGG.read_text()
     assert fit(HOGG, *COLUMNS, "--out", kept.parent, "--overwrite").exit_code == 0
     assert "residual" in kept.read_text()
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@pytest.mark.parametrize("name", ["summary.csv", "fit.nc", "corner.pdf", "true_values.csv"])
+def test_a_users_file_in_the_way_is_refused_before_the_fit(tmp_path, monkeypatch, name):
+    monkeypatch.delattr(br.Regression, "fit")
+    (tmp_path / name).write_text("a year's work")
+    result = fit(HOGG, *COLUMNS, "--out", ".", "--overwrite", "--true-values")
+    assert result.exit_code == 1
+    assert f"{name} is in the way" in result.stderr
+    assert contents(tmp_path) == {name: b"a year's work"}
+
+
+@pytest.mark.parametrize("has_record", [True, False], ids=["recorded", "from 0.2.0"])
+def test_overwrite_removes_an_earlier_runs_files_and_no_others(has_record):
+    assert fit(HOGG, *COLUMNS, "--out", "a", "--true-values").exit_code == 0
+    if not has_record:
+        Path("a/bayesreg-files.txt").unlink()
+    shutil.copy(HOGG, "a/partial.png")
+    before = contents("a")
+    assert fit(HOGG, *COLUMNS, "--out", "a", "--overwrite", "--no-scatter").exit_code == 0
+    after = contents("a")
+    assert set(before) - set(after) == {"true_values.csv"}
+    assert [name for name in after if after[name] == before.get(name)] == ["partial.png"]
+
+
+def test_a_failed_write_leaves_the_earlier_results(monkeypatch):
+    again = HOGG, *COLUMNS, "--out", "a", "--overwrite", "--no-scatter"
+    assert fit(HOGG, *COLUMNS, "--out", "a", "--true-values").exit_code == 0
+    before = contents("a")
+    with full_disk(100_000):
+        result = fit(*again)
+    assert (result.exit_code, contents("a")) == (1, before)
+    assert "a: File too large" in result.stderr
+
+    rename, failures = Path.replace, [PermissionError("in use")]
+
+    def fail_once(path, target):
+        if target.name == "report.html" and failures:
+            raise failures.pop()
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "replace", fail_once)
+    assert "in use" in fit(*again).stderr
+    assert contents("a") == before
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp437"])
+def test_a_console_that_lacks_symbols_gets_them_spelled(encoding):
+    pd.read_csv(HOGG).rename(columns={"x": "λ", "y": "光"}).to_csv("t.csv", index=False)
+    console = CliRunner(charset=encoding)
+    arguments = "fit t.csv --x λ --y 光 --y-err y_err --seed 1 --out a"
+    result = console.invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == 0
+    assert "lambda" in result.stdout
+    assert "\\u5149" in result.stdout
+    for arguments in ("predict a --x 100", "compare a a/fit.nc --method waic", "fit --help"):
+        assert console.invoke(app, arguments, catch_exceptions=False).exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import gc
 import pickle
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ import xarray as xr
 import bayesreg as br
 from bayesreg.graphs import interpreted
 from bayesreg.storage import settings
+from tests.disk import full_disk
 from tests.simulation import ROOT, simulate
 
 FIXTURES = ROOT / "tests" / "saved"
@@ -166,18 +168,16 @@ def test_files_that_are_not_whole_fits_are_refused(tmp_path, robust):
         br.load(tmp_path / "newer.nc")
 
 
-def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch, robust, plain):
+@pytest.mark.parametrize("room", [0, 3_000, 150_000])
+def test_a_failed_save_leaves_the_old_file_whole_and_the_fit_alive(tmp_path, robust, plain, room):
     robust.save(path := tmp_path / "fit.nc")
     before = path.read_bytes()
-
-    def fill_the_disk(tree, target, **options):
-        target.write_bytes(b"half")
-        raise OSError("No space left on device")
-
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fill_the_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match=r"write .*fit\.nc: File too large"), full_disk(room):
         plain.save(path)
+    gc.collect()
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+    plain.save(path)
+    assert br.load(path).latex() == plain.latex()
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.nc")), ids=lambda path: path.stem)

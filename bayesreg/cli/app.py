@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import bayesreg as br
+from bayesreg.cli.console import spell_out_symbols
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -41,6 +42,7 @@ _MODEL = "A Python file that defines `regression`. It is run."
 @app.callback()
 def main() -> None:
     """Bayesian regression for data with error bars in x and y, limits and outliers."""
+    spell_out_symbols()
 
 
 @contextmanager
@@ -135,7 +137,7 @@ def fit(
     json: Json = False,
 ) -> None:
     """Fit a table, print the summary, and write the fit, figures, tables and a report."""
-    from bayesreg.cli import arguments, folder
+    from bayesreg.cli import arguments, folder, ownership
 
     with _reporting():
         data = br.read(
@@ -148,7 +150,8 @@ def fit(
             drop_missing=drop_missing, sheet=sheet, decimal=decimal,
             constants=arguments.constants(constant),
         )  # fmt: skip
-        place = folder.choose(table, out, overwrite)
+        files = ownership.results(true_values=true_values, partial=len(data.x_names) > 1)
+        place = folder.choose(table, out, overwrite, files)
         from bayesreg.cli import models, printing
 
         regression = models.regression(

@@ -1,5 +1,6 @@
 """The folder of results."""
 
+import os
 import re
 from io import BytesIO
 from itertools import count
@@ -8,33 +9,42 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bayesreg.cli import ownership
 from bayesreg.storage import IN_A_FOLDER as FIT
+from bayesreg.storage.writing import replacing
 
 if TYPE_CHECKING:
     from bayesreg.fit import Fit
 
-_FIGURES = "fit", "corner", "residuals", "partial"
-_FILES = [FIT, "summary.csv", "summary.tex", "rows.csv", "true_values.csv", "report.html"]
-_FILES += [f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")]
 
-
-def choose(table: Path, out: Path | None, overwrite: bool) -> Path:
-    """Where to write, settled before the fit so that a refusal costs no wait."""
+def choose(table: Path, out: Path | None, overwrite: bool, files: list[str]) -> Path:
+    """Where to write `files`, settled before the fit so that a refusal costs no wait."""
     if out is None:
         names = (Path(f"{table.stem}-fit" + f"-{n}" * (n > 1)) for n in count(1))
         return next(name for name in names if not name.exists())
     if blocked := [each for each in (out, *out.parents) if each.exists() and not each.is_dir()]:
         raise ValueError(f"--out must be a folder, but {blocked[0]} is a file.")
-    if any((out / name).exists() and (out / name).samefile(table) for name in _FILES):
+    touched = (out / name for name in (*files, *ownership.earlier(out)))
+    if any(path.exists() and path.samefile(table) for path in touched):
         raise ValueError(f"The results would replace the table {table}. Choose another --out.")
-    _check_free(out, overwrite)
+    _replaceable(out, overwrite, files)
     return out
 
 
-def _check_free(folder: Path, overwrite: bool) -> None:
-    for path in (folder / name for name in _FILES):
-        if path.exists() and not overwrite:
-            raise ValueError(f"{path} exists. Choose another --out, or pass --overwrite.")
+def _replaceable(folder: Path, overwrite: bool, files: list[str]) -> list[str]:
+    """An earlier run's files, if `files` may be written in their place."""
+    earlier = ownership.earlier(folder)
+    for name in files:
+        if name not in earlier and os.path.lexists(folder / name):
+            raise ValueError(
+                f"{folder / name} is in the way, and no earlier run recorded it as its own. "
+                "Move it, or choose another --out."
+            )
+    if earlier and not overwrite:
+        raise ValueError(
+            f"{folder / earlier[0]} exists. Choose another --out, or pass --overwrite."
+        )
+    return earlier
 
 
 def to_csv(table: pd.DataFrame) -> str:
@@ -66,10 +76,7 @@ def write(
     matplotlib.use("agg")
     from bayesreg.cli.report import report
     from bayesreg.results import latex
-    from bayesreg.storage.file import replacing
 
-    _check_free(folder, overwrite)  # Another run may have filled it meanwhile.
-    folder.mkdir(parents=True, exist_ok=True)
     data, summary = fit.data, fit.summary()
     measured = {"y": data.y, "upper": data.upper.astype(int), "lower": data.lower.astype(int)}
     for name in ("x_upper", "x_lower"):
@@ -106,13 +113,16 @@ def write(
     )
 
     contents = {name: text.encode() for name, text in texts.items()} | images
-    fit.save(folder / FIT)
-    for name in _FILES[1:]:
-        if name in contents:
-            with replacing(folder / name) as temporary:
-                temporary.write_bytes(contents[name])
-        else:  # An earlier fit's figure must not pass for this one's.
-            (folder / name).unlink(missing_ok=True)
+    # Another run may have filled the folder meanwhile.
+    earlier = _replaceable(folder, overwrite, [FIT, *contents])
+    contents[ownership.RECORD] = "".join(f"{name}\n" for name in (FIT, *contents)).encode()
+    # An earlier fit's figure that this one lacks is removed, or it would pass for this one's.
+    names = [FIT, *contents, *(name for name in earlier if name not in (FIT, *contents))]
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(*(folder / name for name in names)) as temporaries:
+        fit.save(temporaries[0])
+        for temporary, content in zip(temporaries[1:], contents.values(), strict=False):
+            temporary.write_bytes(content)
     return [folder / name for name in (FIT, *contents)]
 
 

@@ -1,14 +1,12 @@
 """Write and read the one netCDF file."""
 
 import json
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Self
-from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -21,6 +19,7 @@ from bayesreg.results.tree import to_tree
 from bayesreg.storage import groups
 from bayesreg.storage.settings import encode
 from bayesreg.storage.state import state_of
+from bayesreg.storage.writing import replacing
 
 FORMAT = 2
 """Format 1 is format 2 without the columns and settings that it could not hold."""
@@ -73,8 +72,12 @@ class Saved:
             for name, part in parts.items()
             if name != "/"
         }
-        with replacing(path) as temporary:
-            xr.DataTree.from_dict(parts).to_netcdf(temporary, engine="h5netcdf", encoding=checksums)
+        # Built in memory, since HDF5 crashes the process on closing a file whose write failed.
+        memory = BytesIO()
+        xr.DataTree.from_dict(parts).to_netcdf(memory, engine="h5netcdf", encoding=checksums)
+        with replacing(path) as (temporary,):
+            # Not `getbuffer`: Python 3.12.1 crashes on collecting such a view from a traceback.
+            temporary.write_bytes(memory.getvalue())
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -108,19 +111,3 @@ class Saved:
 
 def _with_storable_labels(group: xr.Dataset) -> xr.Dataset:
     return group.assign_coords({name: groups.storable(each) for name, each in group.coords.items()})
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only once it is whole and on disk."""
-    path = path.expanduser().resolve()
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {path.parent} to save {path.name} in.")
-    temporary = path.with_name(f".{uuid4().hex}.part")
-    try:
-        yield temporary
-        with temporary.open("r+b") as file:
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
