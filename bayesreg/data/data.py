@@ -1,7 +1,7 @@
 """The `Data` container."""
 
 from collections.abc import Mapping, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -21,8 +21,6 @@ from bayesreg.data.words import in_words
 MOST_ROWS, MOST_PREDICTORS = 10_000_000, 1000
 # Each side of an error keeps a trace of width.
 _LOPSIDED = 1 - 1e-6
-OPTIONAL = {"optional": True}
-"""Marks a field that adds nothing to a digest while it has its default."""
 BY_ROW = (
     "y_err", "y_err_low", "y_err_high", "upper", "lower", "selected_above", "selected_below",
     "weights", "group",
@@ -104,17 +102,17 @@ class Data:
     units: dict[str, str]
     constants: Mapping[str, float]
     index: pd.Index
-    y_err_low: Any = field(default=None, metadata=OPTIONAL)
-    y_err_high: Any = field(default=None, metadata=OPTIONAL)
-    x_err_low: Any = field(default=None, metadata=OPTIONAL)
-    x_err_high: Any = field(default=None, metadata=OPTIONAL)
-    x_upper: Any = field(default=None, metadata=OPTIONAL)
-    x_lower: Any = field(default=None, metadata=OPTIONAL)
-    y_cov: Any = field(default=None, metadata=OPTIONAL)
-    selected_above: Any = field(default=None, metadata=OPTIONAL)
-    selected_below: Any = field(default=None, metadata=OPTIONAL)
-    weights: Any = field(default=None, metadata=OPTIONAL)
-    group: Any = field(default=None, metadata=OPTIONAL)
+    y_err_low: Any = None
+    y_err_high: Any = None
+    x_err_low: Any = None
+    x_err_high: Any = None
+    x_upper: Any = None
+    x_lower: Any = None
+    y_cov: Any = None
+    selected_above: Any = None
+    selected_below: Any = None
+    weights: Any = None
+    group: Any = None
 
     def __init__(
         self,

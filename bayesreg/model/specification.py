@@ -7,7 +7,6 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from bayesreg.data.data import OPTIONAL
 from bayesreg.means.line import Line
 from bayesreg.means.mean import Mean, check_count
 from bayesreg.model.combinations import refuse_conflicts
@@ -24,7 +23,7 @@ class Specification:
     mean: Mean = field(default_factory=Line)
     _: KW_ONLY
     scatter: bool | Literal["log"] = True
-    tails: Tails = field(default="normal", metadata=OPTIONAL)
+    tails: Tails = "normal"
     outliers: bool = False
     true_x: TrueX = "population"
     components: int | None = None

@@ -1,93 +1,30 @@
 """A folder of finished fits, from which an interrupted run resumes."""
 
 import json
+import warnings
 from collections.abc import Mapping
-from dataclasses import Field, fields, is_dataclass
-from functools import partial
-from hashlib import sha256
+from importlib.metadata import version
 from pathlib import Path
 from secrets import randbits
-from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
-import pandas as pd
-from pytensor.tensor import TensorVariable
 
-from bayesreg.data.data import OPTIONAL
+from bayesreg.data.data import Data
 from bayesreg.fit import Fit
-from bayesreg.graphs import fingerprint
 from bayesreg.loading import load
-from bayesreg.storage.file import replacing
 from bayesreg.storage.settings import own_functions
-
-_DEEPEST = 15
-
-
-def digest(value: Any) -> str:
-    """The same in every process for the same settings, data, and functions' code and constants."""
-    return sha256(repr(_plain(value, ())).encode()).hexdigest()[:32]
+from bayesreg.storage.writing import replacing
+from bayesreg.validation.identity import Values, agree, digest, mean_values, prior_values
 
 
-def _plain(value: Any, within: tuple[int, ...]) -> Any:
-    if id(value) in within:
-        return None
-    plain = partial(_plain, within=(*within, id(value)))
-    match value:
-        case str() | bytes() | int() | float() | np.generic() | None:
-            return value.item() if isinstance(value, np.generic) else value
-        case pd.DataFrame() | pd.Series() | pd.Index():
-            return plain(
-                [
-                    list(map(str, getattr(value, "columns", []))),
-                    pd.util.hash_pandas_object(value).to_numpy(),
-                ]
-            )
-        case np.ndarray() if value.dtype != object:
-            return value.shape, sha256(value.tobytes()).hexdigest()
-        case TensorVariable():
-            return fingerprint([], [value])
-        case Mapping():
-            return [(str(name), plain(each)) for name, each in value.items()]
-        case list() | tuple() | np.ndarray():
-            return list(map(plain, value))
-        case CodeType():
-            return plain([value.co_code, value.co_names, value.co_consts])
-        case FunctionType():
-            cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            # A library's own functions are not followed.
-            named = [value.__globals__.get(name) for name in _names(value.__code__)]
-            named = [
-                each
-                for each in named
-                if not isinstance(each, FunctionType) or each.__module__ == value.__module__
-            ]
-            return plain([value.__code__, value.__defaults__, value.__kwdefaults__, cells, named])
-        case MethodType():
-            return plain([value.__func__, value.__self__])
-        case partial():
-            return plain([value.func, value.args, value.keywords])
-        case ModuleType() | type() | np.ufunc():
-            return value.__name__
-    if is_dataclass(value):
-        unused = [f.name for f in fields(value) if f.metadata == OPTIONAL and _is_default(value, f)]
-        used = {f.name: getattr(value, f.name) for f in fields(value) if f.name not in unused}
-        return type(value).__name__, plain(used)
-    state = getattr(value, "__dict__", None)
-    if state and len(within) < _DEEPEST:
-        return type(value).__name__, plain([state, vars(type(value)).get("__call__")])
-    return type(value).__name__, "" if " at 0x" in repr(value) else repr(value)
+class Result(NamedTuple):
+    """A data set's row of the table, and what shows later that the model is still the same."""
 
-
-def _is_default(value: Any, field: Field[Any]) -> bool:
-    own = getattr(value, field.name)
-    return isinstance(own, str | None) and own == field.default
-
-
-def _names(code: CodeType) -> list[str]:
-    """Those that it, and the functions inside it, look up."""
-    inner = [name for each in code.co_consts if isinstance(each, CodeType) for name in _names(each)]
-    return [*code.co_names, *inner]
+    row: dict[str, Any]
+    draws: Mapping[str, Any]
+    mean_values: Values
 
 
 class Ledger:
@@ -96,34 +33,79 @@ class Ledger:
     def __init__(self, folder: Path, settings: list[Any], seed: int | None) -> None:
         self._folder, self._regression = folder.expanduser(), settings[0]
         self._folder.mkdir(parents=True, exist_ok=True)
+        priors = [each.ravel() for each in prior_values(self._regression)]
+        now = {"version": version("bayesreg"), "settings": digest(settings)}
         path = self._folder / "run.json"
-        if not path.exists():
-            self._write(
-                path,
-                {"settings": digest(settings), "seed": randbits(32) if seed is None else int(seed)},
-            )
-        run = json.loads(path.read_text())
-        if run.get("settings") != digest(settings) or seed not in (None, run["seed"]):
-            raise ValueError(
-                f"{folder} holds a run with other settings or another seed. Choose a new folder."
-            )
-        self.seed: int = run["seed"]
+        run = _read_run(path) if path.exists() else {}
+        self.seed = int(run.get("seed", randbits(32) if seed is None else seed))
+        if seed not in (None, self.seed):
+            raise self.refusal(f"its seed is {self.seed}")
+        if run.get("version") == now["version"]:
+            if run["settings"] != now["settings"]:
+                raise self.refusal("the estimator or the keywords differ")
+            if not agree([np.array(each, float) for each in run["priors"]], priors):
+                raise self.refusal("a prior has changed")
+        else:
+            if run:
+                warnings.warn(
+                    f"{folder} was written by another version of bayesreg, whose models may "
+                    "differ. Its data sets are fitted again, with the same seed.",
+                    stacklevel=3,
+                )
+            run = now | {"seed": self.seed, "priors": [each.tolist() for each in priors]}
+            with replacing(path) as (temporary,):
+                temporary.write_text(json.dumps(run))
+        # In each key, so that no other run's results are found even if run.json is removed.
+        self._run = digest([run[name] for name in ("version", "settings", "seed", "priors")])
 
-    def recall(self, key: str, with_fit: bool) -> dict[str, Any] | None:
-        path, saved = self._folder / f"{key}.json", self._folder / f"{key}.nc"
-        if not path.exists() or (with_fit and not saved.exists()):
+    def refusal(self, reason: str) -> ValueError:
+        return ValueError(
+            f"{self._folder} holds a run with other settings: {reason}. Choose a new folder."
+        )
+
+    def recall(self, name: Any, data: Data, with_fit: bool) -> Result | None:
+        """None if a file is missing or damaged, or a function of the mean could not be tried."""
+        row_path, probes_path, fit_path = self._paths(name, data)
+        try:
+            row = json.loads(row_path.read_text())
+            with probes_path.open("rb") as file, np.load(file) as probes:
+                names, *arrays = probes.values()
+        except (OSError, ValueError, EOFError, BadZipFile):
             return None
-        row = json.loads(path.read_text())
+        draws, values = dict(zip(names.tolist(), arrays, strict=False)), arrays[len(names) :]
+        if any(each.ndim == 0 and np.isnan(each) for each in values):
+            return None
+        if not agree(values, mean_values(self._regression, data, draws)):
+            raise self.refusal(f"a function of the mean now gives other values for {name!r}")
         if with_fit:
+            if not fit_path.exists():
+                return None
             functions, priors = own_functions(self._regression.mean), self._regression.priors
-            row["fit"] = load(saved, functions=functions, priors=priors)
-        return row
+            try:
+                row["fit"] = load(fit_path, functions=functions, priors=priors)
+            except ValueError:
+                return None
+        return Result(row, draws, values)
 
-    def keep(self, key: str, row: Mapping[str, Any]) -> None:
-        if isinstance(row.get("fit"), Fit):
-            row["fit"].save(self._folder / f"{key}.nc")
-        self._write(self._folder / f"{key}.json", {k: v for k, v in row.items() if k != "fit"})
+    def keep(self, name: Any, data: Data, result: Result) -> None:
+        row, draws, values = result
+        with replacing(*self._paths(name, data)) as (row_path, probes_path, fit_path):
+            row_path.write_text(json.dumps({k: v for k, v in row.items() if k != "fit"}))
+            with probes_path.open("wb") as file:
+                np.savez(file, np.array(list(draws), str), *draws.values(), *values)
+            if isinstance(row.get("fit"), Fit):
+                row["fit"].save(fit_path)
 
-    def _write(self, path: Path, content: Mapping[str, Any]) -> None:
-        with replacing(path) as temporary:
-            temporary.write_text(json.dumps(content))
+    def _paths(self, name: Any, data: Data) -> list[Path]:
+        key = digest([self._run, name, data])
+        return [self._folder / f"{key}.{suffix}" for suffix in ("json", "npz", "nc")]
+
+
+def _read_run(path: Path) -> dict[str, Any]:
+    try:
+        run = json.loads(path.read_text())
+    except ValueError:
+        run = None
+    if not (isinstance(run, dict) and {"settings", "seed"} <= set(run)):
+        raise ValueError(f"{path} is damaged, or not from fit_many. Choose a new folder.")
+    return run

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from inspect import signature
@@ -17,7 +18,8 @@ from bayesreg.data.data import Data
 from bayesreg.data.reading import read, wanted_by
 from bayesreg.data.tables import open_table
 from bayesreg.fit import Fit
-from bayesreg.validation.ledger import Ledger, digest
+from bayesreg.validation.identity import PROBED_DRAWS, agree, digest, mean_values
+from bayesreg.validation.ledger import Ledger, Result
 from bayesreg.validation.workers import fit_quietly, run
 
 type Derived = Mapping[str, Callable[[Mapping[str, Any]], Any]]
@@ -65,21 +67,22 @@ def fit_many(
     sets, derived = _data_sets(data, by, reading), dict(derived or {})
     ledger = Ledger(Path(out), [regression, derived, reading, options], seed) if out else None
     seed = ledger.seed if ledger else randbits(32) if seed is None else seed
-    keys = {name: digest([name, each]) for name, each in sets.items()} if ledger else {}
-    rows = {name: row for name in keys if ledger and (row := ledger.recall(keys[name], keep_fits))}
+    # A data set's seed follows from its name, so that it does not depend on the others.
+    seeds = {name: int(digest([seed, str(name)])[:8], 16) for name in sets}
+    fit_one = partial(_fit_one, regression, reading, options, derived, keep_fits, bool(ledger))
+    jobs = {name: partial(fit_one, sets[name], seeds[name]) for name in sets}
+    readable = _readable(sets, reading) if ledger else {}
+    rows = _resume(ledger, readable, derived, keep_fits) if ledger else {}
+    if rows and not _is_unchanged(regression, jobs, rows):
+        rows = {}
 
     left = [name for name in sets if name not in rows]
-    # A data set's seed follows from its name, so that it does not depend on the others.
-    seeds = [int(digest([seed, str(name)])[:8], 16) for name in left]
-    jobs = [
-        partial(_fit_one, regression, sets[name], reading, own, options, derived, keep_fits)
-        for name, own in zip(left, seeds, strict=True)
-    ]
-    for i, outcome in run(jobs, workers, progress, "Fitting"):
-        row = (outcome.value or {"converged": False}) | {"seed": seeds[i]}
-        rows[left[i]] = row | {"warning": outcome.warning, "error": outcome.error}
-        if ledger and not outcome.error:
-            ledger.keep(keys[left[i]], rows[left[i]])
+    for i, outcome in run([jobs[name] for name in left], workers, progress, "Fitting"):
+        name, result = left[i], outcome.value
+        rows[name] = row = result.row if result else {"converged": False}
+        row |= {"seed": seeds[name], "warning": outcome.warning, "error": outcome.error}
+        if ledger and result and name in readable:
+            ledger.keep(name, readable[name], result)
 
     table = pd.DataFrame(
         [rows[name] for name in sets], pd.Index(list(sets), tupleize_cols=False, name=by)
@@ -108,15 +111,67 @@ def _data_sets(data: Any, by: str | None, reading: Mapping[str, Any]) -> dict[Ha
     return {name: replace(table, frame=frame) for name, frame in groups}
 
 
+def _readable(sets: Mapping[Hashable, Any], reading: Mapping[str, Any]) -> dict[Hashable, Data]:
+    """Each as `Data`, which holds a `y_cov` file's numbers too. Its fit reports any fault."""
+    found = {}
+    for name, data in sets.items():
+        with warnings.catch_warnings(action="ignore"), suppress(Exception):
+            found[name] = read(data, **reading) if reading else data
+    return found
+
+
+def _resume(
+    ledger: Ledger, sets: Mapping[Hashable, Data], derived: Derived, keep_fits: bool
+) -> dict[Hashable, dict[str, Any]]:
+    """The rows that are kept, with their derived quantities worked out again from the draws."""
+    rows = {}
+    for name, data in sets.items():
+        if not (kept := ledger.recall(name, data, keep_fits)):
+            continue
+        for quantity, function in derived.items():
+            again = partial(_derive, quantity, function, kept.draws)
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    now = again()
+                    # One that draws random numbers differs at every call, without having changed.
+                    has_changed = not _matches(now, kept.row) and _matches(now, again())
+            except Exception as error:
+                raise ledger.refusal(f"derived[{quantity!r}] now fails ({error})") from error
+            if has_changed:
+                raise ledger.refusal(f"derived[{quantity!r}] now gives other values")
+            kept.row.update(now)
+        rows[name] = kept.row
+    return rows
+
+
+def _is_unchanged(
+    estimator: Any, jobs: Mapping[Hashable, Any], rows: Mapping[Hashable, Mapping[str, Any]]
+) -> bool:
+    """What an estimator of the user's own computes is seen only by fitting a data set again."""
+    if type(estimator).__module__.startswith("bayesreg."):
+        return True
+    name = next(iter(rows))
+    ((_, outcome),) = run([jobs[name]], 1, False, "Checking")
+    return not outcome.error and _matches(outcome.value.row, rows[name])
+
+
+def _matches(row: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    columns = [name for name in row if name not in _OWN]
+    return set(columns) <= set(other) and agree(
+        [np.array(row[name]) for name in columns], [np.array(other[name]) for name in columns]
+    )
+
+
 def _fit_one(
     regression: Any,
-    data: Any,
     reading: Mapping[str, Any],
-    seed: int,
     options: Mapping[str, Any],
     derived: Derived,
     keep_fit: bool,
-) -> dict[str, Any]:
+    is_resumable: bool,
+    data: Any,
+    seed: int,
+) -> Result:
     data = read(data, **reading) if reading else data
     fit = fit_quietly(regression, data, seed, **options)
     summary = fit.summary()
@@ -142,25 +197,38 @@ def _fit_one(
             noise = np.random.default_rng(seed).multivariate_normal(0 * value, correlation, _DRAWS)
             flat = (value + error * noise).T
         draws = fit.by_name(flat) if len(value) else {}
-    for name, function in derived.items():
-        if name in (*numbers, *_OWN):
-            raise ValueError(f"The derived quantity {name!r} needs a name of its own.")
-        if np.ndim(values := function(draws)) != 1:
-            raise ValueError(f"The derived quantity {name!r} must give one number a draw.")
-        spread = (
-            [*np.quantile(values, [0.16, 0.84]), np.std(values)]
-            if len(values) > 1
-            else [np.nan] * 3
-        )
-        numbers[name] = [np.median(values), *spread]
     if clashes := set(numbers) & set(_OWN):
         raise ValueError(
             f"The table has its own column {clashes.pop()!r}. Give the mean a prefix=."
         )
-    row: dict[str, Any] = {
-        name + suffix: float(number)
-        for name, own in numbers.items()
-        for suffix, number in zip(("", "_lower", "_upper", "_sd"), own, strict=True)
-    }
+    row: dict[str, Any] = {}
+    for name, own in numbers.items():
+        row |= _columns(name, own)
+    for name, function in derived.items():
+        if name in (*numbers, *_OWN):
+            raise ValueError(f"The derived quantity {name!r} needs a name of its own.")
+        row |= _derive(name, function, draws)
     row |= {"rows": len(fit.data), "converged": getattr(fit, "converged", True)}
-    return row | ({"fit": fit} if keep_fit else {})
+    row |= {"fit": fit} if keep_fit else {}
+    if not is_resumable:
+        return Result(row, {}, [])
+    if not derived:
+        draws = {name: each[..., :PROBED_DRAWS].copy() for name, each in draws.items()}
+    # Here, since a worker may have imported another version of a module than its caller has.
+    return Result(row, draws, mean_values(regression, data, draws))
+
+
+def _derive(name: str, function: Callable[..., Any], draws: Mapping[str, Any]) -> dict[str, float]:
+    # Copies, so that a function that works in place leaves the kept draws as they were.
+    values = function({parameter: np.array(each) for parameter, each in draws.items()})
+    if np.ndim(values) != 1:
+        raise ValueError(f"The derived quantity {name!r} must give one number a draw.")
+    spread = (
+        [*np.quantile(values, [0.16, 0.84]), np.std(values)] if len(values) > 1 else [np.nan] * 3
+    )
+    return _columns(name, [np.median(values), *spread])
+
+
+def _columns(name: str, numbers: list[Any]) -> dict[str, float]:
+    suffixes = "", "_lower", "_upper", "_sd"
+    return {name + suffix: float(each) for suffix, each in zip(suffixes, numbers, strict=True)}

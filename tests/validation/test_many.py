@@ -8,7 +8,6 @@ import pytest
 from distributed import Client, LocalCluster
 
 import bayesreg as br
-from bayesreg.validation.ledger import digest
 from tests.simulation import simulate
 
 SETS = {f"object {i}": br.Data(**simulate(30, seed=i)) for i in range(12)}
@@ -106,30 +105,6 @@ def test_a_cluster_gives_the_serial_table_though_a_worker_is_killed(tmp_path):
     pd.testing.assert_frame_equal(table, serial, check_exact=True)
     expected = br.cross_validate(br.Regression(), SETS["object 0"], seed=1, workers=1)
     pd.testing.assert_frame_equal(validated.table, expected.table, check_exact=True)
-
-
-def test_a_change_inside_a_function_or_its_object_changes_the_digest():
-    source = """
-class Scaled:
-    def __init__(self):
-        self.factor = FACTOR
-    def __call__(self, p):
-        return self.factor * p["slope"]
-functions = [Scaled(), Scaled().__call__, lambda p: sum(FACTOR * p[n] for n in ["slope"])]
-"""
-    found = []
-    for factor in (1, 1, 100):
-        exec(source, names := {"FACTOR": factor})
-        found.append(list(map(digest, names["functions"])))
-    assert found[0] == found[1]
-    assert not set(found[0]) & set(found[2])
-
-
-def test_folders_of_earlier_versions_keep_their_digests():
-    assert digest([br.Regression(), {}, {}, {}]) == "16c4182b84994b86df5f3d1c29d4bd8a"
-    data = br.Data([1, 2, 3], [2, 4, 7], y_err=0.5)
-    assert digest(["a", data]) == "f589db529013d176ab5006498a8ad28c"
-    assert digest(["a", br.Data(**data.keywords(), weights=2)]) != digest(["a", data])
 
 
 def test_data_that_arrive_at_odd_addresses_are_fitted():
