@@ -53,7 +53,8 @@ class Regression(Specification):
     @double_precision
     def model(self, data: Data) -> pm.Model:
         """The PyMC model of `data`, to sample or extend as any other."""
-        return assemble(Problem.of(self, data))
+        with one_thread():
+            return assemble(Problem.of(self, data))
 
     def fit(
         self,

@@ -1,16 +1,19 @@
 """Fit awkward but valid data sets with the defaults. Prints a Markdown table, and each failure.
 
-    python -m benchmarks.stress [--each 56] [--kinds "3 rows"]
+    python -m benchmarks.stress [--each 64] [--kinds "3 rows" sines]
 
-A fit is wrong if it gives no warning, yet has under 1 in 2,000 of its draws beyond the true slope.
+A line is wrong if it gives no warning, yet has under 1 in 2,000 of its draws beyond the true slope.
+A curve is wrong if any true parameter lies half a standard deviation beyond all its draws.
 """
 
 import argparse
 import warnings
 
+import joblib
 import numpy as np
 
 import bayesreg as br
+from benchmarks.curves import CURVES, awkward_curve
 from tests.simulation import INTERCEPT, POPULATIONS, SCATTER, SLOPE
 
 KINDS = (
@@ -27,7 +30,7 @@ KINDS = (
 
 
 def awkward(kind, seed):
-    """In random units. Also gives the first predictor's true slope."""
+    """In random units. The regression, the data, and the first predictor's true slope."""
     rng = np.random.default_rng([KINDS.index(kind), seed])
     n = 3 if kind == "3 rows" else int(np.exp(rng.uniform(np.log(20), np.log(300))))
     n += 30 * (kind == "90% limits")
@@ -57,32 +60,49 @@ def awkward(kind, seed):
     least = np.quantile(y, 0.9) if kind == "90% limits" else -np.inf
     across, up = 10 ** rng.uniform(-6, 6, 2)
     x, errors = across * (x + rng.normal(0, 30)), {"x_err": across * x_err, "y_err": up * y_err}
-    return br.Data(x, up * np.maximum(y, least), upper=y < least, **errors), SLOPE * up / across
+    data = br.Data(x, up * np.maximum(y, least), upper=y < least, **errors)
+    return br.Regression(outliers="outliers" in kind), data, {"slope": SLOPE * up / across}
+
+
+def verdict(kind, seed):
+    """One of "error", "warned", "wrong" and "clean", and what to print about it."""
+    regression, data, truth = (awkward_curve if kind in CURVES else awkward)(kind, seed)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", br.ConvergenceWarning)
+        try:
+            fit = regression.fit(data, seed=seed)
+        except ValueError as error:
+            return "error", f"{data.describe()}: {error}"
+    if caught:
+        return "warned", f"{data.describe()}: {caught[0].message}"
+    for name, value in truth.items():
+        draws = np.atleast_2d(fit.draws()[name])[0]
+        if kind in CURVES:
+            # With four parameters in each of 320 sets, chance alone would pass the last draw.
+            reach = np.ptp(np.quantile(draws, [0.16, 0.84])) / 4
+            is_wrong = not draws.min() - reach < value < draws.max() + reach
+        else:
+            is_wrong = not 1 / 2000 <= np.mean(draws < value) <= 1 - 1 / 2000
+        if is_wrong:
+            return "wrong", f"{name} is not {value:.4g}:\n{fit}"
+    return "clean", ""
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--each", type=int, default=56)
-    parser.add_argument("--kinds", nargs="*", choices=KINDS, default=KINDS)
-    parser.add_argument("--workers", type=int)
+    parser.add_argument("--each", type=int, default=64)
+    parser.add_argument("--kinds", nargs="*", choices=[*KINDS, *CURVES], default=[*KINDS, *CURVES])
+    parser.add_argument("--workers", type=int, default=1)
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
     print("| data | sets | errors | warned | wrong with no warning |\n|---|--:|--:|--:|--:|")
     for kind in arguments.kinds:
-        sets, slopes = zip(*(awkward(kind, i) for i in range(arguments.each)), strict=True)
-        regression = br.Regression(outliers="outliers" in kind)
-        table = br.fit_many(regression, sets, keep_fits=True, seed=1, workers=arguments.workers)
-        failed, warned = table["error"] != "", table["warning"] != ""
-        wrong = {}
-        for i, fit in table["fit"][~(failed | warned)].items():
-            below = np.mean(np.atleast_2d(fit.draws()["slope"])[0] < slopes[i])
-            if min(below, 1 - below) < 1 / 2000:
-                wrong[i] = f"the slope is not {slopes[i]:.3g}:\n{fit}"
-        print(
-            f"| {kind} | {len(sets)} | {failed.sum()} | {warned.sum()} | {len(wrong)} |", flush=True
-        )
-        for i, text in (wrong | dict((table["error"] + table["warning"])[failed | warned])).items():
-            print(f"    set {i}, {sets[i].describe()}: {text}", flush=True)
+        jobs = (joblib.delayed(verdict)(kind, seed) for seed in range(arguments.each))
+        found = joblib.Parallel(arguments.workers)(jobs)
+        counts = [sum(own == each for own, _ in found) for each in ("error", "warned", "wrong")]
+        print(f"| {kind} | {len(found)} | {' | '.join(map(str, counts))} |", flush=True)
+        for seed, (own, text) in enumerate(found):
+            if text:
+                print(f"    set {seed}, {own}: {text}", flush=True)
 
 
 if __name__ == "__main__":

@@ -62,9 +62,7 @@ def search(fit: CurveFit, start: Matrix, nodes: Sequence[Matrix], budget: float)
             break
 
     assert found
-    # The sign of a width, say, may make no difference: then the user's is the one to quote.
-    mirrored = np.where(found.parameters[0] * start < 0, -1, 1) * found.parameters[0]
-    points = np.vstack([contenders(some, found), mirrored.clip(*fit.bounds)])
+    points = contenders(some, found)
     while True:
         rows = min(20 * rows, len(fit))
         some = fit.take(np.sort(order[:rows]))

@@ -76,6 +76,7 @@ def solve_curves(
         }
         local = [j for j, name in enumerate(names) if name in has_start and j not in ranges]
         found, searched = _solutions(fit, start, ranges, [j for j in local if not fit.is_linear[j]])
+        found = _with_signs_of(start, fit, found)
         others = data.x_err, data.skew("y"), data.y_cov, data.is_selected, ~used
         is_rough = any(map(np.any, others))
         defaults = default_priors(fit, found, start, bounds, is_rough=is_rough) if names else {}
@@ -196,7 +197,19 @@ def _solutions(
                 better={fit.names[j]: found.parameters[best, j] for j in local}
             )
         scores = np.where(is_own, scores, -np.inf)
-    return found.take(_distinct(fit, found, scores, start, rates, bool(ranged))), searched
+    return found.take(_distinct(fit, found, scores, start, bool(ranged))), searched
+
+
+def _with_signs_of(start: Matrix, fit: CurveFit, found: Solutions) -> Solutions:
+    """Where a parameter's sign makes no difference, as a width's does not, the user's is quoted."""
+    for j in np.flatnonzero(~fit.is_linear & (found.parameters * start < 0).any(axis=0)):
+        trial = found.parameters.copy()
+        trial[:, j] = np.copysign(trial[:, j], start[j]).clip(*fit.bounds[:, j])
+        trial = fit.refine(trial).parameters
+        change = fit.link(fit.heights(trial)) - fit.link(fit.heights(found.parameters))
+        is_same = (found.precision * change**2).sum(axis=1, keepdims=True) < 1
+        found = found._replace(parameters=np.where(is_same, trial, found.parameters))
+    return found
 
 
 def _nodes(fit: CurveFit, j: int, start: float, rate: float, given: Matrix | None) -> Matrix:
@@ -239,7 +252,7 @@ def _beyond_priors(parameters: Matrix, ranges: Mapping[int, Matrix]) -> Matrix:
 
 
 def _distinct(
-    fit: CurveFit, found: Solutions, scores: Matrix, start: Matrix, rates: Matrix, between: bool
+    fit: CurveFit, found: Solutions, scores: Matrix, start: Matrix, between: bool
 ) -> list[int]:
     """The best solutions. Of those that give one curve, as a phase and that plus 2π do, the one
     nearest to the start. With `between`, they must agree between the rows too, unlike aliases."""
@@ -253,7 +266,7 @@ def _distinct(
             np.hstack([heights, elsewhere]),
             np.r_[weight, np.full(len(fit), weight.min())],
         )
-    count = len(fit.names)
+    count, rates = len(fit.names), turning_rates(fit, found.parameters[[scores.argmax()]])
     distance = (
         np.nan_to_num(abs(found.parameters - start)[:, :count] * rates) @ ~fit.is_linear[:count]
     )

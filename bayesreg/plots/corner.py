@@ -17,6 +17,7 @@ _MOST_BY_DEFAULT, _MOST = 7, 12
 def plot_corner(posterior: Posterior, names: Sequence[str] | None) -> Figure:
     units, elements = parameter_units(posterior.problem), list(posterior.elements())
     free = [each for each in elements if each[1].name in posterior.problem.watched]
+    titles = list(dict.fromkeys(each[1].title for each in free))
     if names is None:
         # The weights of a large basis say little one by one.
         few = [each for each in free if np.prod(each[1].shape) <= _MOST_BY_DEFAULT]
@@ -24,10 +25,8 @@ def plot_corner(posterior: Posterior, names: Sequence[str] | None) -> Figure:
     else:
         chosen = []
         for name in [names] if isinstance(names, str) else names:
-            if not (own := [each for each in free if name in (each[0], each[1].name)]):
-                raise ValueError(
-                    f"names has {name!r}, but the fit has {posterior.problem.watched}."
-                )
+            if not (own := [each for each in free if name in (each[0], each[1].title)]):
+                raise ValueError(f"names has {name!r}, but the fit has {titles}.")
             chosen += own
     if not 0 < len(chosen) <= _MOST:
         raise ValueError(f"A corner plot takes 1 to {_MOST} parameters, not {len(chosen)}.")

@@ -23,7 +23,7 @@ _MOST_ATTEMPTS = 5
 # `Density.cost`) is under this: about half a minute. Counting work, not time, keeps a seed's
 # draws the same on a busy machine.
 _BUDGET = 2e10
-_MOST_MODES = 4
+_MOST_MODES = 12
 _LEAST_SHARE = 1e-3
 _WELL_VISITED = 10
 

@@ -125,4 +125,6 @@ def _chained(adjoint: Array, partial: Array) -> Array:
     product = adjoint * partial
     if isinstance(partial, float) and np.isfinite(partial) and partial:
         return product
-    return where(abs(product) < np.inf, product, 0.0)
+    # False serves as the 0. Given a literal, PyTensor would move later factors inside the test.
+    is_finite = abs(product) < np.inf
+    return where(is_finite, product, is_finite)

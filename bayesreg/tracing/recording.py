@@ -6,6 +6,7 @@ The record is all that is kept, so a later change to the function's variables ca
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def check(
         finite = np.isfinite(real)
         allowed = 1e-7 * abs(real) + 1e-9 * abs(real[finite]).max(initial=0)
         with np.errstate(invalid="ignore"):
-            differs = finite & ~(abs(recorded - real) <= allowed)
+            differs = finite & (abs(recorded - real) > allowed)
         if differs.any():
             raise UntraceableError(
                 f"it gives {real[differs][0]:.8g} where its recorded steps give "
@@ -157,6 +158,8 @@ def _interp(
             for j in range(len(xp) - 1)
         )
         inside = sum(ramps, fp[0])
+        for low, high in pairwise(xp):
+            inside = np.where(low < high, inside, np.nan)
         inside = inside if left is None else np.where(x < xp[0], left, inside)
         return inside if right is None else np.where(x > xp[-1], right, inside)
     breaks = np.r_[0, np.remainder(xp, period), period] if period else xp

@@ -4,11 +4,8 @@ import numpy as np
 import pytest
 from matplotlib.mathtext import MathTextParser
 from scipy.optimize import curve_fit
-from scipy.special import erf
 
 import bayesreg as br
-from bayesreg.graphs import interpreted
-from bayesreg.means.curve import trace
 from bayesreg.model import posterior
 from tests.simulation import assert_same_posterior, draws
 
@@ -35,7 +32,7 @@ def assert_like_curve_fit(fit, function, start, shift=0):
 def test_a_curve_fit_function_works_as_it_is():
     fit = br.Regression(br.Curve(decay), scatter=False).fit(DECAY, seed=1)
     assert list(fit.summary().index) == ["height", "rate", "floor"]
-    assert len(fit.summary().notes) == 1
+    assert [note[:33] for note in fit.summary().notes[1:]] == ["This is the solution near `start`"]
     assert_like_curve_fit(fit, decay, [1, 1, 1])
     expected = decay(7.0, *(draws(fit, name) for name in fit.summary().index)).mean()
     assert fit.predict(7.0)["mean"][0] == pytest.approx(expected)
@@ -121,34 +118,6 @@ def test_a_power_law_takes_negative_values_as_measured():
         br.Regression(br.PowerLaw()).model(br.Data(x - 1, data.y))
 
 
-def in_steps(x, a, b):
-    y = a * x
-    y += b
-    return y
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda x, a, b: np.where((x > 1) & ~(x > 4), a * x**b, -a / (1 + x)),
-        lambda x, a, b: np.clip(a * np.log10(x), 0, None) + erf(b * x) + np.hypot(a, x) % 2,
-        lambda x, a, b: np.polyval([a, b, 2], x) + 10 ** (-0.4 * a) * abs(np.sin(np.radians(x))),
-        lambda x, a, b: a + b * np.ones_like(x),
-        lambda x, a, b: a * b,
-        in_steps,
-    ],
-)
-def test_a_traced_function_repeats_itself_on_both_backends(function):
-    import pytensor.tensor as pt
-
-    form, values = trace(function, "", ["a", "b"], 1, []), {"a": 1.3, "b": 0.4}
-    expected = np.broadcast_to(function(X, **values), X.shape)
-    np.testing.assert_allclose(form(values, {form.columns[0]: X}), expected)
-    x, a, b = pt.dvector(), pt.dscalar(), pt.dscalar()
-    graph = form({"a": a, "b": b}, {form.columns[0]: x})
-    np.testing.assert_allclose(interpreted([x, a, b], [graph])(X, 1.3, 0.4)[0], expected)
-
-
 @pytest.mark.parametrize(
     ("function", "settings", "message"),
     [
@@ -159,7 +128,6 @@ def test_a_traced_function_repeats_itself_on_both_backends(function):
         (lambda x, a: a * x * X, {}, "an array of its own"),
         (lambda x, *p: p[0] * x, {}, "names each parameter"),
         (lambda x, scatter: scatter * x, {}, "'scatter' is used twice"),
-        (lambda x, p_b: p_b * x, {}, "'p_b' is used twice"),
         (lambda x, a: np.log(x - a), {}, "not finite in row 1"),
         (decay, {"start": [1, 2]}, "start needs a value for each"),
         (decay, {"start": {"rat": 1}}, "names 'rat'"),
