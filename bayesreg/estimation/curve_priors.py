@@ -62,7 +62,7 @@ def default_priors(
     weight = precision * fit.link_slope(heights) ** 2
 
     stretches, values = {}, found.parameters.copy()
-    for j in np.flatnonzero(fit.is_linear[: len(fit.names)]):
+    for j in np.flatnonzero(fit.is_linear[: len(fit.names)]).tolist():
         if anchored := _anchor(fit, best, j, slopes, weight):
             stretches[j], row, rates = anchored
             slopes[rates] -= np.outer(slopes[rates, row] / slopes[j, row], slopes[j])

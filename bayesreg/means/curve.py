@@ -204,7 +204,7 @@ def trace(
 
     def call(inputs: Mapping[str, Any]) -> Any:
         given = [inputs[name] for name in columns]
-        places = given[: len(x)]
+        places: Any = given[: len(x)]
         # The real function gets one array, as from `curve_fit`.
         places = np.array(places) if isinstance(places[0], np.ndarray) else tuple(places)
         keywords = dict(zip(constants, given[len(x) :], strict=True))

@@ -197,7 +197,10 @@ def _solutions(
                 better={fit.names[j]: found.parameters[best, j] for j in local}
             )
         scores = np.where(is_own, scores, -np.inf)
-    return found.take(_distinct(fit, found, scores, start, bool(ranged))), searched
+    kept = _distinct(fit, found, scores, start, bool(ranged))
+    if np.any(scores[kept[_MOST_SOLUTIONS:]] > scores[kept[0]] - MARGIN / 3):
+        searched = searched._replace(too_wide=tuple(fit.names[j] for j in ranged or local))
+    return found.take(kept[:_MOST_SOLUTIONS]), searched
 
 
 def _with_signs_of(start: Matrix, fit: CurveFit, found: Solutions) -> Solutions:
@@ -271,8 +274,8 @@ def _distinct(
         np.nan_to_num(abs(found.parameters - start)[:, :count] * rates) @ ~fit.is_linear[:count]
     )
     distance += 1e3 * ((found.parameters * start < 0) & fit.is_linear).sum(axis=1)
-    pending, kept = scores >= scores.max() - MARGIN, []
-    while pending.any() and len(kept) < _MOST_SOLUTIONS:
+    pending, kept = scores >= scores.max() - MARGIN, list[int]()
+    while pending.any():
         top = int(np.where(pending, scores, -np.inf).argmax())
         same = pending & (np.nan_to_num(heights - heights[top]) ** 2 @ weight < 1)
         same[top] = True

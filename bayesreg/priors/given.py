@@ -112,7 +112,7 @@ class Given(Prior):
             self.free_values({self.name: end})[self._base_name]
             for end in np.clip([low, high], -_FAR, _FAR)
         ]
-        limits = [float(end) if abs(end) < _FAR / 2 else None for end in np.sort(ends)]
+        limits = [float(end) if abs(end) < _FAR / 2 else None for end in np.sort(np.array(ends))]
         return replace(self, limits=(limits[0], limits[1]))
 
     @cached_property

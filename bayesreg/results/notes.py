@@ -131,8 +131,8 @@ def _unsearched(posterior: Posterior) -> list[str]:
     if not (names := posterior.problem.relation.curves[0].searched.too_wide):
         return []
     return [
-        f"The range of {_titles(posterior, names)} holds too many shapes of the curve to try them "
-        "all, so the best solution may have been missed. Narrow its bounds or its prior."
+        f"The range of {_titles(posterior, names)} holds more solutions than can be tried, so the "
+        "best may have been missed. Give it narrower bounds or a narrower prior."
     ]
 
 

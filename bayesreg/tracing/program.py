@@ -116,8 +116,8 @@ class Program:
     def _depending_on(self, names: Collection[str]) -> list[bool]:
         varies: list[bool] = []
         for step in self.steps:
-            is_call = isinstance(step, Call)
-            varies.append(any(varies[j] for j in step.arguments) if is_call else step in names)
+            own = [varies[j] for j in step.arguments] if isinstance(step, Call) else [step in names]
+            varies.append(any(own))
         return varies
 
 

@@ -169,7 +169,7 @@ def _interp(
 
 def _select(conditions: Any, choices: Any, default: Any = 0) -> Any:
     pairs = reversed(list(zip(conditions, choices, strict=True)))
-    return reduce(lambda later, pair: np.where(*pair, later), pairs, default)
+    return reduce(lambda later, pair: np.where(pair[0], pair[1], later), pairs, default)
 
 
 def _piecewise(x: Any, conditions: Any, pieces: Any, *arguments: Any, **keywords: Any) -> Any:
