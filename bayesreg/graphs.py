@@ -24,19 +24,19 @@ class _DoublePrecision(ContextDecorator):
     """
 
     def __init__(self) -> None:
-        self._lock, self._users, self._chosen = Lock(), 0, ""
+        self._lock, self._users, self.chosen = Lock(), 0, ""
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._chosen, pytensor.config.floatX = pytensor.config.floatX, "float64"
+                self.chosen, pytensor.config.floatX = pytensor.config.floatX, "float64"
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                pytensor.config.floatX = self._chosen
+                pytensor.config.floatX = self.chosen
 
 
 double_precision = _DoublePrecision()

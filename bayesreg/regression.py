@@ -52,7 +52,10 @@ class Regression(Specification):
 
     @double_precision
     def model(self, data: Data) -> pm.Model:
-        """The PyMC model of `data`, to sample or extend as any other."""
+        """The PyMC model of `data`, to sample or extend as any other.
+
+        It is in double precision. Under floatX=float32, work on it inside `with model:`.
+        """
         return assemble(Problem.of(self, data))
 
     def fit(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from graphlib import TopologicalSorter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,19 @@ from bayesreg.priors.prior import Prior
 # The density of x is part of this variable's. As a second observed variable it would stop
 # `az.loo`, and as a potential it would make PyMC warn, wrongly, that predictive draws are biased.
 _CARRIES_X = "population_mean"
+
+
+class _DoubleModel(pm.Model):
+    """For a user of floatX=float32, under which PyMC cannot sample a model in double precision.
+    Its `with` block lifts that setting."""
+
+    def __enter__(self) -> Self:
+        double_precision.__enter__()
+        return super().__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        super().__exit__(*error)
+        double_precision.__exit__()
 
 
 def flatten(groups: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
@@ -44,8 +57,9 @@ def assemble(problem: Problem, *, reusable: bool = False) -> pm.Model:
     `problem.form`. Otherwise they are constants, which `pm.sample` compiles much sooner.
     """
     likelihood = problem.likelihood
+    kind = pm.Model if double_precision.chosen == "float64" else _DoubleModel
     # model=None keeps it apart from any model that the caller has open.
-    with pm.Model(coords=coordinates(problem), model=None) as model:
+    with kind(coords=coordinates(problem), model=None) as model:
         inputs = {
             group: {
                 name: _input(group, name, array) if reusable else pt.constant(array)
