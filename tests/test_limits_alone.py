@@ -48,3 +48,10 @@ def test_their_results_and_figures(fit, tmp_path):
     assert br.load(tmp_path / "fit.nc").predict([2.0]).equals(fit.predict([2.0]))
     table = br.cross_validate(br.Regression(), bracketed(200), 2, seed=1).table
     assert -200 * np.log(2) < table["log_predictive_density"].item() < 0
+
+
+@pytest.mark.parametrize(
+    "settings", [{"scatter": "log"}, {"outliers": True}, {"mean": br.GP()}], ids=str
+)
+def test_other_models_find_their_starts(settings):
+    assert "y" in br.Regression(**settings).model(bracketed(60)).named_vars

@@ -17,7 +17,7 @@ _ROWS_SEEN = 500
 def spread(deviations: NDArray[np.float64]) -> float:
     """A standard deviation that wild values do not move; 0 only if every deviation is."""
     sizes = abs(deviations)
-    if np.median(sizes) == 0:  # More than half the values are tied, as in counts and flags.
+    if len(sizes) and np.median(sizes) == 0:  # More than half are tied, as in counts and flags.
         sizes = sizes[sizes > 0]
     return SD_PER_MAD * float(np.median(sizes)) if len(sizes) else 0.0
 

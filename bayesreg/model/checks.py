@@ -102,11 +102,12 @@ def _check_limits_locate(specification: Specification, data: Data, counted: Data
             "one side only. Add detections, or limits on the other side."
         )
     is_scale_free = specification.scatter and "scatter" not in (specification.priors or {})
-    if is_scale_free and not np.ptp(counted.y):
+    x, y = counted.predictors - counted.predictors[0], counted.y - counted.y[0]
+    if is_scale_free and np.all(abs(y - x @ np.linalg.lstsq(x, y)[0]) <= 1e-9 * np.ptp(y)):
         raise ValueError(
-            f"There are no detections, and every limit is at y = {counted.y[0]:g}. As in a probit "
-            "regression, that sets the relation only in units of the scatter. Fix that, as with "
-            "priors={'scatter': 1.0}, or give it a prior."
+            "There are no detections, and the limits all lie at one y or on one straight line. As "
+            "in a probit regression, they set the relation only in units of the scatter. Fix that, "
+            "as with priors={'scatter': 1.0}, or give it a prior."
         )
 
 

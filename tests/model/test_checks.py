@@ -23,6 +23,7 @@ PERPENDICULAR = {"true_x": "perpendicular"}
         (br.Data(X, Y, upper=X < 99), {}, "no detections.*upper limits"),
         (br.Data(X, Y, upper=X < 3, lower=X >= 3, weights=1.0 * (X >= 3)), {}, "lower limits"),
         (br.Data(X, np.ones(5), upper=X < 3, lower=X >= 3), {}, "in units of the scatter"),
+        (br.Data(X, 0.3 * X + 1, upper=X < 3, lower=X >= 3), {}, "in units of the scatter"),
         (br.Data(X, Y), {"priors": {"slop": 1}}, r"'slop'.*\['slope', 'intercept', 'scatter'\]"),
         (br.Data(X, Y), {"priors": {"p_b": 0.1}}, "'p_b'"),
         (br.Data(X, Y), {"priors": {"slope": 2, "intercept": 0, "scatter": 1}}, "nothing to fit"),
