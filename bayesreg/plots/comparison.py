@@ -42,7 +42,7 @@ def plot_overlay(fits: Mapping[str, Any], ax: Axes | None) -> Axes:
         dashes = ["-", "--", "-.", ":"][i % 4]
         keys.append((ax.plot(grid, middle, dashes, color=f"C{i}", zorder=4)[0], str(name)))
         ax.fill_between(grid, *ends, color=f"C{i}", alpha=0.2, lw=0)
-    distinct, marks = _distinct(list(sets.values())), {}
+    distinct, marks = _distinct(list(sets.values())), dict[str, Any]()
     for i, own in distinct.items():
         colour = f"C{i}" if len(distinct) > 1 else None
         points.draw_errors(ax, own, own.x, own.y, 0)
