@@ -38,7 +38,9 @@ MEANS = [
 ESTIMATORS = [getattr(classical, name)() for name in classical.__all__ if name != "Estimate"]
 
 
-@pytest.mark.parametrize("estimator", [*ESTIMATORS, *map(LeastSquares, MEANS)], ids=str)
+@pytest.mark.parametrize(
+    "estimator", [*ESTIMATORS, *map(LeastSquares, MEANS)], ids=lambda each: type(each).__name__
+)
 def test_every_estimate_pickles(estimator):
     regressor = br.Regressor(estimator).fit(X, Y, y_err=Y_ERR)
     before, after = regressor.result_, pickle.loads(pickle.dumps(regressor)).result_
