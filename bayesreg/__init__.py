@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-from bayesreg.cache import ensure_writable
+from bayesreg.backend.cache import ensure_writable
 
 ensure_writable()
 

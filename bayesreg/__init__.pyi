@@ -3,7 +3,6 @@ from .comparison import compare as compare
 from .comparison import plot_comparison as plot_comparison
 from .comparison import plot_fits as plot_fits
 from .data.data import Data as Data
-from .data.reading import read as read
 from .fit import ConvergenceWarning as ConvergenceWarning
 from .fit import Fit as Fit
 from .loading import load as load
@@ -13,14 +12,15 @@ from .means.bases import RadialBasis as RadialBasis
 from .means.bases import Spline as Spline
 from .means.curve import Curve as Curve
 from .means.curve import PowerLaw as PowerLaw
+from .means.gp.process import GP as GP
 from .means.groups import Groups as Groups
 from .means.line import Line as Line
 from .means.polynomial import Polynomial as Polynomial
-from .means.process import GP as GP
 from .means.shrinkage import Horseshoe as Horseshoe
 from .means.shrinkage import Lasso as Lasso
 from .means.shrinkage import Ridge as Ridge
 from .regression import Regression as Regression
+from .tables.reading import read as read
 from .validation.adapter import Regressor as Regressor
 from .validation.crossing import cross_validate as cross_validate
 from .validation.crossing import learning_curve as learning_curve

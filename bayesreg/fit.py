@@ -8,21 +8,21 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from arviz_stats.utils import ELPDDataLOO
-from numpy.typing import NDArray
 
 from bayesreg import plots
+from bayesreg.backend.arrays import Floats
+from bayesreg.backend.progress import Progress
 from bayesreg.data.data import Data
+from bayesreg.model.posterior import Posterior
 from bayesreg.model.specification import Specification
-from bayesreg.results import criteria, inversion, latex, prediction, truths
-from bayesreg.results.posterior import Posterior
+from bayesreg.report import latex
+from bayesreg.report.summary import Summary, summarise
+from bayesreg.results import criteria, inversion, prediction, truths
 from bayesreg.results.rows import per_row, pointwise, score
-from bayesreg.results.summary import Summary, summarise
 from bayesreg.results.tree import to_tree
-from bayesreg.sampling.progress import Progress
 from bayesreg.storage.file import Saved
 
 if TYPE_CHECKING:
@@ -180,12 +180,12 @@ class Fit:
         """
         return score(self._posterior, self.data if data is None else data)
 
-    def pointwise(self, data: Data) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def pointwise(self, data: Data) -> tuple[Floats, Floats]:
         """What `score` adds up: each row's residual, NaN for a limit, and its ln p(y | x)."""
         rows, density = pointwise(self._posterior, data)
         return rows["residual"].to_numpy(), density
 
-    def draws(self) -> dict[str, NDArray[np.float64]]:
+    def draws(self) -> dict[str, Floats]:
         """The quoted parameters by name, with the draws of all chains on a last axis."""
         values = self._posterior.values
         return {prior.title: values[prior.name].copy() for prior in self._posterior.problem.quoted}

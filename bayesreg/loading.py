@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.backend.sample import Diagnostics, Sample
 from bayesreg.fit import Fit
+from bayesreg.model.posterior import Posterior
 from bayesreg.regression import Regression
-from bayesreg.results.posterior import Posterior
-from bayesreg.sampling.diagnostics import Diagnostics
-from bayesreg.sampling.run import Sample
 from bayesreg.storage import IN_A_FOLDER
 from bayesreg.storage.file import Saved
 from bayesreg.storage.settings import NotSuppliedError, decode
@@ -44,11 +43,11 @@ def load(
 
     problem = restore(regression, saved.data, saved.about["state"])
     values = {name: saved.idata["posterior"][name].to_numpy() for name in saved.about["variables"]}
-    if strays := set(problem.watched) - set(values):
+    if strays := set(problem.monitored) - set(values):
         raise ValueError(f"The function passed has the parameter {min(strays)!r}; {path} has not.")
     statistics = {str(name): each.to_numpy() for name, each in saved.idata["sample_stats"].items()}
-    watched = {name: values[name] for name in problem.watched}
-    diagnostics = Diagnostics.of(watched, statistics["diverging"])
+    monitored = {name: values[name] for name in problem.monitored}
+    diagnostics = Diagnostics.of(monitored, statistics["diverging"])
     sample = Sample(values, statistics, diagnostics, saved.regions, saved.about["attempts"])
     posterior = Posterior(problem, values, sample, saved.about["seed"])
     _check_same(posterior, saved, priors or {})

@@ -8,17 +8,17 @@ from secrets import randbits
 import numpy as np
 import pymc as pm
 
+from bayesreg.backend.graphs import double_precision
+from bayesreg.backend.progress import Progress
+from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 from bayesreg.fit import ConvergenceWarning, Fit
-from bayesreg.graphs import double_precision
-from bayesreg.model.assembly import assemble
-from bayesreg.model.posterior import solve
-from bayesreg.model.problem import Problem
+from bayesreg.inference.driver import solve
+from bayesreg.model.model import Problem
+from bayesreg.model.posterior import Posterior
 from bayesreg.model.specification import Specification
-from bayesreg.results.notes import cautions
-from bayesreg.results.posterior import Posterior
-from bayesreg.sampling.progress import Progress
-from bayesreg.sampling.run import one_thread
+from bayesreg.model.to_pymc import assemble
+from bayesreg.report.notes import cautions
 
 _MOST_DRAWS = 1_000_000
 

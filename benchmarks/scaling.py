@@ -18,10 +18,10 @@ import numpy as np
 import pandas as pd
 
 import bayesreg as br
-from bayesreg.model.posterior import density_of, starts_of
-from bayesreg.model.problem import Problem
-from bayesreg.sampling.density import Frame, View
-from bayesreg.sampling.progress import Progress
+from bayesreg.backend.density import WhitenedDensity, Whitening
+from bayesreg.backend.progress import Progress
+from bayesreg.inference.driver import density_of, starts_of
+from bayesreg.model.model import Problem
 from benchmarks.features import CASES, timed
 from tests.simulation import simulate
 from tests.surveys import survey
@@ -70,7 +70,9 @@ def gradients(n=20_000):
         data = br.Data(**simulate(n, x_err=0.5, **simulation))
         problem = Problem.of(br.Regression(**settings), data)
         density = density_of(problem, Progress(False))
-        view = View(density, Frame(starts_of(problem, density)[0], np.eye(density.size)))
+        view = WhitenedDensity(
+            density, Whitening(starts_of(problem, density)[0], np.eye(density.size))
+        )
         costs.append(min(timeit.repeat(lambda view=view: view(0.0), number=50)) / 50 / n * 1e9)
         print(f"| {name} | {costs[-1]:.1f} | {costs[-1] / costs[0]:.1f} |", flush=True)
 

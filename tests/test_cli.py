@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import bayesreg as br
 from bayesreg.cli.app import app
-from bayesreg.sampling import run
+from bayesreg.inference import run
 from tests.disk import full_disk
 from tests.simulation import HOGG, ROOT, assert_same_posterior, draws
 from tests.surveys import survey

@@ -14,7 +14,7 @@ import pytest
 import xarray as xr
 
 import bayesreg as br
-from bayesreg.graphs import interpreted
+from bayesreg.backend.graphs import interpreted
 from bayesreg.storage import settings
 from tests.disk import full_disk
 from tests.simulation import ROOT, simulate

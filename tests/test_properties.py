@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import bayesreg as br
-from bayesreg.model.posterior import density_of, starts_of
-from bayesreg.model.problem import Problem
-from bayesreg.sampling.density import Frame, View
-from bayesreg.sampling.progress import Progress
+from bayesreg.backend.density import WhitenedDensity, Whitening
+from bayesreg.backend.progress import Progress
+from bayesreg.inference.driver import density_of, starts_of
+from bayesreg.model.model import Problem
 from tests.simulation import assert_same_posterior, draws, simulate
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -39,7 +39,7 @@ def test_valid_data_give_a_finite_density_and_gradient(rows, outliers):
     problem = Problem.of(regression, data)
     density = density_of(problem, Progress(False))
     for start in starts_of(problem, density):
-        value, gradient = View(density, Frame(start, np.eye(len(start))))(0.0)
+        value, gradient = WhitenedDensity(density, Whitening(start, np.eye(len(start))))(0.0)
         assert np.isfinite([value, *gradient]).all()
 
 

@@ -13,8 +13,9 @@ import pymc as pm
 import pytest
 
 import bayesreg as br
-from bayesreg.model import posterior
-from bayesreg.sampling import progress, run
+from bayesreg.backend import progress
+from bayesreg.inference import driver as posterior
+from bayesreg.inference import run
 from tests.simulation import assert_moments, draws, simulate, weighted_least_squares
 
 

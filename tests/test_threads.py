@@ -4,7 +4,7 @@ from threading import Event
 import pytest
 from threadpoolctl import threadpool_info
 
-from bayesreg.sampling.run import one_thread
+from bayesreg.backend.threads import one_thread
 from bayesreg.validation.workers import run
 
 

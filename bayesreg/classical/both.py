@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import scipy.optimize
 
-from bayesreg.classical.estimate import Estimate, Estimator, Vector, error_bars
+from bayesreg.backend.arrays import Floats
+from bayesreg.classical.estimate import Estimate, Estimator, error_bars
 from bayesreg.classical.squares import LeastSquares
-from bayesreg.data.columns import Rows
+from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 
 _ANGLES, _MOST_SEARCHED = 180, 2000
 
 
-def one_predictor(data: Data, estimator: str) -> Vector:
+def one_predictor(data: Data, estimator: str) -> Floats:
     if data.x.ndim > 1 or data.categories:
         raise ValueError(f"{estimator} takes one predictor, of numbers, not {list(data.x_names)}.")
     if not np.ptp(data.x):
@@ -24,7 +25,7 @@ def one_predictor(data: Data, estimator: str) -> Vector:
 
 
 def straight(
-    data: Data, at: float, height: float, slope: float, covariance: Vector | None, **extras: Any
+    data: Data, at: float, height: float, slope: float, covariance: Floats | None, **extras: Any
 ) -> Estimate:
     """The line of this `height` `at` an x; `covariance` is that of the height and the slope."""
     params = {"intercept": height - slope * at, "slope": slope}
@@ -35,11 +36,11 @@ def straight(
     return Estimate(data, partial(_line, at, height, slope), params, **extras)
 
 
-def _line(at: float, height: float, slope: float, x: Vector) -> Vector:
+def _line(at: float, height: float, slope: float, x: Floats) -> Floats:
     return height + slope * (x[0] - at)
 
 
-def _line_error(at: float, covariance: Vector, x: Vector) -> Vector:
+def _line_error(at: float, covariance: Floats, x: Floats) -> Floats:
     of_height, shared, _, of_slope = covariance.ravel()
     return np.sqrt(of_height + (x[0] - at) * (2 * shared + of_slope * (x[0] - at)))
 
@@ -54,11 +55,13 @@ class York(Estimator):
 
     def _fit(self, data: Data) -> Estimate:
         x, y = one_predictor(data, "York"), data.y
-        Rows(data.index).refuse(~data.has_error, "York needs an error in x or y, unlike {row}.")
+        RowLabels(data.index).refuse(
+            ~data.has_error, "York needs an error in x or y, unlike {row}."
+        )
         across, along = data.x_err**2, data.y_err**2
         shared, unit = data.xy_corr * data.x_err * data.y_err, (np.std(y) or 1.0) / np.std(x)
 
-        def parts(angle: float, rows: Any = slice(None)) -> tuple[Vector, Vector, Vector, Vector]:
+        def parts(angle: float, rows: Any = slice(None)) -> tuple[Floats, Floats, Floats, Floats]:
             """The weights, the offsets, and the true x from the mean of the measured and itself."""
             slope = unit * np.tan(angle)
             weight = 1 / (along[rows] - 2 * slope * shared[rows] + slope**2 * across[rows])

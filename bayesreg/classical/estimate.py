@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from bayesreg import plots
-from bayesreg.data.columns import Rows
+from bayesreg.backend.arrays import Floats
+from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.data.matching import like_fitted, new_rows
 from bayesreg.model.checks import check_has_rows
-from bayesreg.model.combinations import OF_DATA
+from bayesreg.model.compatibility import OF_DATA
 from bayesreg.results.prediction import interval
 from bayesreg.results.rows import totals
 
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _BEYOND_THEM = "two-sided x errors", "two-sided y errors", "selection", "y_cov", "weights"
-
-type Vector = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ class Estimator(ABC):
             if OF_DATA[name](data):
                 raise ValueError(f"{type(self).__name__} cannot use {name}. Fit a Regression.")
         if not (detected := data.measured).all():
-            Rows(data.index).refuse(
+            RowLabels(data.index).refuse(
                 ~detected & (not self.drop_limits),
                 f"{type(self).__name__} cannot use the limit in {{row}}. Fit a Regression, or pass "
                 "drop_limits=True, which biases the fit towards the detections.",
@@ -82,13 +80,13 @@ class Estimator(ABC):
     def _fit(self, data: Data) -> "Estimate": ...
 
 
-def error_bars(data: Data, name: str = "y_err") -> Vector | None:
+def error_bars(data: Data, name: str = "y_err") -> Floats | None:
     """Those of every row, or None if no row has one."""
     errors = getattr(data, name)
     if not errors.any():
         return None
     problem = f"{name} is 0 in {{row}}, which would get all the weight. Give each row one, or none."
-    Rows(data.index).refuse(errors == 0, problem)
+    RowLabels(data.index).refuse(errors == 0, problem)
     return errors
 
 
@@ -107,18 +105,18 @@ class Estimate:
     """
 
     data: Data
-    relation: Callable[[Vector], Vector]
+    relation: Callable[[Floats], Floats]
     """From x, with the predictor on its first axis."""
     params: Mapping[str, Any] = field(default_factory=dict)
-    matrix: Vector | None = None
+    matrix: Floats | None = None
     """The covariance of the `params`, laid end to end."""
-    spread: Callable[[Vector], Vector] | None = None
+    spread: Callable[[Floats], Floats] | None = None
     """The standard error of the relation, from x."""
     chi2_per_dof: float = np.nan
     details: Mapping[str, Any] = field(default_factory=dict)
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Those of the elements of each parameter that has several."""
-    leverage: Callable[[], Vector] | None = None
+    leverage: Callable[[], Floats] | None = None
     """How much each row moves its own fitted value, where that gives leave-one-out exactly."""
 
     def __repr__(self) -> str:
@@ -129,7 +127,7 @@ class Estimate:
         table = [self.summary().to_string()] if self.params else []
         return "\n".join(["; ".join([self.data.describe(), *chosen]), *table])
 
-    def by_name(self, flat: Vector) -> dict[str, Any]:
+    def by_name(self, flat: Floats) -> dict[str, Any]:
         """Values laid end to end along a first axis, under the parameters' names."""
         ends = np.cumsum([np.size(each) for each in self.params.values()])
         pairs = zip(self.params, np.split(flat, ends[:-1]), strict=True)
@@ -165,12 +163,14 @@ class Estimate:
         table = {"mean": mean, "sd": sd, "lower": mean - reach * sd, "upper": mean + reach * sd}
         return pd.DataFrame(table | {"median": mean}, new.index)
 
-    def _heights(self, data: Data) -> Vector:
+    def _heights(self, data: Data) -> Floats:
         heights = self.relation(data.predictors.T)
-        Rows(data.index).refuse(np.isnan(heights), "The estimate is not defined at the x in {row}.")
+        RowLabels(data.index).refuse(
+            np.isnan(heights), "The estimate is not defined at the x in {row}."
+        )
         return heights
 
-    def pointwise(self, data: Data) -> tuple[Vector, Vector]:
+    def pointwise(self, data: Data) -> tuple[Floats, Floats]:
         """Each row's residual, NaN for a limit; and NaN, as there is no predictive density."""
         check_has_rows(data)
         data = like_fitted(self.data, data)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.optimize
 
-from bayesreg.classical.estimate import Vector
+from bayesreg.backend.arrays import Floats
 from bayesreg.classical.weights import COLLINEAR, Weights
 
 _ROWS_FOR_A_START = 1000
@@ -15,7 +15,7 @@ _ROWS_FOR_A_START = 1000
 _PROBE, _SETTLED = 1e-3, 1e-2
 
 
-def curved(weights: Weights, root: Vector) -> tuple[Weights, Vector, Any, float, dict[str, Any]]:
+def curved(weights: Weights, root: Floats) -> tuple[Weights, Floats, Any, float, dict[str, Any]]:
     data, curves, matrix = weights.data, weights.relation.curves, weights.matrix()
     x, count = data.predictors.T, matrix.shape[1]
     start = np.hstack([np.zeros(count), *(list(curve.estimates.values()) for curve in curves)])
@@ -59,14 +59,14 @@ def curved(weights: Weights, root: Vector) -> tuple[Weights, Vector, Any, float,
     return weights, result.x, covariance, 2 * result.cost, {}
 
 
-def _bounded(residuals: Vector) -> Vector:
+def _bounded(residuals: Floats) -> Floats:
     """Huge where a curve is undefined, so that least squares steps back from there."""
     return np.nan_to_num(residuals, nan=1e100).clip(-1e100, 1e100)
 
 
 def _polished(
-    weights: Weights, root: Vector, vector: Vector, errors: Vector, bounds: Vector
-) -> tuple[Vector, Vector, float] | None:
+    weights: Weights, root: Floats, vector: Floats, errors: Floats, bounds: Floats
+) -> tuple[Floats, Floats, float] | None:
     """Gauss-Newton steps from the fit to a sample of many rows, if they settle within bounds."""
     x, y = weights.data.predictors.T, weights.data.y
     for _ in range(6):

@@ -8,14 +8,15 @@ import numpy as np
 from sklearn import linear_model
 from sklearn.model_selection import KFold
 
-from bayesreg.classical.estimate import Estimate, Vector
+from bayesreg.backend.arrays import Floats
+from bayesreg.classical.estimate import Estimate
 from bayesreg.classical.weights import Weights
 from bayesreg.data.data import Data
 from bayesreg.means.mean import Mean, Sum
 from bayesreg.means.shrinkage import Horseshoe, Lasso
 
 
-def penalised(mean: Mean, shrunk: list[Any], data: Data, root: Vector) -> Estimate:
+def penalised(mean: Mean, shrunk: list[Any], data: Data, root: Floats) -> Estimate:
     shrinkage = shrunk[0].shrinkage
     # With a strength, a polynomial is in the powers that are reported, on which λ acts.
     fixed = shrunk[0].with_shrinkage(replace(shrinkage, strength=1.0))
@@ -55,11 +56,11 @@ def penalised(mean: Mean, shrunk: list[Any], data: Data, root: Vector) -> Estima
     return weights.estimate(vector, None, details={"strength": float(strength)}, **extras)
 
 
-def _downwards(highest: float, lowest: float) -> Vector:
+def _downwards(highest: float, lowest: float) -> Floats:
     return np.geomspace(highest, lowest, int(8 * np.log10(highest / lowest)) + 2)
 
 
-def _condensed(matrix: Vector, target: Vector) -> tuple[Vector, Vector]:
+def _condensed(matrix: Floats, target: Floats) -> tuple[Floats, Floats]:
     """A row for each column, with the same χ² but for a constant."""
     gram = matrix.T @ matrix
     sizes = np.sqrt(np.diag(gram)).clip(1e-150)
@@ -69,7 +70,7 @@ def _condensed(matrix: Vector, target: Vector) -> tuple[Vector, Vector]:
     return roots[:, None] * axes * sizes, axes @ (target @ matrix / sizes) / roots
 
 
-def _lasso(columns: Vector, wanted: Vector, strength: float | None) -> tuple[Vector, float]:
+def _lasso(columns: Floats, wanted: Floats, strength: float | None) -> tuple[Floats, float]:
     """scikit-learn's alpha is λ over twice the number of rows."""
     options: dict[str, Any] = {"fit_intercept": False, "max_iter": 100_000, "precompute": True}
     tolerance = 1e-6  # It is a share of the whole sum of squares, which one term may dominate.

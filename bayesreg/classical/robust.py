@@ -8,8 +8,9 @@ from scipy import stats
 from statsmodels.robust.norms import HuberT
 from statsmodels.robust.robust_linear_model import RLM
 
+from bayesreg.backend.arrays import Floats
 from bayesreg.classical.both import one_predictor, straight
-from bayesreg.classical.estimate import Estimate, Estimator, Vector, error_bars
+from bayesreg.classical.estimate import Estimate, Estimator, error_bars
 from bayesreg.classical.squares import LeastSquares
 from bayesreg.classical.weights import Weights
 from bayesreg.data.data import Data
@@ -21,7 +22,7 @@ _MOST_PAIRED, _PAIRS = 2000, 2_000_000
 _STARTS, _MOST_SEARCHED, _CUT = 500, 1500, 2.5
 
 
-def _whitened(mean: Mean, data: Data, estimator: str) -> tuple[Weights, Vector, Vector, Vector]:
+def _whitened(mean: Mean, data: Data, estimator: str) -> tuple[Weights, Floats, Floats, Floats]:
     """The matrix and y over their error bars, with the columns' sizes taken out."""
     weights, errors = Weights.of(mean, data).linear_only(estimator), error_bars(data)
     matrix, y = weights.matrix(), data.y
@@ -140,8 +141,8 @@ class LeastTrimmedSquares(Estimator):
 
 
 def _concentrate(
-    matrix: Vector, y: Vector, chosen: np.ndarray, steps: int
-) -> tuple[np.ndarray, Vector, Vector]:
+    matrix: Floats, y: Floats, chosen: np.ndarray, steps: int
+) -> tuple[np.ndarray, Floats, Floats]:
     """Refit each trial's `chosen` rows, and choose those nearest to that fit."""
     half = (len(y) + matrix.shape[1] + 1) // 2
     for _ in range(steps):

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import kernel_ridge
 
+from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.classical.both import one_predictor
-from bayesreg.classical.estimate import Estimate, Estimator, Vector, error_bars
+from bayesreg.classical.estimate import Estimate, Estimator, error_bars
 from bayesreg.data.data import Data
 from bayesreg.means.mean import as_numbers
 
@@ -22,9 +22,9 @@ _CHUNK = 200
 class Points(NamedTuple):
     """Rows in order of x, or runs of neighbouring rows merged into their weighted means."""
 
-    x: Vector
-    y: Vector
-    weight: Vector
+    x: Floats
+    y: Floats
+    weight: Floats
 
     @classmethod
     def of(cls, data: Data, estimator: str) -> Self:
@@ -40,12 +40,12 @@ class Points(NamedTuple):
         x, y = (np.add.reduceat(self.weight * each, starts) / weight for each in (self.x, self.y))
         return Points(x, y, weight)
 
-    def widths(self, per_decade: int) -> Vector:
+    def widths(self, per_decade: int) -> Floats:
         """From the range down to the gaps between close neighbours."""
         ends = np.ptp(self.x), np.quantile(np.diff(np.unique(self.x)), 0.1)
         return np.geomspace(*ends, int(min(per_decade * np.log10(ends[0] / ends[1]), 60)) + 2)
 
-    def among_others(self) -> NDArray[np.int_]:
+    def among_others(self) -> Positions:
         """The points that are not isolated, which alone can judge a bandwidth."""
         gaps = np.diff(self.x)
         nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
@@ -70,7 +70,7 @@ def _check(name: str, value: float | None) -> None:
         raise ValueError(f"{name} must be one number, not {value!r}.")
 
 
-def _gaussian(gaps: Vector, width: float) -> Vector:
+def _gaussian(gaps: Floats, width: float) -> Floats:
     """Relative to the nearest point, so that it never underflows far from the data."""
     exponent = -0.5 * (gaps / width) ** 2
     return np.exp((exponent - exponent.max(axis=1, keepdims=True)).clip(-600))
@@ -85,11 +85,11 @@ class _Local(Estimator):
         _check("bandwidth", self.bandwidth)
 
     @abstractmethod
-    def _smooth(self, gaps: Vector, points: Points, bandwidth: float) -> Vector:
+    def _smooth(self, gaps: Floats, points: Points, bandwidth: float) -> Floats:
         """From the gaps (place, point); an infinite gap leaves its point out."""
 
     @abstractmethod
-    def _candidates(self, points: Points) -> Vector: ...
+    def _candidates(self, points: Points) -> Floats: ...
 
     def _fit(self, data: Data) -> Estimate:
         rows = Points.of(data, type(self).__name__)
@@ -99,7 +99,7 @@ class _Local(Estimator):
         estimate = Estimate(data, relation, details={"bandwidth": float(bandwidth)})
         return estimate if self.bandwidth else _checked(estimate, rows)
 
-    def _heights(self, points: Points, bandwidth: float, rows: int, x: Vector) -> Vector:
+    def _heights(self, points: Points, bandwidth: float, rows: int, x: Floats) -> Floats:
         places = x[0]
         # Many places among many rows are interpolated from a few.
         if is_thinned := rows > MOST_POINTS < len(places):
@@ -139,10 +139,10 @@ class NadarayaWatson(_Local):
         if self.kernel not in ("gaussian", "tophat"):
             raise ValueError(f"kernel must be 'gaussian' or 'tophat', not {self.kernel!r}.")
 
-    def _candidates(self, points: Points) -> Vector:
+    def _candidates(self, points: Points) -> Floats:
         return points.widths(10)
 
-    def _smooth(self, gaps: Vector, points: Points, bandwidth: float) -> Vector:
+    def _smooth(self, gaps: Floats, points: Points, bandwidth: float) -> Floats:
         near = _gaussian(gaps, bandwidth) if self.kernel == "gaussian" else abs(gaps) <= bandwidth
         return near @ (points.weight * points.y) / (near @ points.weight)
 
@@ -157,10 +157,10 @@ class Lowess(_Local):
         if (self.bandwidth or 0) > 1:
             raise ValueError(f"bandwidth is a share of the rows, at most 1, not {self.bandwidth}.")
 
-    def _candidates(self, points: Points) -> Vector:
+    def _candidates(self, points: Points) -> Floats:
         return np.geomspace(1, min(5 / len(points.x), 1), 25)
 
-    def _smooth(self, gaps: Vector, points: Points, bandwidth: float) -> Vector:
+    def _smooth(self, gaps: Floats, points: Points, bandwidth: float) -> Floats:
         is_there = np.isfinite(gaps)
         count = int(np.clip(bandwidth * len(points.x) + 1e-9, 2, is_there[0].sum()))
         reach = np.partition(abs(gaps), count - 1, axis=1)[:, count - 1, None]
@@ -175,7 +175,7 @@ class Lowess(_Local):
         return height - slope * centre[:, 0]
 
 
-def _ridge_heights(ridge: Any, middle: float, bandwidth: float, level: float, x: Vector) -> Vector:
+def _ridge_heights(ridge: Any, middle: float, bandwidth: float, level: float, x: Floats) -> Floats:
     chunks = np.array_split((x.T - middle) / bandwidth, 1 + x.shape[1] // MOST_POINTS)
     return level + np.hstack([ridge.predict(each) for each in chunks])
 

@@ -9,7 +9,8 @@ import numpy as np
 from statsmodels.regression.linear_model import WLS
 from statsmodels.tools.sm_exceptions import SingularMatrixWarning
 
-from bayesreg.classical.estimate import Estimate, Estimator, Vector, error_bars
+from bayesreg.backend.arrays import Floats
+from bayesreg.classical.estimate import Estimate, Estimator, error_bars
 from bayesreg.classical.nonlinear import curved
 from bayesreg.classical.penalised import penalised
 from bayesreg.classical.weights import COLLINEAR, Weights
@@ -46,7 +47,7 @@ class LeastSquares(Estimator):
         return weights.estimate(vector, covariance, chi2_per_dof=per_freedom, **extras)
 
 
-def _linear(weights: Weights, root: Vector) -> tuple[Weights, Vector, Any, float, dict[str, Any]]:
+def _linear(weights: Weights, root: Floats) -> tuple[Weights, Floats, Any, float, dict[str, Any]]:
     matrix, data = weights.matrix(), weights.data
     is_free = matrix.shape[1] > len(data) or any(term.is_basis for term in weights.relation.linear)
     sizes = np.ones(matrix.shape[1])

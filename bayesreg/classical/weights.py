@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesreg.algebra import add_up
-from bayesreg.classical.estimate import Estimate, Vector
+from bayesreg.backend.algebra import add_up
+from bayesreg.backend.arrays import Floats
+from bayesreg.classical.estimate import Estimate
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.means.curve import Traced
@@ -29,7 +30,7 @@ class Weights:
 
     data: Data
     relation: Relation
-    centre: Vector
+    centre: Floats
 
     @classmethod
     def of(cls, mean: Mean, data: Data) -> Self:
@@ -55,10 +56,10 @@ class Weights:
             raise ValueError(f"{estimator} needs a mean that is linear, with no shrinkage.")
         return self
 
-    def about(self, centre: Vector) -> Self:
+    def about(self, centre: Floats) -> Self:
         return replace(self, centre=centre)
 
-    def matrix(self, x: Vector | None = None) -> Vector:
+    def matrix(self, x: Floats | None = None) -> Floats:
         """The linear columns, as (row, weight), at x or at the fitted rows."""
         x = self.data.predictors.T if x is None else x
         first = int(bool(self.relation.intercept))
@@ -70,7 +71,7 @@ class Weights:
             np.subtract(term.columns(x), centre, out=matrix[own])
         return matrix.T
 
-    def _curves(self, vector: Vector, x: Vector) -> list[tuple[Traced, dict[str, Any]]]:
+    def _curves(self, vector: Floats, x: Floats) -> list[tuple[Traced, dict[str, Any]]]:
         own = iter(vector[len(self.centre) + bool(self.relation.intercept) :])
         return [
             (
@@ -80,25 +81,25 @@ class Weights:
             for curve in self.relation.curves
         ]
 
-    def heights(self, vector: Vector, x: Vector) -> Vector:
+    def heights(self, vector: Floats, x: Floats) -> Floats:
         parts = [curve(inputs, inputs) for curve, inputs in self._curves(vector, x)]
         if (matrix := self.matrix(x)).size:
             parts.append(matrix @ vector[: matrix.shape[1]])
         return add_up(parts)
 
-    def jacobian(self, vector: Vector, x: Vector) -> Vector:
+    def jacobian(self, vector: Floats, x: Floats) -> Floats:
         columns = [self.matrix(x)]
         for curve, inputs in self._curves(vector, x):
             slopes = curve.program.gradient(inputs, curve.names)[1]
             columns += [np.broadcast_to(each, x.shape[1]) for each in slopes]
         return np.nan_to_num(np.column_stack(columns))
 
-    def spread(self, vector: Vector, covariance: Vector, x: Vector) -> Vector:
+    def spread(self, vector: Floats, covariance: Floats, x: Floats) -> Floats:
         """The standard error of the heights, to first order."""
         slopes = self.jacobian(vector, x)
         return np.sqrt(((slopes @ covariance) * slopes).sum(axis=1).clip(0))
 
-    def estimate(self, vector: Vector, covariance: Any, **extras: Any) -> Estimate:
+    def estimate(self, vector: Floats, covariance: Any, **extras: Any) -> Estimate:
         report, first = np.eye(len(vector)), int(bool(self.relation.intercept))
         report[:first, first : first + len(self.centre)] = -self.centre
         places: dict[str, Any] = {"intercept": 0} if first else {}

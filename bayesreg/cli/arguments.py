@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesreg.data import cells, units
-from bayesreg.data.columns import Rows
+from bayesreg.data import units
+from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
-from bayesreg.data.layout import Wanted
-from bayesreg.data.tables import Table, open_table
+from bayesreg.tables import cells
+from bayesreg.tables.layout import Wanted
+from bayesreg.tables.opening import Table, open_table
 
 
 def square(entries: list[str] | None) -> list[list[str]] | None:
@@ -67,7 +68,7 @@ def places(
         if name in fitted.categories:
             columns[name] = column.to_numpy()
             continue
-        rows, (values, signs) = Rows(column.index), cells.numbers(column, table.decimal)
+        rows, (values, signs) = RowLabels(column.index), cells.numbers(column, table.decimal)
         rows.refuse(signs != 0, f"{own!r} is a limit in {{row}}.")
         array = units.converted(
             repr(own), rows.numbers(repr(own), values), table.units.get(found), unit

@@ -75,7 +75,7 @@ def write(
 
     matplotlib.use("agg")
     from bayesreg.cli.report import report
-    from bayesreg.results import latex
+    from bayesreg.report import latex
 
     data, summary = fit.data, fit.summary()
     measured = {"y": data.y, "upper": data.upper.astype(int), "lower": data.lower.astype(int)}

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from bayesreg.data.columns import Rows
+from bayesreg.backend.arrays import Floats
+from bayesreg.data.columns import RowLabels
 from bayesreg.data.predictors import Columns
 
 MOST_LEVELS = 500
@@ -21,8 +21,8 @@ def indicator_names(name: str, levels: tuple[Any, ...]) -> list[str]:
 
 
 def encode(
-    rows: Rows, columns: Columns, declared: Any
-) -> tuple[Categories, dict[str, NDArray[np.float64]]]:
+    rows: RowLabels, columns: Columns, declared: Any
+) -> tuple[Categories, dict[str, Floats]]:
     """The levels and indicators of the columns that are `declared`, or pandas categoricals."""
     declared = [declared] if isinstance(declared, str) else [] if declared is None else declared
     given = declared if isinstance(declared, Mapping) else dict.fromkeys(declared)

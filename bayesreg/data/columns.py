@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesreg.backend.arrays import Floats, Mask
+
 
 def describe(argument: str, values: Any) -> str:
     """How errors refer to an argument: its keyword, and its column's name if it has one."""
@@ -16,7 +18,7 @@ def describe(argument: str, values: Any) -> str:
 
 
 def as_array(label: str, values: Any) -> NDArray[Any]:
-    """`values` as an array, with masked entries as NaN and any text kept for `Rows` to find."""
+    """`values` as an array, with masked entries as NaN and any text kept for `RowLabels` to find."""
     if isinstance(values, list | tuple):
         # As objects, or NumPy would turn the numbers beside a string into strings.
         values = np.array(values, dtype=object)
@@ -29,12 +31,12 @@ def as_array(label: str, values: Any) -> NDArray[Any]:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowLabels:
     """The rows of a data set, by their labels."""
 
     labels: pd.Index
 
-    def refuse(self, bad: NDArray[np.bool_], problem: str, values: Any = None) -> None:
+    def refuse(self, bad: Mask, problem: str, values: Any = None) -> None:
         """Raise if any row is `bad`. `problem` has {row} and {value} filled from the first."""
         if not np.any(bad):
             return
@@ -46,9 +48,7 @@ class Rows:
         value = "" if values is None else repr(values[first : first + 1].tolist()[0])
         raise ValueError(problem.replace("{row}", row).replace("{value}", value))
 
-    def numbers(
-        self, label: str, values: Any, *, may_be_missing: NDArray[np.bool_] | bool = False
-    ) -> NDArray[np.float64]:
+    def numbers(self, label: str, values: Any, *, may_be_missing: Mask | bool = False) -> Floats:
         """One finite number a row, from a column or from one number for all rows."""
         array = self.one_a_row(label, values)
         if array.dtype.kind in "OUS":
@@ -72,9 +72,7 @@ class Rows:
         self.refuse(np.isinf(array), f"{label} is infinite in {{row}}.")
         return array
 
-    def errors(
-        self, label: str, values: Any, *, may_be_missing: NDArray[np.bool_] | bool = False
-    ) -> NDArray[np.float64]:
+    def errors(self, label: str, values: Any, *, may_be_missing: Mask | bool = False) -> Floats:
         """One standard deviation a row; a missing one, where allowed, is 0."""
         array = self.numbers(label, values, may_be_missing=may_be_missing)
         array[np.isnan(array)] = 0.0
@@ -85,7 +83,7 @@ class Rows:
         )
         return array
 
-    def mask(self, label: str, values: Any) -> NDArray[np.bool_]:
+    def mask(self, label: str, values: Any) -> Mask:
         """One flag a row, from booleans or from 0 and 1."""
         array = self.one_a_row(label, values)
         if array.dtype == bool:

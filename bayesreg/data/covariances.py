@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.linalg
-from numpy.typing import NDArray
 
-from bayesreg.data.columns import Rows, as_array
+from bayesreg.backend.arrays import Floats, Mask
+from bayesreg.data.columns import RowLabels, as_array
 from bayesreg.data.units import unit_of
 
 # Catalogues round their covariances, and float32 holds about this much.
@@ -15,9 +15,7 @@ _ROUNDING = 1e-6
 MOST_CORRELATED = 5000
 
 
-def correlations(
-    rows: Rows, label: str, values: Any, may_be_missing: NDArray[np.bool_]
-) -> NDArray[np.float64]:
+def correlations(rows: RowLabels, label: str, values: Any, may_be_missing: Mask) -> Floats:
     array = np.nan_to_num(rows.numbers(label, values, may_be_missing=may_be_missing))
     rows.refuse(
         abs(array) > 1,
@@ -27,7 +25,7 @@ def correlations(
     return array
 
 
-def covariances(rows: Rows, x_cov: Any, d: int) -> NDArray[np.float64]:
+def covariances(rows: RowLabels, x_cov: Any, d: int) -> Floats:
     array = as_array("x_cov", x_cov)
     shape = (len(rows.labels), d, d)
     if array.shape not in (shape, (d, d)):
@@ -49,11 +47,11 @@ def covariances(rows: Rows, x_cov: Any, d: int) -> NDArray[np.float64]:
 
 
 def check_possible(
-    rows: Rows,
-    x_err: NDArray[np.float64],
-    x_cov: NDArray[np.float64] | None,
-    xy_corr: NDArray[np.float64],
-    y_err: NDArray[np.float64],
+    rows: RowLabels,
+    x_err: Floats,
+    x_cov: Floats | None,
+    xy_corr: Floats,
+    y_err: Floats,
 ) -> None:
     """Correlations that are each within ±1 can still be impossible together."""
     with_y = xy_corr * (x_err > 0) * (y_err > 0)[:, None]
@@ -74,7 +72,7 @@ def check_possible(
     )
 
 
-def between_rows(rows: Rows, y_cov: Any) -> NDArray[np.float64]:
+def between_rows(rows: RowLabels, y_cov: Any) -> Floats:
     """`y_cov`, which must be symmetric and positive definite."""
     count = len(rows.labels)
     if count > MOST_CORRELATED:

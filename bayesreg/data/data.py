@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data import survey
 from bayesreg.data.categories import Categories, decode, encode
-from bayesreg.data.columns import Rows, as_array, describe
+from bayesreg.data.columns import RowLabels, as_array, describe
 from bayesreg.data.covariances import between_rows
 from bayesreg.data.errors import measure_errors
 from bayesreg.data.predictors import Columns, as_columns, split_like_x, split_x
@@ -88,14 +88,14 @@ class Data:
         The names of the columns and the labels of the rows, taken from pandas objects.
     """
 
-    x: NDArray[np.float64]
-    y: NDArray[np.float64]
-    y_err: NDArray[np.float64]
-    x_err: NDArray[np.float64]
-    xy_corr: NDArray[np.float64]
-    x_cov: NDArray[np.float64] | None
-    upper: NDArray[np.bool_]
-    lower: NDArray[np.bool_]
+    x: Floats
+    y: Floats
+    y_err: Floats
+    x_err: Floats
+    xy_corr: Floats
+    x_cov: Floats | None
+    upper: Mask
+    lower: Mask
     x_names: tuple[str, ...]
     categories: Categories
     y_name: str
@@ -204,7 +204,7 @@ class Data:
         """One line on what the data hold."""
         return in_words(self)
 
-    def skew(self, axis: str) -> NDArray[np.float64] | None:
+    def skew(self, axis: str) -> Floats | None:
         """For "x" or "y", each error's upper side less its lower, over their sum."""
         low, high = (getattr(self, f"{axis}_err_{side}") for side in ("low", "high"))
         if low is None:
@@ -213,25 +213,25 @@ class Data:
         return skew.round(12).clip(-_LOPSIDED, _LOPSIDED)
 
     @property
-    def x_side(self) -> NDArray[np.float64] | None:
+    def x_side(self) -> Floats | None:
         """Shape (n, d): 1 for an upper limit in x, -1 for a lower one, else 0."""
         if self.x_upper is None:
             return None
         return (self.x_upper.astype(float) - self.x_lower).reshape(len(self), -1)
 
     @property
-    def uncertain(self) -> NDArray[np.bool_]:
+    def uncertain(self) -> Mask:
         """Mask of the predictors that have errors or limits."""
         has_errors = self.x_err.reshape(len(self), -1).any(axis=0)
         return has_errors if (side := self.x_side) is None else has_errors | side.any(axis=0)
 
     @property
-    def measured(self) -> NDArray[np.bool_]:
+    def measured(self) -> Mask:
         """Mask of the rows that are limits in neither x nor y."""
         return self.detected if (side := self.x_side) is None else self.detected & ~side.any(axis=1)
 
     @property
-    def detected(self) -> NDArray[np.bool_]:
+    def detected(self) -> Mask:
         """Mask of the rows whose y is not a limit."""
         return ~(self.upper | self.lower)
 
@@ -245,12 +245,12 @@ class Data:
         return self.is_selected or bool(np.any(self.x_side))
 
     @property
-    def has_error(self) -> NDArray[np.bool_]:
+    def has_error(self) -> Mask:
         """Mask of the rows that have an error bar in y or in any predictor."""
         return (self.y_err > 0) | self.x_err.reshape(len(self), -1).any(axis=1)
 
     @property
-    def predictors(self) -> NDArray[np.float64]:
+    def predictors(self) -> Floats:
         """x with shape (n, d), also for one predictor."""
         return self.x.reshape(len(self), -1)
 
@@ -279,7 +279,7 @@ class Data:
         """The arguments that give these data again."""
         return keywords_of(vars(self))
 
-    def error_covariance(self) -> dict[tuple[int, int], NDArray[np.float64]]:
+    def error_covariance(self) -> dict[tuple[int, int], Floats]:
         """Entries j ≤ k of each row's covariance of (x₀, ..., y); those all 0 are left out.
 
         The variances of y and of the uncertain predictors are always there.
@@ -314,7 +314,7 @@ def keywords_of(state: Mapping[str, Any]) -> dict[str, Any]:
     return {"x": x, "y": y, "categorical": categories} | given
 
 
-def _rows(y: Any, *others: Any) -> Rows:
+def _rows(y: Any, *others: Any) -> RowLabels:
     if isinstance(y, Sized) and getattr(y, "ndim", True) and len(y) > MOST_ROWS:
         raise ValueError(f"y has {len(y):,} rows, and the most is {MOST_ROWS:,}.")
     shape = as_array("y", y).shape
@@ -325,8 +325,8 @@ def _rows(y: Any, *others: Any) -> Rows:
     ]
     for values in (y, *columns):
         if isinstance(values, pd.Series | pd.DataFrame) and len(values) == shape[0]:
-            return Rows(values.index.copy())
-    return Rows(pd.RangeIndex(shape[0]))
+            return RowLabels(values.index.copy())
+    return RowLabels(pd.RangeIndex(shape[0]))
 
 
 def _constants(constants: Any) -> dict[str, float]:

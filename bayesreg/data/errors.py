@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayesreg.data.columns import Rows, describe
+from bayesreg.backend.arrays import Floats, Mask
+from bayesreg.data.columns import RowLabels, describe
 from bayesreg.data.covariances import check_possible, correlations, covariances
 from bayesreg.data.predictors import Columns
 from bayesreg.data.units import unit_of
@@ -21,7 +21,7 @@ _RIVALS = [
 
 
 def measure_errors(
-    rows: Rows,
+    rows: RowLabels,
     given: Mapping[str, Any],
     limits: Mapping[str, Any],
     like_x: Callable[[str], Columns],
@@ -93,8 +93,8 @@ def _check_given(given: set[str]) -> None:
 
 
 def _two_sides(
-    rows: Rows, pair: list[tuple[str, Any]], is_limit: NDArray[np.bool_]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    rows: RowLabels, pair: list[tuple[str, Any]], is_limit: Mask
+) -> tuple[Floats, Floats]:
     """A limit that has only one side has that for both."""
     (label, low), high = pair[0], rows.errors(*pair[1], may_be_missing=is_limit)
     low = np.nan_to_num(rows.numbers(label, low, may_be_missing=is_limit))

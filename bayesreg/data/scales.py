@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data.data import Data
 
 # Gradients hold cubes of these spreads, and squares of their ratios, in double precision.
@@ -14,7 +14,7 @@ SD_PER_MAD = 1.4826
 _ROWS_SEEN = 500
 
 
-def spread(deviations: NDArray[np.float64]) -> float:
+def spread(deviations: Floats) -> float:
     """A standard deviation that wild values do not move; 0 only if every deviation is."""
     sizes = abs(deviations)
     if len(sizes) and np.median(sizes) == 0:  # More than half are tied, as in counts and flags.
@@ -22,20 +22,20 @@ def spread(deviations: NDArray[np.float64]) -> float:
     return SD_PER_MAD * float(np.median(sizes)) if len(sizes) else 0.0
 
 
-def _beyond_rounding(values: NDArray[np.float64], centre: float) -> NDArray[np.float64]:
+def _beyond_rounding(values: Floats, centre: float) -> Floats:
     """Deviations from `centre`, with 0.1 + 0.2 counted as tied to 0.3."""
     deviations = values - centre
     return np.where(abs(deviations) > 1e-15 * abs(centre), deviations, 0.0)
 
 
-def spreads(columns: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def spreads(columns: Floats) -> tuple[Floats, Floats]:
     """The median and the spread of each column; a constant one gets its own size, or 1."""
     centres = np.median(columns, axis=0)
     pairs = zip(columns.T, centres, strict=True)
     return centres, np.array([spread(_beyond_rounding(x, at)) or abs(at) or 1.0 for x, at in pairs])
 
 
-def locating(data: Data) -> NDArray[np.bool_]:
+def locating(data: Data) -> Mask:
     """Mask of the rows whose y shows roughly where the relation lies: the detections, or failing
     any, the upper and lower limits that bracket it."""
     has_any = data.detected[slice(None) if data.weights is None else data.weights > 0].any()
@@ -46,8 +46,8 @@ def locating(data: Data) -> NDArray[np.bool_]:
 class Scales:
     """Medians and robust spreads of each predictor and of y."""
 
-    x_centre: NDArray[np.float64]
-    x_spread: NDArray[np.float64]
+    x_centre: Floats
+    x_spread: Floats
     y_centre: float
     y_spread: float
     y_reach: float
@@ -89,6 +89,6 @@ class Scales:
         centre = np.median(data.predictors, axis=0) if has_pivot else some.x_centre
         return replace(some, x_centre=centre, step=step)
 
-    def standard_x(self, data: Data) -> NDArray[np.float64]:
+    def standard_x(self, data: Data) -> Floats:
         """The predictors, shape (n, d), in spreads from their centres."""
         return (data.predictors - self.x_centre) / self.x_spread

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesreg.data.columns import Rows, describe
+from bayesreg.data.columns import RowLabels, describe
 from bayesreg.data.predictors import Columns
 
 _THRESHOLDS = {"selected_above": -1, "selected_below": 1}
@@ -15,7 +15,7 @@ _THRESHOLDS = {"selected_above": -1, "selected_below": 1}
 
 
 def limits(
-    rows: Rows, given: Mapping[str, Any], like_x: Callable[[str], Columns], names: list[str]
+    rows: RowLabels, given: Mapping[str, Any], like_x: Callable[[str], Columns], names: list[str]
 ) -> dict[str, Any]:
     """The masks; those of x have shape (n, d), and are there only if one of them is given."""
     masks = {
@@ -36,7 +36,7 @@ def limits(
     return masks
 
 
-def membership(rows: Rows, given: Mapping[str, Any]) -> dict[str, Any]:
+def membership(rows: RowLabels, given: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the thresholds, the weights and the groups that are given."""
     values = {}
     for name, side in _THRESHOLDS.items():
@@ -65,7 +65,7 @@ def _as_text(label: Any) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", str(label))
 
 
-def check_selected(rows: Rows, values: Mapping[str, Any]) -> None:
+def check_selected(rows: RowLabels, values: Mapping[str, Any]) -> None:
     """Refuse rows that the thresholds would have kept out."""
     y = values["y"]
     for name, side in _THRESHOLDS.items():

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesreg.algebra import Array
-from bayesreg.estimation.nonlinear import CurveFit, Matrix, Solutions
+from bayesreg.backend.algebra import Array
+from bayesreg.backend.arrays import Floats
+from bayesreg.estimation.nonlinear import CurveFit, Solutions
 from bayesreg.means.curve import Traced
-from bayesreg.priors.defaults import Default, Stretch
+from bayesreg.priors.defaults import Default, HierarchicalScale
 from bayesreg.priors.prior import Prior
 
 # A prior is this many such scales wide. Wider ones let a weak peak's posterior leak into the
@@ -48,7 +49,7 @@ class AnchoredAmplitude:
 
 
 def default_priors(
-    fit: CurveFit, found: Solutions, start: Matrix, bounds: Matrix, *, is_rough: bool
+    fit: CurveFit, found: Solutions, start: Floats, bounds: Floats, *, is_rough: bool
 ) -> dict[str, Prior]:
     """About the first of the solutions `found`, and wide enough for the others.
 
@@ -98,7 +99,7 @@ def default_priors(
     return priors
 
 
-def standard_errors(slopes: Matrix) -> Matrix:
+def standard_errors(slopes: Floats) -> Floats:
     """From the weighted Jacobian, as (parameter, row). Huge where parameters are degenerate."""
     sizes = abs(slopes).max(axis=1).clip(1e-300)
     _, singular, axes = np.linalg.svd(np.linalg.qr((slopes.T / sizes), mode="r"))
@@ -107,8 +108,8 @@ def standard_errors(slopes: Matrix) -> Matrix:
 
 
 def _anchor(
-    fit: CurveFit, best: Matrix, j: int, slopes: Matrix, weight: Matrix
-) -> tuple[Stretch, int, list[int]] | None:
+    fit: CurveFit, best: Floats, j: int, slopes: Floats, weight: Floats
+) -> tuple[HierarchicalScale, int, list[int]] | None:
     """If the linear parameter j is an amplitude: its stretch, the row of the anchor, and its rates.
 
     A rate is a parameter that changes ln(column j) by the same function of x, up to a factor,
@@ -149,4 +150,4 @@ def _anchor(
     constants = {f"at_{name}": at[name] for name in (*curve.names, *curve.columns)}
     recipe = AnchoredAmplitude(curve, fit.names[j], tuple(fit.names[k] for k in rates))
     remark = "at the best fit, and the same for the height in mid-data"
-    return Stretch(recipe, recipe.rates, constants, remark, is_model=False), row, rates
+    return HierarchicalScale(recipe, recipe.rates, constants, remark, is_model=False), row, rates

@@ -10,11 +10,9 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.means.curve import Traced
-
-type Matrix = NDArray[np.float64]
 
 # A start has settled once a step gains less than this in ln likelihood.
 _SETTLED = 1e-3
@@ -25,11 +23,11 @@ _MOST_OUTLIERS = 0.6
 class Solutions(NamedTuple):
     """Each array has a first axis of starts."""
 
-    parameters: Matrix
-    log_likelihood: Matrix
-    scatter: Matrix
-    inlier_probability: Matrix
-    precision: Matrix
+    parameters: Floats
+    log_likelihood: Floats
+    scatter: Floats
+    inlier_probability: Floats
+    precision: Floats
     """Each row's weight in least squares."""
 
     def take(self, index: Any) -> "Solutions":
@@ -46,10 +44,10 @@ class CurveFit:
     curves: Sequence[Traced]
     names: Sequence[str]
     fixed: Mapping[str, float]
-    bounds: Matrix
+    bounds: Floats
     """The lowest and the highest value of each parameter."""
-    is_linear: NDArray[np.bool_]
-    rows: Mapping[str, Matrix]
+    is_linear: Mask
+    rows: Mapping[str, Floats]
     """With the row on a last axis: what the curves read, y, its `variance`, the `offset`, the
     `columns`, the `count` of rows that each stands for, and a `first_precision` for a first fit.
     With a `knee`, residuals are those of arcsinh(y / knee), which is ln y well above the knee."""
@@ -62,7 +60,7 @@ class CurveFit:
     def take(self, index: Any) -> Self:
         return replace(self, rows={name: each[..., index] for name, each in self.rows.items()})
 
-    def linearise(self, parameters: Matrix, which: NDArray[np.bool_]) -> tuple[Matrix, Matrix]:
+    def linearise(self, parameters: Floats, which: Mask) -> tuple[Floats, Floats]:
         """Heights (start, row), and their derivatives (start, parameter, row) in `which`."""
         count, columns = len(self.names), self.rows["columns"]
         inputs: dict[str, Any] = {**self.rows, **self.fixed}
@@ -79,19 +77,19 @@ class CurveFit:
                 slopes[:, wanted.index(name)] = each
         return heights, slopes
 
-    def heights(self, parameters: Matrix) -> Matrix:
+    def heights(self, parameters: Floats) -> Floats:
         return self.linearise(parameters, np.zeros_like(self.is_linear))[0]
 
-    def link(self, y: Matrix) -> Matrix:
+    def link(self, y: Floats) -> Floats:
         return np.arcsinh(y / self.rows["knee"]) if "knee" in self.rows else y
 
-    def link_slope(self, y: Matrix) -> Any:
+    def link_slope(self, y: Floats) -> Any:
         return 1 / np.hypot(self.rows["knee"], y) if "knee" in self.rows else np.ones(len(self))
 
-    def residuals(self, heights: Matrix) -> Matrix:
+    def residuals(self, heights: Floats) -> Floats:
         return self.link(self.rows["y"]) - self.link(heights)
 
-    def scan(self, starts: Matrix) -> Solutions:
+    def scan(self, starts: Floats) -> Solutions:
         """The linear parameters and the noise that go with each start's other parameters."""
         y = self.rows["y"]
         heights, slopes = self.linearise(starts, self.is_linear)
@@ -108,7 +106,7 @@ class CurveFit:
         assert found
         return found if self.background else self._noise(starts, heights, found)
 
-    def refine(self, starts: Matrix, steps: int = 40) -> Solutions:
+    def refine(self, starts: Floats, steps: int = 40) -> Solutions:
         """The local maximum of the likelihood that each start leads to."""
         found, every = self.scan(starts), np.ones_like(self.is_linear)
         damping, active = np.full(len(starts), 1e-3), np.isfinite(found.log_likelihood)
@@ -143,15 +141,15 @@ class CurveFit:
         return found
 
     def _projected(
-        self, parameters: Matrix, heights: Matrix, slopes: Matrix, misses: Matrix, weight: Matrix
-    ) -> tuple[Matrix, Matrix]:
+        self, parameters: Floats, heights: Floats, slopes: Floats, misses: Floats, weight: Floats
+    ) -> tuple[Floats, Floats]:
         """With the linear parameters at their best values within bounds."""
         before, parameters = parameters[:, self.is_linear], parameters.copy()
         after = before + _step(slopes, misses, weight, 0.0)[0]
         parameters[:, self.is_linear] = after = after.clip(*self.bounds[:, self.is_linear])
         return parameters, heights + ((after - before)[:, None] @ slopes)[:, 0]
 
-    def _noise(self, parameters: Matrix, heights: Matrix, before: Solutions | None) -> Solutions:
+    def _noise(self, parameters: Floats, heights: Floats, before: Solutions | None) -> Solutions:
         """One EM step for the scatter, the outliers' share and their Gaussian background."""
         y, count, squares = self.rows["y"], self.rows["count"], self.residuals(heights) ** 2
         errors = self.rows["variance"] * self.link_slope(y) ** 2
@@ -185,8 +183,8 @@ class CurveFit:
 
 
 def _step(
-    slopes: Matrix, residuals: Matrix, weight: Matrix, damping: Any, at_bounds: Any = None
-) -> tuple[Matrix, Matrix]:
+    slopes: Floats, residuals: Floats, weight: Floats, damping: Any, at_bounds: Any = None
+) -> tuple[Floats, Floats]:
     """Marquardt's step for each start, and the fall in χ² that it should bring. A parameter that
     is `at_bounds` (the lower, the upper) and is pulled beyond them stays where it is."""
     sizes = abs(slopes).max(axis=-1, initial=1e-300)  # Their squares could overflow.

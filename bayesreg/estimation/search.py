@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayesreg.estimation.nonlinear import CurveFit, Matrix, Solutions
+from bayesreg.backend.arrays import Floats
+from bayesreg.estimation.nonlinear import CurveFit, Solutions
 
 # Trial points for each unit of length, along which the shape turns through a radian.
 _DENSITY = 2.0
@@ -28,7 +28,7 @@ class Search(NamedTuple):
     """The parameters whose ranges held more shapes than could be tried."""
 
 
-def search(fit: CurveFit, start: Matrix, nodes: Sequence[Matrix], budget: float) -> Search:
+def search(fit: CurveFit, start: Floats, nodes: Sequence[Floats], budget: float) -> Search:
     """`nodes` are, for each parameter, increasing values that span its range; a single value holds
     it there. `budget` is the most trials times rows."""
     rng = np.random.default_rng(0)
@@ -72,7 +72,7 @@ def search(fit: CurveFit, start: Matrix, nodes: Sequence[Matrix], budget: float)
         points = contenders(some, found)
 
 
-def contenders(fit: CurveFit, found: Solutions) -> Matrix:
+def contenders(fit: CurveFit, found: Solutions) -> Floats:
     """The parameters of those that could prove best on more rows, each once."""
     found = found.take(np.argsort(-found.log_likelihood))
     found = found.take(found.log_likelihood >= found.log_likelihood[0] - 2 * MARGIN)
@@ -82,7 +82,7 @@ def contenders(fit: CurveFit, found: Solutions) -> Matrix:
     return found.parameters[~np.tril(is_same, -1).any(axis=1)][: 2 * _MOST_KEPT]
 
 
-def turning_rates(fit: CurveFit, points: Matrix) -> Matrix:
+def turning_rates(fit: CurveFit, points: Floats) -> Floats:
     """Radians through which the curves' shape turns, for each unit of each parameter.
 
     The shape is the vector of heights about their mean, whatever its length.
@@ -100,11 +100,11 @@ def turning_rates(fit: CurveFit, points: Matrix) -> Matrix:
 
 def _arc_lengths(
     fit: CurveFit,
-    start: Matrix,
-    nodes: Sequence[Matrix],
+    start: Floats,
+    nodes: Sequence[Floats],
     searched: list[int],
     rng: np.random.Generator,
-) -> list[NDArray[np.float64]]:
+) -> list[Floats]:
     """For each searched parameter, the angle through which the shape has turned at each node, with
     the other parameters at their start and at two other places."""
     arcs = []

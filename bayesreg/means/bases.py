@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
 
-from bayesreg.data.columns import Rows
+from bayesreg.backend.arrays import Floats, Positions
+from bayesreg.data.columns import RowLabels
 from bayesreg.means.freezing import frozen
 from bayesreg.means.linear import Linear
 from bayesreg.means.mean import Setting, Term, as_numbers, check_count
@@ -24,7 +24,7 @@ class _Basis(Linear):
     _: KW_ONLY
     predictor: str | None = None
 
-    def _along(self, setting: Setting) -> tuple[int, NDArray[np.float64]]:
+    def _along(self, setting: Setting) -> tuple[int, Floats]:
         names = list(setting.data.x_names)
         name = names[0] if self.predictor is None and len(names) == 1 else self.predictor
         if name not in names:
@@ -48,7 +48,7 @@ def _count_or_places(name: str, value: Any, least: int) -> int | tuple[float, ..
     return places
 
 
-def _labels(places: NDArray[np.float64]) -> tuple[str, ...]:
+def _labels(places: Floats) -> tuple[str, ...]:
     """The places, with as many digits as tell them apart."""
     rounded = (tuple(f"{place:z.{digits}g}" for place in places) for digits in range(4, 18))
     return next(labels for labels in rounded if len(set(labels)) == len(places))
@@ -84,9 +84,7 @@ class RadialBasis(_Basis):
         return [self._term(setting, "radial", _labels(centres), columns, is_basis=True)]
 
 
-def _gaussians(
-    j: int, centres: NDArray[np.float64], width: float, x: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _gaussians(j: int, centres: Floats, width: float, x: Floats) -> Floats:
     # Cut off long before the subnormal numbers, on which arithmetic is slow.
     exponent = -0.5 * (np.subtract.outer(centres, x[j]) / width) ** 2
     return np.exp(np.where(exponent < -100, -np.inf, exponent))
@@ -117,9 +115,7 @@ class Fourier(_Basis):
         return [self._term(setting, "fourier", labels, columns, is_basis=True)]
 
 
-def _waves(
-    j: int, orders: NDArray[np.int_], period: float, x: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _waves(j: int, orders: Positions, period: float, x: Floats) -> Floats:
     angles = np.multiply.outer(orders, 2 * np.pi / period * (x[j] % period))
     return np.concatenate([np.cos(angles), np.sin(angles)])
 
@@ -147,7 +143,7 @@ class Spline(_Basis):
         return [self._term(setting, "spline", _labels(knots), columns, is_basis=True)]
 
 
-def _natural(j: int, spline: CubicSpline, x: NDArray[np.float64]) -> NDArray[np.float64]:
+def _natural(j: int, spline: CubicSpline, x: Floats) -> Floats:
     inside = x[j].clip(spline.x[0], spline.x[-1])
     return np.moveaxis(spline(inside) + spline(inside, 1) * (x[j] - inside)[..., None], -1, 0)
 
@@ -184,7 +180,7 @@ class Features(Linear):
         apart = np.concatenate(
             [columns(part) for part in np.array_split(x, 2, axis=1) if part.size], axis=1
         )
-        rows = Rows(setting.data.index)
+        rows = RowLabels(setting.data.index)
         for label, one, other in zip(labels, together, apart, strict=True):
             rows.refuse(~np.isfinite(one), f"The feature {label} is not finite in {{row}}.")
             rows.refuse(
@@ -195,7 +191,7 @@ class Features(Linear):
         return [self._term(setting, "feature", labels, columns)]
 
 
-def _apply(functions: dict[str, Callable[..., Any]], x: NDArray[np.float64]) -> NDArray[np.float64]:
+def _apply(functions: dict[str, Callable[..., Any]], x: Floats) -> Floats:
     flat = x.reshape(len(x), -1)
     columns = []
     for label, function in functions.items():

@@ -6,11 +6,11 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import Bounds
 
-from bayesreg.algebra import Array
-from bayesreg.data.columns import Rows
+from bayesreg.backend.algebra import Array
+from bayesreg.backend.arrays import Floats
+from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.means.line import check_pivot, pivots
 from bayesreg.means.mean import Mean, Setting, Term, as_numbers
@@ -71,7 +71,7 @@ class CurveTerm(Term):
         """Whether the user chose where the search starts."""
         return self.x_unit is None
 
-    def tabulate(self, x: NDArray[np.float64], data: Data) -> dict[str, NDArray[np.float64]]:
+    def tabulate(self, x: Floats, data: Data) -> dict[str, Floats]:
         constants = [data.constants.get(name, value) for name, value in self.constants.items()]
         columns = [*(x / (self.x_unit or 1)), *(np.full(x.shape[1:], each) for each in constants)]
         return dict(zip(self.traced.columns, columns, strict=True))
@@ -93,7 +93,7 @@ class CurveTerm(Term):
         own = {name: float(values[name]) for name in self.traced.names}
         if (bad := ~np.isfinite(self.traced(own, table))).any():
             row = {name: each[bad.argmax()] for name, each in table.items()}
-            Rows(data.index).refuse(
+            RowLabels(data.index).refuse(
                 bad,
                 f"The curve is not finite in {{row}} {where}: "
                 f"{self.traced.program.explain(own | row)}. Give it another start, or guard that "
@@ -192,7 +192,7 @@ class Curve(Mean):
 
 def trace(
     function: Callable[..., Any],
-    x: NDArray[np.float64],
+    x: Floats,
     starts: Mapping[str, float],
     bounds: Mapping[str, tuple[float, float]],
     constants: Mapping[str, float],
@@ -254,7 +254,7 @@ class PowerLaw(Mean):
         data = setting.data
         if len(data.x_names) != 1:
             raise ValueError(f"PowerLaw takes one predictor, but x has {list(data.x_names)}.")
-        Rows(data.index).refuse(
+        RowLabels(data.index).refuse(
             data.x <= 0, "PowerLaw needs x > 0, but x is {value} in {row}.", data.x
         )
         (pivot,) = pivots(check_pivot(self.pivot), setting)

@@ -8,17 +8,17 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesreg.backend.arrays import Floats
 from bayesreg.means.curve import Traced, trace
 
-type Function = Callable[[NDArray[np.float64]], Any]
+type Function = Callable[[Floats], Any]
 """Of x as (n,), or as (d, n) for several predictors."""
 
 _PLACES_KEPT = 200
 
 
-def frozen(function: Function, x: NDArray[np.float64], label: str) -> Function:
+def frozen(function: Function, x: Floats, label: str) -> Function:
     """Its recorded steps; or where it cannot be traced, a copy with its own variables."""
     if isinstance(function, np.ufunc):
         return function
@@ -36,7 +36,7 @@ def frozen(function: Function, x: NDArray[np.float64], label: str) -> Function:
 class _Recorded:
     traced: Traced
 
-    def __call__(self, x: NDArray[np.float64]) -> Any:
+    def __call__(self, x: Floats) -> Any:
         return self.traced({}, dict(zip(self.traced.columns, np.atleast_2d(x), strict=True)))
 
 
@@ -46,10 +46,10 @@ class _Guarded:
 
     function: Function
     label: str
-    places: NDArray[np.float64]
-    values: NDArray[np.float64]
+    places: Floats
+    values: Floats
 
-    def __call__(self, x: NDArray[np.float64]) -> Any:
+    def __call__(self, x: Floats) -> Any:
         now = np.asarray(self.function(self.places.copy()), float)
         if not np.allclose(now, self.values, rtol=1e-10, atol=0, equal_nan=True):
             raise ValueError(

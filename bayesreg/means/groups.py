@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from bayesreg.algebra import Array, pick
+from bayesreg.backend.algebra import Array, pick
+from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.means.linear import LinearTerm
 from bayesreg.means.mean import Mean, Setting, Term
 from bayesreg.means.shrinkage import proportional
-from bayesreg.priors.defaults import Default, Stretch
+from bayesreg.priors.defaults import Default, HierarchicalScale
 from bayesreg.priors.prior import Prior
 
 MOST_WEIGHTS, MOST_NUMBERS = 1000, 100_000_000
@@ -52,7 +52,7 @@ class GroupTerm(LinearTerm):
     def spread_name(self) -> str:
         return f"{self.name}_sd"
 
-    def tabulate(self, x: NDArray[np.float64], data: Data) -> dict[str, Any]:
+    def tabulate(self, x: Floats, data: Data) -> dict[str, Any]:
         codes = np.full(len(data), -1)
         if data.group is not None:
             codes = pd.Index(self.labels, dtype=object).get_indexer(data.group)
@@ -63,24 +63,26 @@ class GroupTerm(LinearTerm):
         table = {name: np.broadcast_to(each, x.shape[1:]) for name, each in table.items()}
         return table | {f"lever_{self.name}": self.columns(x)}
 
-    def matrix(self, table: Mapping[str, Any]) -> NDArray[np.float64]:
+    def matrix(self, table: Mapping[str, Any]) -> Floats:
         is_own = np.arange(len(self.labels))[:, None] == table["group"]
         return is_own * table[f"lever_{self.name}"]
 
     def priors(self) -> list[Prior]:
         unit, name = self.unit[0], self.spread_name
-        stretch = Stretch(proportional, (name,), {"factor": 1 / unit}, f"Normal(0, {name})")
+        stretch = HierarchicalScale(
+            proportional, (name,), {"factor": 1 / unit}, f"Normal(0, {name})"
+        )
         arguments = {"mu": 0.0, "sigma": unit}
         return [
             Default(name, "HalfStudentT", {"nu": 3.0, "sigma": unit}, bounds=(0.0, np.inf)),
             Default(self.name, "Normal", arguments, coords=self.coords, stretch=stretch),
         ]
 
-    def start(self, weights: NDArray[np.float64]) -> dict[str, Any]:
+    def start(self, weights: Floats) -> dict[str, Any]:
         return {self.name: weights, self.spread_name: max(weights.std(), 0.01 * self.unit[0])}
 
 
-def _lever(predictor: int | None, centre: float, x: NDArray[np.float64]) -> NDArray[np.float64]:
+def _lever(predictor: int | None, centre: float, x: Floats) -> Floats:
     return np.ones(x.shape[1:]) if predictor is None else x[predictor] - centre
 
 

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesreg.backend.arrays import Floats
 from bayesreg.means.linear import Linear, LinearTerm
 from bayesreg.means.mean import Setting, Term, as_numbers
 
@@ -24,7 +24,7 @@ def check_pivot(pivot: Any) -> Pivot:
     return "median"
 
 
-def pivots(pivot: Pivot, setting: Setting) -> NDArray[np.float64]:
+def pivots(pivot: Pivot, setting: Setting) -> Floats:
     """The pivot of each predictor; for an indicator it is the reference level."""
     count, indicators = setting.data.indicates.count(None), setting.data.categories
     if indicators and not setting.has_intercept:
@@ -39,7 +39,7 @@ def pivots(pivot: Pivot, setting: Setting) -> NDArray[np.float64]:
     return every
 
 
-def offsets(origin: NDArray[np.float64], x: NDArray[np.float64]) -> NDArray[np.float64]:
+def offsets(origin: Floats, x: Floats) -> Floats:
     return (x.T - origin).T
 
 

@@ -6,9 +6,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayesreg.algebra import Array, combine
+from bayesreg.backend.algebra import Array, combine
+from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
 from bayesreg.data.scales import spreads
 from bayesreg.means.mean import Mean, Setting, Term
@@ -22,7 +22,7 @@ TAILS = 3.0
 # Overlapping bases are not determined one by one, and heavy tails would make that multimodal.
 _BASIS_WIDTH = 3.0
 
-type Columns = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+type Basis = Callable[[Floats], Floats]
 """From x with the predictor on its first axis, to the columns on theirs."""
 
 
@@ -44,10 +44,10 @@ class Weighted:
 class LinearTerm(Term):
     name: str
     labels: tuple[str, ...]
-    columns: Columns
-    centre: NDArray[np.float64]
+    columns: Basis
+    centre: Floats
     """Each column's typical value; the prior on the intercept applies there."""
-    unit: NDArray[np.float64]
+    unit: Floats
     """A weight that would move y by about its spread."""
     _: KW_ONLY
     axis: str
@@ -55,8 +55,8 @@ class LinearTerm(Term):
     """Whether its columns may outnumber the rows, or be collinear."""
     shrinkage: Shrinkage | None = None
     has_errors: bool = True
-    pivot: NDArray[np.float64] | None = None
-    powers: NDArray[np.int_] | None = None
+    pivot: Floats | None = None
+    powers: Positions | None = None
     """For a polynomial, the power of each predictor in each reported column."""
 
     @property
@@ -67,13 +67,13 @@ class LinearTerm(Term):
     def coords(self) -> dict[str, tuple[str, ...]]:
         return {self.axis: self.labels} if len(self.labels) > 1 else {}
 
-    def shaped(self, weights: NDArray[np.float64]) -> Any:
+    def shaped(self, weights: Floats) -> Any:
         return weights if self.coords else weights[0]
 
-    def tabulate(self, x: NDArray[np.float64], data: Data) -> dict[str, NDArray[np.float64]]:
+    def tabulate(self, x: Floats, data: Data) -> dict[str, Floats]:
         return {f"basis_{self.name}": np.ascontiguousarray(self.columns(x))}
 
-    def matrix(self, table: Mapping[str, Any]) -> NDArray[np.float64]:
+    def matrix(self, table: Mapping[str, Any]) -> Floats:
         """Its columns, from what `tabulate` gave."""
         return table[f"basis_{self.name}"]
 
@@ -87,7 +87,7 @@ class LinearTerm(Term):
         arguments = {"nu": TAILS, "mu": 0, "sigma": WIDTH * unit}
         return [Default(self.name, "StudentT", arguments, coords=self.coords)]
 
-    def start(self, weights: NDArray[np.float64]) -> dict[str, Any]:
+    def start(self, weights: Floats) -> dict[str, Any]:
         """The parameters that give these weights."""
         values = {self.name: self.shaped(weights)}
         if self.shrinkage:
@@ -126,7 +126,7 @@ class Linear(Mean):
         setting: Setting,
         name: str,
         labels: tuple[str, ...],
-        columns: Columns,
+        columns: Basis,
         *,
         kind: type[LinearTerm] = LinearTerm,
         is_basis: bool = False,

@@ -6,9 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayesreg.algebra import Array
+from bayesreg.backend.algebra import Array
+from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.priors.prior import Prior
@@ -28,7 +28,7 @@ class Term(ABC):
     def form(self) -> Form: ...
 
     @abstractmethod
-    def tabulate(self, x: NDArray[np.float64], data: Data) -> dict[str, NDArray[np.float64]]:
+    def tabulate(self, x: Floats, data: Data) -> dict[str, Floats]:
         """What `form` reads at `x`, whose first axis is the predictor."""
 
     @abstractmethod

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.polynomial import Legendre
 from numpy.polynomial import Polynomial as Powers
 from numpy.polynomial.legendre import legvander
-from numpy.typing import NDArray
 
+from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.means.line import Pivot, check_pivot, offsets, pivots
 from bayesreg.means.linear import Linear, LinearTerm
 from bayesreg.means.mean import Setting, Term, check_count
@@ -27,8 +27,8 @@ _BULK = 5
 class LegendreTerm(LinearTerm):
     """Sampled as Legendre polynomials across the data, and reported as powers about the pivot."""
 
-    to_powers: NDArray[np.float64] = field(kw_only=True)
-    at_pivot: NDArray[np.float64] = field(kw_only=True)
+    to_powers: Floats = field(kw_only=True)
+    at_pivot: Floats = field(kw_only=True)
     """What each weight adds to the reported intercept."""
 
     def priors(self) -> list[Prior]:
@@ -121,18 +121,16 @@ class Polynomial(Linear):
         return [term]
 
 
-def _monomials(
-    powers: NDArray[np.int_], pivot: NDArray[np.float64], x: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _monomials(powers: Positions, pivot: Floats, x: Floats) -> Floats:
     return np.array([np.prod(offsets(pivot, x).T ** row, axis=-1).T for row in powers])
 
 
 def _legendre(
-    powers: NDArray[np.int_],
-    middle: NDArray[np.float64],
-    half: NDArray[np.float64],
-    x: NDArray[np.float64],
-) -> NDArray[np.float64]:
+    powers: Positions,
+    middle: Floats,
+    half: Floats,
+    x: Floats,
+) -> Floats:
     tables = [
         legvander((each - middle[j]) / half[j], powers.max())[..., powers[:, j]]
         for j, each in enumerate(x)

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayesreg.algebra import Array, add_up
+from bayesreg.backend.algebra import Array, add_up
+from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.means.curve import CurveTerm
+from bayesreg.means.gp.process import BasisTerm, Exact, ProcessTerm
 from bayesreg.means.groups import GroupTerm
 from bayesreg.means.line import LineTerm
 from bayesreg.means.linear import TAILS, WIDTH, LinearTerm, Weighted
 from bayesreg.means.mean import Form, Mean, Setting, Term
 from bayesreg.means.polynomial import LegendreTerm
-from bayesreg.means.process import BasisTerm, Exact, ProcessTerm
 from bayesreg.priors.defaults import Default
 from bayesreg.priors.derived import Derived
 from bayesreg.priors.prior import Prior
@@ -83,7 +83,7 @@ class Relation:
     def groups(self) -> list[GroupTerm]:
         return [term for term in self.terms if isinstance(term, GroupTerm)]
 
-    def served(self, predictors: int) -> NDArray[np.float64]:
+    def served(self, predictors: int) -> Floats:
         """The lowest and the highest x, by predictor, at which the relation is right."""
         low, high = np.full(predictors, -np.inf), np.full(predictors, np.inf)
         for process in (term.process for term in self.bases):
@@ -96,13 +96,11 @@ class Relation:
         is_straight = all(isinstance(term, LineTerm) for term in self.terms)
         return Shape(self.intercept, tuple(term.form for term in self.terms), is_straight)
 
-    def tabulate(self, x: NDArray[np.float64], data: Data) -> dict[str, NDArray[np.float64]]:
+    def tabulate(self, x: Floats, data: Data) -> dict[str, Floats]:
         """What `shape` reads at `x`, whose first axis is the predictor."""
         return {name: each for term in self.terms for name, each in term.tabulate(x, data).items()}
 
-    def gradient(
-        self, values: Mapping[str, Array], data: Data, scales: Scales
-    ) -> NDArray[np.float64]:
+    def gradient(self, values: Mapping[str, Array], data: Data, scales: Scales) -> Floats:
         """The slope along each predictor that has errors, at each row; roughly."""
         x = data.predictors.T
         slopes = np.zeros(x.shape)

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bayesreg.algebra import Array
+from bayesreg.backend.algebra import Array
 from bayesreg.means.mean import as_numbers
-from bayesreg.priors.defaults import Default, Stretch
+from bayesreg.priors.defaults import Default, HierarchicalScale
 from bayesreg.priors.prior import Prior
 
 type Coords = Mapping[str, tuple[str, ...]]
@@ -63,16 +63,16 @@ class Shrinkage(ABC):
         if self.strength is None:
             arguments = {"nu": 3.0, "sigma": 1.0}
             scale = Default(_own(name, "scale"), "HalfStudentT", arguments, bounds=_POSITIVE)
-            stretch = Stretch(proportional, (scale.name,), {"factor": 1.0}, str(self))
+            stretch = HierarchicalScale(proportional, (scale.name,), {"factor": 1.0}, str(self))
             return [scale, self._weights(name, coords, unit, stretch)]
         # With no error bars the squared residuals come unweighted.
         recipe, inputs = (
             (proportional, ()) if has_errors else (type(self)._with_scatter, ("scatter",))
         )
-        stretch = Stretch(recipe, inputs, {"factor": 1.0}, str(self))
+        stretch = HierarchicalScale(recipe, inputs, {"factor": 1.0}, str(self))
         return [self._weights(name, coords, self._scale(self.strength), stretch)]
 
-    def _weights(self, name: str, coords: Coords, unit: Any, stretch: Stretch) -> Default:
+    def _weights(self, name: str, coords: Coords, unit: Any, stretch: HierarchicalScale) -> Default:
         family, scale = self._family
         return Default(name, family, {"mu": 0.0, scale: unit}, coords=coords, stretch=stretch)
 
@@ -128,7 +128,9 @@ class Horseshoe(Ridge):
             factor = self._scale(self.strength) / unit
         inputs = [prior.name for prior in priors]
         inputs += ["scatter"] * bool(self.strength and not has_errors)
-        stretch = Stretch(_regularised, tuple(inputs), {"factor": factor}, str(self), not coords)
+        stretch = HierarchicalScale(
+            _regularised, tuple(inputs), {"factor": factor}, str(self), not coords
+        )
         return [*priors, self._weights(name, coords, unit, stretch)]
 
     def start(self, name: str, in_units: Any) -> dict[str, Any]:

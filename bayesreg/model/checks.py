@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.data.columns import Rows
+from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
-from bayesreg.likelihood.likelihood import Likelihood
+from bayesreg.estimation.design import Design
 from bayesreg.means.relation import Relation
-from bayesreg.model.combinations import refuse_conflicts
-from bayesreg.model.design import Design
+from bayesreg.model.compatibility import refuse_conflicts
+from bayesreg.model.observation import Likelihood
 from bayesreg.model.specification import Specification
 
 MOST_UNCERTAIN = 8
@@ -43,7 +43,7 @@ def check_data(specification: Specification, data: Any) -> None:
     """Refuse rows that the likelihood cannot describe."""
     check_has_rows(data)
     refuse_conflicts(specification, data)
-    rows = Rows(data.index)
+    rows = RowLabels(data.index)
     if data.x_side is not None and (skew := data.skew("x")) is not None:
         rows.refuse(
             (data.x_side * skew.reshape(len(data), -1)).any(axis=1),
@@ -165,7 +165,7 @@ def check_served(relation: Relation, data: Data) -> None:
     for name, x, (low, high) in zip(
         data.x_names, data.predictors.T, relation.served(len(data.x_names)).T, strict=True
     ):
-        Rows(data.index).refuse(
+        RowLabels(data.index).refuse(
             (x < low) | (x > high),
             f"The GP's basis is right for {name!r} from {low:.6g} to {high:.6g}, but that is "
             "{value} in {row}. Fit with GP(span=(low, high)) to reach further.",

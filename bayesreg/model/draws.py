@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from bayesreg.backend.arrays import Floats, Mask, Positions
 from bayesreg.data.data import Data
-from bayesreg.likelihood.law import OUTCOMES, Outcome
-from bayesreg.likelihood.rows import Kind, Rows, kinds
-from bayesreg.model.conditioning import Conditioned
-from bayesreg.model.problem import Problem
+from bayesreg.laws.law import OUTCOMES, Outcome
+from bayesreg.means.gp.conditioning import Conditioned
+from bayesreg.model.model import Problem
+from bayesreg.model.rows import Kind, Rows, kinds
 from bayesreg.priors.prior import Fixed
 
 MOST_POINTWISE = 20_000_000
@@ -22,13 +22,11 @@ _BLOCK = 2**16
 # The rows that share one pass of factoring an exact process's covariance at every draw.
 _CONDITIONED = 1000
 
-type Mask = NDArray[np.bool_] | bool
-
 
 @dataclass(frozen=True, eq=False)
 class Draws:
     problem: Problem
-    variables: Mapping[str, NDArray[np.float64]]
+    variables: Mapping[str, Floats]
     """The model's variables, each (chain, draw, ...)."""
 
     @property
@@ -42,7 +40,7 @@ class Draws:
         return self.shape[0] * self.shape[1]
 
     @cached_property
-    def values(self) -> dict[str, NDArray[np.float64]]:
+    def values(self) -> dict[str, Floats]:
         """What the likelihood reads, with the draws of all chains on a last axis."""
         problem = self.problem
         values = {name: value[..., None] for name, value in problem.constants.items()}
@@ -64,7 +62,7 @@ class Draws:
         return Conditioned(self.problem, self.values) if self.problem.relation.processes else None
 
     @cached_property
-    def _other_errors(self) -> dict[str, NDArray[np.float64]]:
+    def _other_errors(self) -> dict[str, Floats]:
         """Under `y_cov`, the `Rows` entries of each row's error given the other rows."""
         problem = self.problem
         assert problem.correlated
@@ -73,7 +71,7 @@ class Draws:
         mean, variance = problem.correlated.held_out(residuals, self.values)
         return {"error_mean": mean, problem.likelihood.y_variance: variance}
 
-    def at(self, picks: NDArray[np.int_]) -> "Draws":
+    def at(self, picks: Positions) -> "Draws":
         """Some of the draws, counted through all chains."""
         flat = {name: each.reshape(1, -1, *each.shape[2:]) for name, each in self.variables.items()}
         return Draws(self.problem, {name: each[:, picks] for name, each in flat.items()})
@@ -87,8 +85,8 @@ class Draws:
         return self.thinned(max(MOST_POINTWISE // numbers, fewest))
 
     def blocks(
-        self, data: Data, only: Mask = True, *, held_out: bool = False
-    ) -> Iterator[tuple[NDArray[np.int_], Outcome, Rows]]:
+        self, data: Data, only: Mask | bool = True, *, held_out: bool = False
+    ) -> Iterator[tuple[Positions, Outcome, Rows]]:
         """A few rows of one kind at a time, shaped to broadcast against the draws.
 
         With `held_out`, each of the fitted rows is given the others to which it is coupled.
@@ -103,8 +101,8 @@ class Draws:
                 yield index, OUTCOMES[kind.outcome], block
 
     def in_blocks(
-        self, rows: Rows, kind: Kind, positions: NDArray[np.int_]
-    ) -> Iterator[tuple[NDArray[np.int_], dict[str, NDArray[np.float64]]]]:
+        self, rows: Rows, kind: Kind, positions: Positions
+    ) -> Iterator[tuple[Positions, dict[str, Floats]]]:
         breadth = self.problem.likelihood.breadth(kind.take(rows, positions[:0]))
         step = _CONDITIONED if self.conditioned else max(1, _BLOCK // (self.size * breadth))
         for start in range(0, len(positions), step):
@@ -112,8 +110,8 @@ class Draws:
             yield index, {name: each[..., None] for name, each in kind.take(rows, index).items()}
 
     def log_likelihood(
-        self, data: Data | None = None, only: Mask = True
-    ) -> Iterator[tuple[NDArray[np.int_], NDArray[np.float64]]]:
+        self, data: Data | None = None, only: Mask | bool = True
+    ) -> Iterator[tuple[Positions, Floats]]:
         """ln p(y | x) times any weight, as blocks of shape (row, draw) with their rows' positions.
 
         Without `data`, the pointwise values of the fitted rows, as LOO needs them.
@@ -125,7 +123,7 @@ class Draws:
             law = self.problem.likelihood.law(self.values, rows)
             yield index, rows.get("weight", 1.0) * law.log_likelihood(outcome, rows)
 
-    def outlier_probability(self, only: Mask = True) -> NDArray[np.float64]:
+    def outlier_probability(self, only: Mask | bool = True) -> Floats:
         data = self.problem.data
         probability = np.full(len(data), np.nan)
         for index, outcome, rows in self.blocks(data, only):

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
-from bayesreg.likelihood.rows import covariance_name
-from bayesreg.model.pilot import Pilot
+from bayesreg.estimation.pilot import Pilot
+from bayesreg.model.rows import covariance_name
 
 RESOLUTION = 1e-10
 """A y with no error bar is known to this share of y's spread, so that rows that lie exactly on
@@ -28,7 +28,7 @@ _LEAST_GRAIN = 0.01
 class Floors:
     resolution: float
     wall: float
-    tied: NDArray[np.float64]
+    tied: Floats
     """The values of y, shared by three detections or more, on which a mixture could collapse."""
     grain: float
     """The least width there. At 0.4 of the step between values, a Gaussian's density peaks at
@@ -44,13 +44,13 @@ class Floors:
         grain = max(0.4 * step, _LEAST_GRAIN * scales.y_spread)
         return cls(RESOLUTION * scales.y_spread, wall, values[counts > 2], grain, _WALL_PER_LIMIT)
 
-    def walls(self, data: Data) -> NDArray[np.float64]:
+    def walls(self, data: Data) -> Floats:
         """The least width of each row, as a limit with no error bar."""
         return np.minimum(
             self.wall, self.wall_per_limit * np.where(data.y == 0, np.inf, abs(data.y))
         )
 
-    def tabulate(self, data: Data) -> dict[str, NDArray[np.float64]]:
+    def tabulate(self, data: Data) -> dict[str, Floats]:
         bare, y = data.y_err == 0, len(data.x_names)
         least = np.where(
             data.detected, self.resolution, np.minimum(self.resolution, self.walls(data))

@@ -6,13 +6,13 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesreg.algebra import Array, add_up
-from bayesreg.likelihood.gaussian import Gaussian
-from bayesreg.likelihood.law import OUTCOMES, is_selected
-from bayesreg.likelihood.likelihood import Likelihood, Values
-from bayesreg.likelihood.rows import Kind, Rows
-from bayesreg.means.kernels import covariance
+from bayesreg.backend.algebra import Array, add_up
+from bayesreg.laws.gaussian import Gaussian
+from bayesreg.laws.law import OUTCOMES, is_selected
+from bayesreg.means.gp.kernels import covariance
 from bayesreg.means.linear import Weighted
+from bayesreg.model.observation import Likelihood, Values
+from bayesreg.model.rows import Kind, Rows
 from bayesreg.model.specification import POPULATION_NAMES
 from bayesreg.priors.defaults import Factor
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
+from bayesreg.inference.starts import Detectable
 from bayesreg.model.specification import POPULATION_NAMES, Specification
-from bayesreg.model.starts import Detectable
 from bayesreg.priors.defaults import Default
 from bayesreg.priors.given import replace_default
 from bayesreg.priors.prior import Fixed, Prior

@@ -1,137 +1,46 @@
-"""Sample a `Problem` on the tuned path, compiling each form of model once."""
+"""Posterior draws beside their problem and the run that made them."""
 
-from collections.abc import Hashable
-from functools import partial
-from threading import Lock
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
-from bayesreg.model.accuracy import revised, with_fewest_nodes
-from bayesreg.model.assembly import assemble, flatten
-from bayesreg.model.blame import blame
-from bayesreg.model.condensing import condensed, confirmed
+from bayesreg.backend.arrays import Floats
+from bayesreg.backend.sample import Sample
 from bayesreg.model.draws import Draws
-from bayesreg.model.problem import Inputs, Problem
-from bayesreg.sampling.density import CompiledModel, Density, Vector
-from bayesreg.sampling.modes import Mode, NoFiniteStartError, find_modes
-from bayesreg.sampling.progress import Progress
-from bayesreg.sampling.run import Sample, sample, weighty
-
-_MOST_REVISIONS = 2
-_HARMLESS, _CLEAR = 0.3, 1.5
-
-_compiled: dict[Hashable, CompiledModel] = {}
-_compiling = Lock()
+from bayesreg.model.rows import Rows
 
 
-def density_of(problem: Problem, progress: Progress, hide: int | None = None) -> Density:
-    """The posterior density; without the y of row `hide`, but with its x and the same priors."""
-    return _density(problem, problem.inputs(hide), progress)
+@dataclass(frozen=True, eq=False)
+class Posterior(Draws):
+    sample: Sample
+    seed: int
 
+    def generator(self, *purpose: int) -> np.random.Generator:
+        """Random numbers that depend on the fit's seed, not on what was asked for before."""
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=purpose))
 
-def _density(problem: Problem, grouped: Inputs, progress: Progress) -> Density:
-    inputs = flatten(grouped)
-    key = problem.form, tuple(inputs)
-    with _compiling:
-        if key not in _compiled:
-            model = assemble(problem, reusable=True)
-            white = [prior.name for prior in problem.priors if prior.is_white]
-            _compiled[key] = CompiledModel(model, white, progress.compiling)
-    return _compiled[key].given(inputs)
+    @cached_property
+    def noise(self) -> tuple[Floats, Floats]:
+        """Evenly spread uniform and normal noise, one a draw. Shared by all rows, it gives
+        smooth bands."""
+        rng = self.generator(0)
+        even = (np.arange(self.size) + 0.5) / self.size
+        return rng.permutation(even), ndtri(rng.permutation(even))
 
+    def heights(self, rows: Rows) -> Floats:
+        """Draws of the relation at a block of rows."""
+        heights = self.problem.likelihood.relation(self.values, rows)
+        if "process_variance" in rows:
+            heights = heights + np.sqrt(rows["process_variance"]) * self.noise[1]
+        return heights
 
-def solve(
-    problem: Problem, *, chains: int, draws: int, rng: np.random.Generator, progress: Progress
-) -> tuple[Problem, Sample]:
-    """Sample it, and again if the draws show its nodes or its bases too coarse."""
-    problem = _with_fewest_components(problem, progress)
-    for left in range(_MOST_REVISIONS, -1, -1):
-        if not problem.nodes and any(problem.ample_nodes(problem.data)):
-            density = density_of(problem, progress)
-            mode = modes_of(problem, density)[0]
-            z = rng.standard_normal((1, 20, density.size)) * (np.arange(20) > 0)[:, None]
-            problem = with_fewest_nodes(Draws(problem, density.constrain(mode.frame.to_points(z))))
-        result = sample_posterior(problem, chains=chains, draws=draws, rng=rng, progress=progress)
-        if not (finer := left and revised(Draws(problem, result.values))):
-            break
-        problem = finer
-    return problem, result
-
-
-def _with_fewest_components(problem: Problem, progress: Progress) -> Problem:
-    """Where part of the population is hidden, spare components are slow to sample. Do without
-    those that hardly move the mode, or that Laplace's estimate of the evidence is against."""
-    population, specification = problem.likelihood.population, problem.specification
-    if specification.components or not (
-        population and population.size > 1 and problem.data.hides_x
-    ):
-        return problem
-
-    def at_mode(rival: Problem) -> tuple[Vector, Vector, float]:
-        density = density_of(rival, progress)
-        mode = modes_of(rival, density)[0]
-        values = density.constrain(mode.frame.to_points(np.eye(density.size + 1, density.size, -1)))
-        top, *around = np.column_stack([values[name] for name in problem.watched])
-        evidence = mode.log_mass + density.size * np.log(2 * np.pi) / 2
-        return top, np.linalg.norm(around - top, axis=0), evidence
-
-    best, sd, evidence = at_mode(problem)
-    for size in range(1, population.size):
-        rival = Problem.of(specification, problem.data, components=size)
-        top, _, own = at_mode(rival)
-        if own > evidence + _CLEAR or np.all(abs(top - best) < _HARMLESS * sd):
-            return rival
-    return problem
-
-
-def sample_posterior(
-    problem: Problem,
-    *,
-    hide: int | None = None,
-    chains: int,
-    draws: int,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Sample:
-    """From a few weighted rows where those prove to serve, and otherwise from all."""
-    inputs = problem.inputs(hide)
-    exact = _density(problem, inputs, progress)
-    modes = weighty(modes_of(problem, exact))
-    run = partial(
-        sample,
-        modes=modes,
-        watched=problem.watched,
-        chains=chains,
-        draws=draws,
-        target_accept=_first_target_accept(problem),
-        rng=rng,
-        progress=progress,
-    )
-    fewer = len(modes) == 1 and condensed(problem, inputs, exact, modes[0].frame, rng)
-    return (fewer and confirmed(run(fewer), exact, fewer)) or run(exact)
-
-
-def modes_of(problem: Problem, density: Density) -> list[Mode]:
-    starts = starts_of(problem, density)
-    try:
-        return find_modes(density, starts)
-    except NoFiniteStartError:
-        blame(Draws(problem, density.constrain(starts[0][None, None])))
-
-
-def starts_of(problem: Problem, density: Density) -> list[Vector]:
-    return [
-        density.unconstrain(
-            {k: each for prior in problem.priors for k, each in prior.free_values(start).items()}
-        )
-        for start in problem.starts
-    ]
-
-
-def _first_target_accept(problem: Problem) -> float:
-    """Start with short steps where long ones are known to diverge."""
-    if problem.walls(problem.data).any():
-        return 0.99
-    population = problem.likelihood.population
-    has_hidden_mixture = problem.data.is_selected and population and population.size > 1
-    return 0.9 if problem.likelihood.outliers or has_hidden_mixture else 0.8
+    def elements(self) -> Iterator[tuple[str, Any, tuple[int, ...]]]:
+        """Each quoted number: its label, its parameter's prior and its place in the parameter."""
+        for prior in self.problem.quoted:
+            for at in np.ndindex(prior.shape):
+                labels = [str(axis[i]) for axis, i in zip(prior.coords.values(), at, strict=True)]
+                yield prior.title + (f"[{', '.join(labels)}]" if at else ""), prior, at

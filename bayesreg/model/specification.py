@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesreg.means.line import Line
 from bayesreg.means.mean import Mean, check_count
-from bayesreg.model.combinations import refuse_conflicts
+from bayesreg.model.compatibility import refuse_conflicts
 
 TrueX = Literal["population", "flat", "perpendicular"]
 Tails = Literal["normal", "student"]

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from bayesreg.model.posterior import Posterior
 from bayesreg.plots import style
 from bayesreg.plots.relation import grid_along
-from bayesreg.results.posterior import Posterior
 
 _MOST_NAMED = 16
 

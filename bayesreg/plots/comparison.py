@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 
 from bayesreg.data.data import Data
 from bayesreg.data.matching import check_same_units
+from bayesreg.model.posterior import Posterior
 from bayesreg.plots import points, style
 from bayesreg.plots.relation import grid_along, places, scales
-from bayesreg.results.posterior import Posterior
 from bayesreg.results.prediction import bands
 
 

@@ -9,8 +9,8 @@ from matplotlib.markers import CARETDOWNBASE, CARETUPBASE
 from matplotlib.patches import Patch
 from scipy.ndimage import gaussian_filter
 
+from bayesreg.model.posterior import Posterior
 from bayesreg.plots import points, style
-from bayesreg.results.posterior import Posterior
 
 _MOST_BANDS = 30
 _WINDOW = 6
@@ -19,7 +19,7 @@ _WINDOW = 6
 def plot_constraints(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
     problem, values, data = posterior.problem, posterior.values, posterior.problem.data
     is_line = problem.likelihood.is_projected and len(problem.relation.terms) == data.x.ndim == 1
-    if not (is_line and {"intercept", problem.relation.linear[0].name} <= set(problem.watched)):
+    if not (is_line and {"intercept", problem.relation.linear[0].name} <= set(problem.monitored)):
         raise ValueError(
             "plot_constraints needs a Line in one predictor, with both parameters free."
         )

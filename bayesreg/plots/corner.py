@@ -7,16 +7,16 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from bayesreg.model.posterior import Posterior
 from bayesreg.plots import style
-from bayesreg.results.posterior import Posterior
-from bayesreg.results.units import parameter_units
+from bayesreg.report.units import parameter_units
 
 _MOST_BY_DEFAULT, _MOST = 7, 12
 
 
 def plot_corner(posterior: Posterior, names: Sequence[str] | None) -> Figure:
     units, elements = parameter_units(posterior.problem), list(posterior.elements())
-    free = [each for each in elements if each[1].name in posterior.problem.watched]
+    free = [each for each in elements if each[1].name in posterior.problem.monitored]
     titles = list(dict.fromkeys(each[1].title for each in free))
     if names is None:
         # The weights of a large basis say little one by one.

@@ -10,8 +10,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
-from numpy.typing import NDArray
 
+from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.plots.style import GROUPS, POINTS, SHADES, TREND
 
@@ -25,10 +25,8 @@ _DOWN = Path(
 _UP = Path(-np.asarray(_DOWN.vertices), _DOWN.codes)
 _LEFT, _RIGHT = (Path(np.asarray(each.vertices)[:, ::-1], each.codes) for each in (_DOWN, _UP))
 
-type Column = NDArray[np.float64]
 
-
-def shades(rows: pd.DataFrame) -> Column:
+def shades(rows: pd.DataFrame) -> Floats:
     return np.array(rows.get("outlier_probability", np.zeros(len(rows))))
 
 
@@ -44,7 +42,7 @@ def point_style(count: int) -> dict[str, Any]:
     return {"s": size, "alpha": alpha, "linewidths": 0, "rasterized": count > MOST_ERROR_BARS}
 
 
-def draw_errors(ax: Axes, data: Data, x: Column, y: Column, along: int | None) -> None:
+def draw_errors(ax: Axes, data: Data, x: Floats, y: Floats, along: int | None) -> None:
     """With the errors of predictor `along`, if that is what x is; correlated ones as ellipses."""
     if len(data) > MOST_ERROR_BARS:
         return
@@ -66,14 +64,14 @@ def draw_errors(ax: Axes, data: Data, x: Column, y: Column, along: int | None) -
         ax.add_collection(rings)
 
 
-def reach(data: Data, axis: str, j: int) -> Column:
+def reach(data: Data, axis: str, j: int) -> Floats:
     """How far the error bars reach below and above."""
     sides = [getattr(data, f"{axis}_err_{side}") for side in ("low", "high")]
     sides = [getattr(data, f"{axis}_err")] * 2 if sides[0] is None else sides
     return np.reshape(sides, (2, len(data), -1))[..., j]
 
 
-def _x_side(data: Data, along: int | None) -> Column:
+def _x_side(data: Data, along: int | None) -> Floats:
     side = data.x_side
     return np.zeros(len(data)) if side is None or along is None else side[:, along]
 
@@ -81,9 +79,9 @@ def _x_side(data: Data, along: int | None) -> Column:
 def draw_points(
     ax: Axes,
     data: Data,
-    x: Column,
-    y: Column,
-    shade: Column,
+    x: Floats,
+    y: Floats,
+    shade: Floats,
     along: int | None = None,
     colour: str | None = None,
 ) -> list[tuple[Any, str]]:
@@ -135,7 +133,7 @@ def group_colours(groups: Any, labels: Any, otherwise: str) -> Any:
     return GROUPS[every.get_indexer(labels)]
 
 
-def draw_selection(ax: Axes, data: Data, x: Column) -> list[tuple[Any, str]]:
+def draw_selection(ax: Axes, data: Data, x: Floats) -> list[tuple[Any, str]]:
     """The thresholds in y: one line if all rows share it, or else a tick for each row."""
     keys = {}
     for ends in (data.selected_above, data.selected_below):

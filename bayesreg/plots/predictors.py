@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesreg.data.categories import indicator_names
+from bayesreg.model.posterior import Posterior
 from bayesreg.plots import points, style
 from bayesreg.plots.relation import draw_bands, grid_along
-from bayesreg.results.posterior import Posterior
 from bayesreg.results.prediction import bands
 
 _MOST_PANELS = 12

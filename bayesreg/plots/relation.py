@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
+from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
+from bayesreg.model.posterior import Posterior
 from bayesreg.plots import points, style
-from bayesreg.results.posterior import Posterior
 from bayesreg.results.prediction import Bands, bands
 
 _DECADES = 100
@@ -39,9 +39,7 @@ def plot_fit(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
     return ax
 
 
-def _draw_groups(
-    ax: Axes, posterior: Posterior, grid: NDArray[np.float64]
-) -> list[tuple[Any, str]]:
+def _draw_groups(ax: Axes, posterior: Posterior, grid: Floats) -> list[tuple[Any, str]]:
     """Each group's own relation, at its posterior mean."""
     problem = posterior.problem
     if not problem.relation.groups:
@@ -67,7 +65,7 @@ def scales(posterior: Posterior) -> dict[str, Any]:
     return {f"{axis}scale": "log" for axis, is_log in zip("xy", logs, strict=True) if is_log}
 
 
-def grid_along(posterior: Posterior, j: int) -> NDArray[np.float64]:
+def grid_along(posterior: Posterior, j: int) -> Floats:
     """Places across predictor j. A line goes a little beyond; a curve may not be defined there."""
     problem = posterior.problem
     x = problem.data.predictors[:, j]
@@ -76,7 +74,7 @@ def grid_along(posterior: Posterior, j: int) -> NDArray[np.float64]:
     return places(x, 200 if posterior.conditioned else 400)
 
 
-def places(x: NDArray[np.float64], count: int = 400, margin: float = 0.0) -> NDArray[np.float64]:
+def places(x: Floats, count: int = 400, margin: float = 0.0) -> Floats:
     """A grid across x that is fine on a linear axis and on a logarithmic one, since the user may
     change the scale after the curve is drawn."""
     low, high = x.min() - margin, x.max() + margin
@@ -89,7 +87,7 @@ def places(x: NDArray[np.float64], count: int = 400, margin: float = 0.0) -> NDA
     return np.union1d(even, by_ratio[:-1][np.diff(by_ratio) < 0.8 * (even[1] - even[0])])
 
 
-def draw_bands(ax: Axes, grid: NDArray[np.float64], found: Bands) -> list[tuple[Any, str]]:
+def draw_bands(ax: Axes, grid: Floats, found: Bands) -> list[tuple[Any, str]]:
     keys: list[tuple[Any, str]] = [
         (ax.plot(grid, found.median, color=style.RELATION, zorder=4)[0], "relation")
     ]

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
+from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
+from bayesreg.model.posterior import Posterior
 from bayesreg.plots import points, style
 from bayesreg.plots.relation import places, scales
-from bayesreg.results.posterior import Posterior
 
 _KINDS = "x", "fitted", "observed", "distribution"
 _BINS = 300
@@ -61,9 +61,7 @@ def _against(ax: Axes, posterior: Posterior, rows: pd.DataFrame, kind: str) -> N
     style.label(ax, x_title, y_title)
 
 
-def _trend(
-    data: Data, x: NDArray[np.float64], y: NDArray[np.float64], weight: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _trend(data: Data, x: Floats, y: Floats, weight: Floats) -> Floats:
     """A Gaussian running mean of the detections, in bins, and only where it has rows to go on."""
     x, y, weight = (each[data.measured] for each in (x, y, weight))
     if len(x) < 8 or len(np.unique(x)) < 4:

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from bayesreg.algebra import Array
-from bayesreg.priors.charts import Chart
+from bayesreg.backend.algebra import Array
+from bayesreg.backend.arrays import Floats
 from bayesreg.priors.prior import Prior
+from bayesreg.priors.reparametrisation import Reparametrisation
 from bayesreg.priors.transforms import SoftLog, Standardised
 
 
@@ -21,7 +22,7 @@ class Factor(NamedTuple):
     inputs: list[Array]
 
 
-class Stretch(NamedTuple):
+class HierarchicalScale(NamedTuple):
     """recipe(constants, *the parameters named in `inputs`), by which a scale is multiplied."""
 
     recipe: Callable[..., Array]
@@ -44,8 +45,8 @@ class Default(Prior):
     """Levers, by earlier parameter; their dot products are added to the location."""
     knee: tuple[float, float] | None = field(default=None, kw_only=True)
     """For a scatter, the constants of `SoftLog`."""
-    stretch: Stretch | None = field(default=None, kw_only=True)
-    chart: Chart | None = field(default=None, kw_only=True)
+    stretch: HierarchicalScale | None = field(default=None, kw_only=True)
+    chart: Reparametrisation | None = field(default=None, kw_only=True)
     remark: str = field(default="", kw_only=True)
 
     @property
@@ -54,7 +55,7 @@ class Default(Prior):
         return (*self.follows, *stretch, *(self.chart.reads if self.chart else ()))
 
     @property
-    def scale(self) -> NDArray[np.float64]:
+    def scale(self) -> Floats:
         """The last argument, before any stretch."""
         return np.broadcast_to(np.asarray([*self.arguments.values()][-1], float), self.shape)
 
@@ -79,7 +80,7 @@ class Default(Prior):
         return self.family, tuple(self.follows), stretch, self.chart and self.chart.form
 
     @property
-    def numbers(self) -> dict[str, NDArray[np.float64]]:
+    def numbers(self) -> dict[str, Floats]:
         numbers = {
             name: np.broadcast_to(np.asarray(value, float), self.shape)
             for name, value in self.arguments.items()

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from bayesreg.algebra import Array
+from bayesreg.backend.algebra import Array
+from bayesreg.backend.arrays import Floats
 from bayesreg.priors.prior import Prior
 
 
@@ -38,7 +39,7 @@ class Derived(Prior):
         return self.recipe, self.inputs
 
     @property
-    def numbers(self) -> dict[str, NDArray[np.float64]]:
+    def numbers(self) -> dict[str, Floats]:
         return {name: np.asarray(value, float) for name, value in self.constants.items()}
 
     def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:

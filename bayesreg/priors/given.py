@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pymc.distributions.distribution import support_point
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.distributions.transforms import Interval, _default_transform, logodds
@@ -21,8 +21,9 @@ from pytensor.printing import pprint
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
-from bayesreg.algebra import Array
-from bayesreg.graphs import double_precision, fingerprint, interpreted
+from bayesreg.backend.algebra import Array
+from bayesreg.backend.arrays import Floats, Mask
+from bayesreg.backend.graphs import double_precision, fingerprint, interpreted
 from bayesreg.priors.prior import Fixed, Prior
 from bayesreg.priors.rebuilding import rebuilt
 
@@ -125,7 +126,7 @@ class Given(Prior):
 
     @cached_property
     @double_precision
-    def quantiles(self) -> NDArray[np.float64]:
+    def quantiles(self) -> Floats:
         """Of a single number, across all but about 1/2000 of its prior at each end."""
         many = self._apply(change_dist_size(self._base, (2000,)))
         return np.quantile(pm.draw(many, random_seed=0, mode="FAST_COMPILE"), np.linspace(0, 1, 17))
@@ -178,7 +179,7 @@ class Given(Prior):
         return self.name if self._base is self.expression else f"{self.name}_base"
 
     @cached_property
-    def _settings(self) -> dict[int, NDArray[np.float64]]:
+    def _settings(self) -> dict[int, Floats]:
         """The distribution's numeric parameters, by their position among its inputs."""
         node = self._base.owner
         # Some, such as pm.Truncated, do not say which inputs those are; theirs stay in the graph.
@@ -210,7 +211,7 @@ class Given(Prior):
         )
 
     @property
-    def numbers(self) -> dict[str, NDArray[np.float64]]:
+    def numbers(self) -> dict[str, Floats]:
         return {str(i): value for i, value in self._settings.items()}
 
     def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
@@ -274,7 +275,7 @@ class Given(Prior):
 
     @cached_property
     @double_precision
-    def _allows(self) -> Callable[[NDArray[np.float64]], NDArray[np.bool_]]:
+    def _allows(self) -> Callable[[Floats], Mask]:
         """From values of the distribution, along a first axis, to where its density is not 0."""
         one, many = self._base.type(), pt.tensor(shape=(None, *self.shape))
         logp = vectorize_graph(pm.logp(self._base, one, warn_rvs=False), {one: many})
@@ -283,7 +284,7 @@ class Given(Prior):
 
     @cached_property
     @double_precision
-    def _curve(self) -> tuple[Any, NDArray[np.float64]]:
+    def _curve(self) -> tuple[Any, Floats]:
         """From the sampler's coordinate to the distribution's and the parameter's values, with
         a grid that spans that coordinate."""
         node = self._base.owner

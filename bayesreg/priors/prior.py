@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from bayesreg.algebra import Array
+from bayesreg.backend.algebra import Array
+from bayesreg.backend.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ class Prior(ABC):
 
     @property
     @abstractmethod
-    def numbers(self) -> dict[str, NDArray[np.float64]]:
+    def numbers(self) -> dict[str, Floats]:
         """The constants that `build` takes as inputs."""
 
     @abstractmethod
@@ -83,14 +84,14 @@ class Prior(ABC):
 class Fixed(Prior):
     """A parameter held at a value."""
 
-    value: NDArray[np.float64]
+    value: Floats
 
     @property
     def form(self) -> Hashable:
         return "fixed"
 
     @property
-    def numbers(self) -> dict[str, NDArray[np.float64]]:
+    def numbers(self) -> dict[str, Floats]:
         return {"value": self.value}
 
     def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:

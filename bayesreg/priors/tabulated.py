@@ -7,8 +7,8 @@ import pytensor.tensor as pt
 from pymc.distributions.continuous import InterpolatedRV
 from pymc.logprob.abstract import _logprob
 
-from bayesreg.algebra import Array
-from bayesreg.graphs import interpreted
+from bayesreg.backend.algebra import Array
+from bayesreg.backend.graphs import interpreted
 
 
 class TabulatedRV(InterpolatedRV):

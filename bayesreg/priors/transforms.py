@@ -5,7 +5,7 @@ import math
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from bayesreg.algebra import Array
+from bayesreg.backend.algebra import Array
 
 
 def _arrays(inputs: tuple[Array, ...]) -> list[Array]:

@@ -8,16 +8,16 @@ import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDData, ELPDDataLOO
-from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from bayesreg.model.assembly import coordinates
+from bayesreg.backend.arrays import Floats, Mask, Positions
+from bayesreg.backend.density import Density, Whitening
+from bayesreg.backend.progress import Progress
+from bayesreg.inference.driver import density_of, sample_posterior
+from bayesreg.inference.evidence import bridge, log_evidence
 from bayesreg.model.draws import Draws
-from bayesreg.model.posterior import density_of, sample_posterior
-from bayesreg.results.posterior import Posterior
-from bayesreg.sampling.density import Density, Frame
-from bayesreg.sampling.evidence import bridge, log_evidence
-from bayesreg.sampling.progress import Progress
+from bayesreg.model.posterior import Posterior
+from bayesreg.model.to_pymc import coordinates
 
 # A row whose log-likelihood varies less than this over the draws has nearly even importance
 # weights. They need no smoothing, whatever the shape of their tiny tail.
@@ -96,7 +96,7 @@ def loo(posterior: Posterior, max_refits: int, progress: Progress) -> tuple[ELPD
     return result, f"LOO is unreliable for {np.sum(k > good_k)} of {len(data)} rows. {advice}"
 
 
-def _has_flat_tail(block: NDArray[np.float64], efficiency: float) -> NDArray[np.bool_]:
+def _has_flat_tail(block: Floats, efficiency: float) -> Mask:
     """Mask of the rows whose largest importance weights are all equal, as when a fixed background
     puts a floor under the likelihood. Such weights are bounded, and have no Pareto tail to fit."""
     draws = block.shape[-1]
@@ -104,7 +104,7 @@ def _has_flat_tail(block: NDArray[np.float64], efficiency: float) -> NDArray[np.
     return np.sum(block <= block.min(axis=-1, keepdims=True) + _TOUCHED, axis=-1) >= tail
 
 
-def _pointwise(posterior: Posterior) -> Iterator[tuple[NDArray[np.int_], NDArray[np.float64]]]:
+def _pointwise(posterior: Posterior) -> Iterator[tuple[Positions, Floats]]:
     """Among many rows, only the influential ones need all the draws."""
     data = posterior.problem.data
     few, again = posterior.enough_for(data), np.zeros(len(data), bool)
@@ -116,7 +116,7 @@ def _pointwise(posterior: Posterior) -> Iterator[tuple[NDArray[np.int_], NDArray
         yield from posterior.log_likelihood(only=again)
 
 
-def _log_mean_exp(block: NDArray[np.float64]) -> NDArray[np.float64]:
+def _log_mean_exp(block: Floats) -> Floats:
     """In fewer passes over the block than SciPy's `logsumexp` makes."""
     top = block.max(axis=-1)
     return top + np.log(np.exp(block - top[:, None]).mean(axis=-1))
@@ -149,11 +149,11 @@ def _refit(posterior: Posterior, row: int, progress: Progress) -> tuple[float, b
 
 
 def _log_evidence(
-    density: Density, values: Mapping[str, NDArray[np.float64]], rng: np.random.Generator
+    density: Density, values: Mapping[str, Floats], rng: np.random.Generator
 ) -> float:
     places = np.ndindex(next(iter(values.values())).shape[:2])
     points = np.array([density.unconstrain({k: v[at] for k, v in values.items()}) for at in places])
-    return log_evidence(density, points, Frame(points[0], np.diag(points.std(axis=0))), rng)
+    return log_evidence(density, points, Whitening(points[0], np.diag(points.std(axis=0))), rng)
 
 
 def _relative_efficiency(posterior: Posterior) -> float:
@@ -167,13 +167,11 @@ def _relative_efficiency(posterior: Posterior) -> float:
     return float(np.concatenate(sizes).mean() / posterior.size)
 
 
-def _by_row(posterior: Posterior, values: NDArray[np.float64]) -> xr.DataArray:
+def _by_row(posterior: Posterior, values: Floats) -> xr.DataArray:
     return xr.DataArray(values, {"row": coordinates(posterior.problem)["row"]})
 
 
-def _totals(
-    posterior: Posterior, elpd: NDArray[np.float64], fitted: NDArray[np.float64]
-) -> dict[str, Any]:
+def _totals(posterior: Posterior, elpd: Floats, fitted: Floats) -> dict[str, Any]:
     return {
         "elpd": float(elpd.sum()),
         "se": float(np.sqrt(len(elpd) * elpd.var(ddof=int(len(elpd) > 1)))),

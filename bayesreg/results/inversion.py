@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
+from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
 from bayesreg.means.groups import NEW
-from bayesreg.results.posterior import Posterior
+from bayesreg.model.posterior import Posterior
 from bayesreg.results.prediction import interval
 
 _STEPS_IN_RANGE = 1000
@@ -71,9 +71,7 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
     return pd.DataFrame(table, labels, _COLUMNS)
 
 
-def _solutions(
-    grid: NDArray[np.float64], misses: NDArray[np.float64], branches: NDArray[np.int_]
-) -> Iterator[tuple[NDArray[np.float64], float]]:
+def _solutions(grid: Floats, misses: Floats, branches: Positions) -> Iterator[tuple[Floats, float]]:
     """For each stretch on which the relation only rises or falls: the roots there, and the share
     of the draws that have one."""
     above, finite = misses > 0, np.isfinite(misses)

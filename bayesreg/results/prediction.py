@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from bayesreg.data.columns import Rows
+from bayesreg.backend.arrays import Floats
+from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.data.matching import new_rows
 from bayesreg.means.groups import NEW
-from bayesreg.results.posterior import Posterior
+from bayesreg.model.posterior import Posterior
 
 MOST_COVARIANCE = 5000
 
@@ -43,20 +43,22 @@ def predict(
             draws = posterior.heights(rows)
         ends = np.quantile(np.sort(draws), quantiles, axis=-1)
         table[index] = np.column_stack([draws.mean(axis=-1), draws.std(axis=-1), *ends])
-    Rows(data.index).refuse(np.isnan(table[:, 0]), "The mean is not defined at the x in {row}.")
+    RowLabels(data.index).refuse(
+        np.isnan(table[:, 0]), "The mean is not defined at the x in {row}."
+    )
     return pd.DataFrame(table, data.index, ["mean", "sd", "lower", "upper", "median"])
 
 
 class Bands(NamedTuple):
     """The relation's median, its 68% and 95% intervals, and with scatter the 68% of objects."""
 
-    median: NDArray[np.float64]
-    inner: NDArray[np.float64]
-    outer: NDArray[np.float64]
-    objects: NDArray[np.float64] | None
+    median: Floats
+    inner: Floats
+    outer: Floats
+    objects: Floats | None
 
 
-def bands(posterior: Posterior, x: NDArray[np.float64]) -> Bands:
+def bands(posterior: Posterior, x: Floats) -> Bands:
     """All in one pass, at x of shape (place, predictor). NaN where the mean is not defined."""
     likelihood = replace(posterior.problem.likelihood, outliers=False)
     table = np.empty((7, len(x)))
@@ -79,7 +81,9 @@ def covariance(posterior: Posterior, x: Any) -> pd.DataFrame:
     heights = np.empty((len(data), posterior.size))
     for index, _, rows in posterior.blocks(data):
         heights[index] = posterior.problem.likelihood.relation(posterior.values, rows)
-    Rows(data.index).refuse(np.isnan(heights[:, 0]), "The mean is not defined at the x in {row}.")
+    RowLabels(data.index).refuse(
+        np.isnan(heights[:, 0]), "The mean is not defined at the x in {row}."
+    )
     matrix = np.atleast_2d(np.cov(heights, bias=True))
     if posterior.conditioned:
         matrix += posterior.conditioned.mean_covariance(data.predictors.T)

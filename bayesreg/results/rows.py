@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import logsumexp, ndtri_exp
 
+from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.data.matching import like_fitted
-from bayesreg.likelihood.gaussian import Gaussian
-from bayesreg.likelihood.law import limit
-from bayesreg.likelihood.rows import Rows, tabulate
+from bayesreg.laws.gaussian import Gaussian
+from bayesreg.laws.law import limit
 from bayesreg.model.checks import check_data
-from bayesreg.model.correlated import Correlated
 from bayesreg.model.draws import Draws
-from bayesreg.results.posterior import Posterior
+from bayesreg.model.posterior import Posterior
+from bayesreg.model.rows import Rows, tabulate
+from bayesreg.noise.covariance import Correlated
 
 # Tails are costly, and vary across the draws as one over the root of the rows.
 _MOST_TAILS, _FEWEST_DRAWS = 100_000, 30
@@ -61,7 +61,7 @@ def _normal_score(draws: Draws, rows: Rows) -> Any:
     return np.where(below < above, ndtri_exp(below), -ndtri_exp(above))
 
 
-def pointwise(posterior: Posterior, data: Data) -> tuple[pd.DataFrame, NDArray[np.float64]]:
+def pointwise(posterior: Posterior, data: Data) -> tuple[pd.DataFrame, Floats]:
     """`per_row` for any data, and each row's log predictive density."""
     check_data(posterior.problem.specification, data)
     if posterior.problem.relation.groups and data.group is None:

@@ -8,9 +8,9 @@ import arviz as az
 import numpy as np
 import xarray as xr
 
-from bayesreg.model.assembly import coordinates
 from bayesreg.model.draws import MOST_POINTWISE
-from bayesreg.results.posterior import Posterior
+from bayesreg.model.posterior import Posterior
+from bayesreg.model.to_pymc import coordinates
 
 
 def to_tree(posterior: Posterior, *, predictive: bool = True) -> xr.DataTree:

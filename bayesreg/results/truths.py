@@ -10,21 +10,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import softmax
 
-from bayesreg.algebra import Probability
-from bayesreg.likelihood.gaussian import Gaussian
-from bayesreg.likelihood.law import Conditional, Law, Outcome, detection
-from bayesreg.likelihood.population import error_triangle
-from bayesreg.likelihood.projection import uncertain_predictors
-from bayesreg.likelihood.quadrature import Quadrature
-from bayesreg.likelihood.rows import Rows, covariance_name
-from bayesreg.likelihood.sides import Sides
-from bayesreg.likelihood.skewed import Cut, Skewed
+from bayesreg.backend.algebra import Probability
+from bayesreg.backend.arrays import Floats, Positions
+from bayesreg.laws.gaussian import Gaussian
+from bayesreg.laws.law import Conditional, Law, Outcome, detection
+from bayesreg.laws.quadrature import Quadrature
+from bayesreg.laws.skewed import Cut, Skewed
+from bayesreg.laws.split_normal import SplitNormal
 from bayesreg.model.draws import Draws
-from bayesreg.results.posterior import Posterior
+from bayesreg.model.posterior import Posterior
+from bayesreg.model.rows import Rows, covariance_name
 from bayesreg.results.prediction import interval
+from bayesreg.true_x.population import error_triangle
+from bayesreg.true_x.projection import uncertain_predictors
 
 _PASSES = 4
 _FEWEST_DRAWS = 1000
@@ -33,8 +33,6 @@ _WIDE, _DEFENSIVE = 2.5, 0.25
 # The least blur of y, as a share of what x's error adds. A sharper row would fit no candidate.
 _SHARPEST = 0.01
 _BEYOND = np.array([0.1, 2.0, 40.0])[:, None, None]
-
-type Values = NDArray[np.float64]
 
 
 def true_values(posterior: Posterior, level: float) -> pd.DataFrame:
@@ -63,7 +61,7 @@ class _Block:
     """Arrays have shape (row, draw), after any axis of predictors."""
 
     draws: Draws
-    index: NDArray[np.int_]
+    index: Positions
     outcome: Outcome
     rows: Rows
     rng: np.random.Generator
@@ -75,7 +73,7 @@ class _Block:
     def _law(self, rows: Rows) -> Law:
         return self.draws.problem.likelihood.law(self.draws.values, rows)
 
-    def true_x(self) -> tuple[Values, Rows, Values]:
+    def true_x(self) -> tuple[Floats, Rows, Floats]:
         """The candidates; the rows if those were their exact x; and the log-weights."""
         likelihood, rows = self.draws.problem.likelihood, self.rows
         if not (uncertain := uncertain_predictors(rows, likelihood.predictors)):
@@ -108,7 +106,7 @@ class _Block:
             axes = np.linalg.cholesky(2 * spread + 1e-12 * np.eye(count))
         return rows["x"][uncertain] + shift, exact, log_weight
 
-    def _root(self, uncertain: list[int]) -> tuple[Values, Values]:
+    def _root(self, uncertain: list[int]) -> tuple[Floats, Floats]:
         """True x is x + root @ t, and y's error then has the mean shared · t."""
         rows, problem = self.rows, self.draws.problem
         matrix = np.zeros((len(self.index), len(uncertain), len(uncertain)))
@@ -124,7 +122,7 @@ class _Block:
         with_y = [rows.get(covariance_name(j, len(rows["x"])), 0 * rows["y"]) for j in uncertain]
         return sd * factor, -np.linalg.solve(factor, np.stack(with_y, axis=1) * per_sd)
 
-    def _exact(self, uncertain: list[int], shift: Values, shared: Values, t: Values) -> Rows:
+    def _exact(self, uncertain: list[int], shift: Floats, shared: Floats, t: Floats) -> Rows:
         problem, rows = self.draws.problem, self.rows
         x = rows["x"] + np.zeros(self._shape)
         x[uncertain] += shift
@@ -138,7 +136,7 @@ class _Block:
         own = {"x": x, "error_mean": (shared * t).sum(axis=1), "grain_variance": floor}
         return kept | table | own | {problem.likelihood.y_variance: left}
 
-    def _seen_x(self, uncertain: list[int], t: Values, shift: Values) -> Values:
+    def _seen_x(self, uncertain: list[int], t: Floats, shift: Floats) -> Floats:
         """ln of the probability of what was recorded for x, up to a constant in each row."""
         rows = self.rows
         variance = rows[covariance_name(uncertain[0], uncertain[0])]
@@ -149,7 +147,7 @@ class _Block:
             t = t / (1 + np.sign(t) * rows["x_skew"][:, None])
         return -0.5 * (t**2).sum(axis=1)
 
-    def true_y(self, rows: Rows) -> tuple[Values, Values]:
+    def true_y(self, rows: Rows) -> tuple[Floats, Floats]:
         """The candidates at the rows' exact x, and their log-weights given that x."""
         likelihood = self.draws.problem.likelihood
         variance, mean = rows[likelihood.y_variance], rows.get("error_mean", 0.0)
@@ -175,21 +173,21 @@ class _Block:
         return y, np.nan_to_num(log_weight, nan=-np.inf, neginf=-np.inf)
 
 
-def _error(true: Values, variance: Values, skew: Any) -> Conditional:
+def _error(true: Floats, variance: Floats, skew: Any) -> Conditional:
     """The law of the measured y, given the true one."""
     if skew is None:
         return Gaussian(true, variance)
-    sides = Sides.of(variance, skew, true)
+    sides = SplitNormal.of(variance, skew, true)
     law = Skewed(Gaussian(true, 1e-8 * variance), [Cut(sides.sign * sides.error, 0.0)])
     return Quadrature(sides.share, law)
 
 
-def _log_normal(deviation: Values, axes: Values) -> Values:
+def _log_normal(deviation: Floats, axes: Floats) -> Floats:
     size = np.log(np.diagonal(axes, axis1=-2, axis2=-1)).sum(axis=-1)[..., None]
     return -0.5 * ((np.linalg.inv(axes) @ deviation) ** 2).sum(axis=1) - size
 
 
-def _describe(values: Values, log_weight: Values, quantiles: list[float]) -> Values:
+def _describe(values: Floats, log_weight: Floats, quantiles: list[float]) -> Floats:
     """For each row, the weighted quantiles, mean and standard deviation."""
     weight = softmax(log_weight, axis=-1)
     values = np.where(weight > 0, values, 0.0)

@@ -13,8 +13,8 @@ import pandas as pd
 import xarray as xr
 
 from bayesreg.data.data import Data
-from bayesreg.results.posterior import Posterior
-from bayesreg.results.summary import Summary, summarise
+from bayesreg.model.posterior import Posterior
+from bayesreg.report.summary import Summary, summarise
 from bayesreg.results.tree import to_tree
 from bayesreg.storage import groups
 from bayesreg.storage.settings import encode

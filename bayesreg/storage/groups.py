@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesreg.data.data import BY_ROW, LIKE_X, Data, keywords_of
-from bayesreg.results.summary import Summary
+from bayesreg.report.summary import Summary
 
 
 def storable(labels: Any) -> Any:

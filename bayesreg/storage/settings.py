@@ -9,14 +9,14 @@ import pandas as pd
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bayesreg.graphs import double_precision, interpreted
+from bayesreg.backend.graphs import double_precision, interpreted
 from bayesreg.means.bases import Features, Fourier, RadialBasis, Spline
 from bayesreg.means.curve import Curve, PowerLaw
+from bayesreg.means.gp.process import GP
 from bayesreg.means.groups import Groups
 from bayesreg.means.line import Line
 from bayesreg.means.mean import Mean, Sum
 from bayesreg.means.polynomial import Polynomial
-from bayesreg.means.process import GP
 from bayesreg.means.shrinkage import Horseshoe, Lasso, Ridge, Shrinkage
 from bayesreg.model.specification import Specification
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from bayesreg.data.data import Data
-from bayesreg.means.process import Size
+from bayesreg.means.gp.process import Size
 from bayesreg.model.floors import Floors
-from bayesreg.model.nodes import Nodes
-from bayesreg.model.problem import Problem
+from bayesreg.model.model import Problem
 from bayesreg.model.specification import Specification
 from bayesreg.priors.defaults import Default
+from bayesreg.true_x.quadrature import Nodes
 
 
 def _lists(arrays: Mapping[str, Any]) -> dict[str, Any]:

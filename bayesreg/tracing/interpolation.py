@@ -9,16 +9,14 @@ from unittest.mock import patch
 
 import numpy as np
 import pytensor.tensor as pt
-from numpy.typing import NDArray
 from scipy import interpolate
 
-from bayesreg.algebra import Array, either
-
-type Vector = NDArray[np.float64]
+from bayesreg.backend.algebra import Array, either
+from bayesreg.backend.arrays import Floats
 
 _HIGHEST_DEGREE = 5
 # Each of SciPy's classes, with the places at which its polynomial may change.
-_BREAKS: dict[type, Callable[[Any], Vector]] = {
+_BREAKS: dict[type, Callable[[Any], Floats]] = {
     interpolate.PPoly: lambda own: own.x,
     interpolate.BPoly: lambda own: own.x,
     interpolate.BSpline: lambda own: own.t[own.k : len(own.t) - own.k],
@@ -38,8 +36,8 @@ _take = either(lambda column, piece: pt.constant(column)[piece], np.take)
 class Piecewise:
     """A polynomial between each pair of `edges`, and one beyond each end. NaN where undefined."""
 
-    edges: Vector = field(compare=False)
-    table: Vector = field(compare=False)
+    edges: Floats = field(compare=False)
+    table: Floats = field(compare=False)
     """By piece: its origin, one over its width, and its coefficients from the highest down."""
     content: bytes = field(repr=False)
 
@@ -47,7 +45,7 @@ class Piecewise:
         return f"the table from {self.edges[0]:.6g} to {self.edges[-1]:.6g} at "
 
     @classmethod
-    def of(cls, function: Callable[[Vector], Any], breaks: Any) -> Self:
+    def of(cls, function: Callable[[Floats], Any], breaks: Any) -> Self:
         """From `function`'s values inside each piece, at the lowest degree that gives them."""
         edges = np.unique(np.asarray(breaks, float))
         span = np.ptp(edges) or 1.0
@@ -91,7 +89,7 @@ class Piecewise:
         return value, slope * per_width
 
 
-def _tried(function: Callable[[Vector], Any], x: Vector) -> Vector:
+def _tried(function: Callable[[Floats], Any], x: Floats) -> Floats:
     """NaN where the interpolator refuses to extrapolate."""
     try:
         values = np.asarray(function(x.ravel()), float)
@@ -109,7 +107,7 @@ def intercepting(kind: type, record: Callable[[Piecewise, Any], Any]) -> Iterato
     SciPy's classes offer no hook like NumPy's `__array_function__`. Other calls pass through.
     """
 
-    def diverted(original: Callable[..., Any], breaks_of: Callable[[Any], Vector]) -> Any:
+    def diverted(original: Callable[..., Any], breaks_of: Callable[[Any], Floats]) -> Any:
         def call(self: Any, x: Any, *arguments: Any, **keywords: Any) -> Any:
             if not isinstance(x, kind):
                 return original(self, x, *arguments, **keywords)

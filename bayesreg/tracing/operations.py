@@ -9,7 +9,7 @@ import numpy as np
 import pytensor.tensor as pt
 import scipy.special
 
-from bayesreg.algebra import Array, either, exp, where
+from bayesreg.backend.algebra import Array, either, exp, where
 from bayesreg.tracing.special import erfcx, log, voigt, voigt_partials
 
 

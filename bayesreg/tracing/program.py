@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pytensor.graph import Variable
 
-from bayesreg.algebra import Array, add_up, held, where
+from bayesreg.backend.algebra import Array, add_up, stop_gradient, where
 from bayesreg.tracing.operations import OPERATIONS
 
 
@@ -41,9 +41,11 @@ class Program:
             return self._values(inputs)[-1]
         value, slopes = self.gradient(inputs, varying)
         # Each added term is 0, and has the derivative that belongs to its input.
-        offsets = [inputs[name] - held(inputs[name]) for name in varying]
+        offsets = [inputs[name] - stop_gradient(inputs[name]) for name in varying]
         pairs = zip(slopes, offsets, strict=True)
-        return add_up([held(value), *(held(slope) * offset for slope, offset in pairs)])
+        return add_up(
+            [stop_gradient(value), *(stop_gradient(slope) * offset for slope, offset in pairs)]
+        )
 
     def gradient(
         self, inputs: Mapping[str, Array], names: Sequence[str]

@@ -6,7 +6,7 @@ import numpy as np
 import pytensor.tensor as pt
 import scipy.special
 
-from bayesreg.algebra import Array, either, where
+from bayesreg.backend.algebra import Array, either, where
 
 
 def _log(x: Array) -> Array:

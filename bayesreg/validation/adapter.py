@@ -4,12 +4,11 @@ from dataclasses import is_dataclass, replace
 from inspect import signature
 from typing import Any, ClassVar, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
+from bayesreg.backend.arrays import Floats
 from bayesreg.classical.estimate import Estimator
 from bayesreg.data.data import Data
 from bayesreg.validation.workers import fit_quietly
@@ -56,7 +55,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         self.n_features_in_ = len(data.column_names)
         return self
 
-    def predict(self, x: Any) -> NDArray[np.float64]:
+    def predict(self, x: Any) -> Floats:
         check_is_fitted(self)
         return self.result_.predict(x)["mean"].to_numpy()
 

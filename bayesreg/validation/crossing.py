@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from bayesreg import plots
+from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
 from bayesreg.model.checks import check_has_rows, check_like_densities
 from bayesreg.validation.splitting import deal
-from bayesreg.validation.workers import Outcome, fit_quietly, run
+from bayesreg.validation.workers import JobResult, fit_quietly, run
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-type Scores = tuple[float, float, NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
+type Scores = tuple[float, float, Floats, Floats, Floats]
 """The training rows' sum of squares and weight; the held-out rows' residuals, log-densities and
 weights."""
 
@@ -150,7 +150,7 @@ def _named(candidates: Any) -> Mapping[Hashable, Any]:
 def _fold(
     estimator: Any,
     data: Data,
-    fold: NDArray[np.int_],
+    fold: Positions,
     k: int,
     seed: int,
     options: Mapping[str, Any],
@@ -212,7 +212,7 @@ def _tabulate(
     return table
 
 
-def _row(outcomes: list[Outcome]) -> dict[str, Any]:
+def _row(outcomes: list[JobResult]) -> dict[str, Any]:
     said = {
         kind: next(filter(None, (getattr(o, kind) for o in outcomes)), "")
         for kind in ("warning", "error")
@@ -234,5 +234,5 @@ def _row(outcomes: list[Outcome]) -> dict[str, Any]:
     return dict(zip(columns, numbers, strict=True)) | said
 
 
-def _error_of_mean(values: NDArray[np.float64]) -> float:
+def _error_of_mean(values: Floats) -> float:
     return values.std(ddof=1) / len(values) ** 0.5 if len(values) > 1 else np.nan

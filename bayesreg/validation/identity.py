@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
-from numpy.typing import NDArray
 from pymc.distributions.distribution import support_point
 from pymc.logprob.abstract import MeasurableOp
 from pytensor.graph import graph_replace
@@ -23,12 +22,13 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorConstant, TensorVariable
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
+from bayesreg.backend.arrays import Floats
+from bayesreg.backend.graphs import interpreted
 from bayesreg.data.data import Data
-from bayesreg.graphs import interpreted
 from bayesreg.means.bases import Features
 from bayesreg.means.curve import Curve
 
-type Values = list[NDArray[np.float64]]
+type Probed = list[Floats]
 
 PROBED_DRAWS = 3
 _DEEPEST = 15
@@ -71,10 +71,10 @@ def _plain(value: Any, within: tuple[int, ...]) -> Any:
     return type(value).__name__, "" if " at 0x" in repr(value) else repr(value)
 
 
-def agree(first: Values, second: Values) -> bool:
+def agree(first: Probed, second: Probed) -> bool:
     """Whether they differ by no more than rounding, also where a value passes through 0."""
 
-    def close(one: NDArray[np.float64], other: NDArray[np.float64]) -> bool:
+    def close(one: Floats, other: Floats) -> bool:
         sizes = abs(one[np.isfinite(one)])
         floor = _ROUNDING * np.quantile(sizes, 0.25, method="lower") if sizes.size else 0.0
         return one.shape == other.shape and np.allclose(one, other, _ROUNDING, floor, True)
@@ -82,7 +82,7 @@ def agree(first: Values, second: Values) -> bool:
     return len(first) == len(second) and all(map(close, first, second))
 
 
-def mean_values(estimator: Any, data: Data, draws: Mapping[str, Any]) -> Values:
+def mean_values(estimator: Any, data: Data, draws: Mapping[str, Any]) -> Probed:
     """What each function of a `Curve` or `Features` gives at the data's x, and an error bar away.
 
     A curve is tried at its start and at a few of the fit's `draws`: a peak that starts far from
@@ -103,7 +103,7 @@ def mean_values(estimator: Any, data: Data, draws: Mapping[str, Any]) -> Values:
     return values
 
 
-def _points(curve: Curve, draws: Mapping[str, Any]) -> NDArray[np.float64]:
+def _points(curve: Curve, draws: Mapping[str, Any]) -> Floats:
     """A row of the curve's parameters for its start, and one for each draw tried."""
     assert isinstance(curve.start, Mapping)
     columns = [
@@ -113,14 +113,14 @@ def _points(curve: Curve, draws: Mapping[str, Any]) -> NDArray[np.float64]:
     return np.array(columns, float).T
 
 
-def prior_values(estimator: Any) -> Values:
+def prior_values(estimator: Any) -> Probed:
     """For each prior of the user's, the numbers in its graph and its values over a wide grid."""
     priors = getattr(estimator, "priors", None)
     given = priors.values() if isinstance(priors, Mapping) else ()
     return [each for prior in given if isinstance(prior, TensorVariable) for each in _probe(prior)]
 
 
-def _probe(prior: TensorVariable) -> Iterator[NDArray[np.float64]]:
+def _probe(prior: TensorVariable) -> Iterator[Floats]:
     yield from _numbers_in(prior)
     # The fit itself says what is wrong with a prior that cannot be evaluated.
     with suppress(Exception):
@@ -139,7 +139,7 @@ def _probe(prior: TensorVariable) -> Iterator[NDArray[np.float64]]:
         yield from np.array([np.resize(each, 2) for each in results]).T
 
 
-def _numbers_in(graph: TensorVariable) -> Iterator[NDArray[np.float64]]:
+def _numbers_in(graph: TensorVariable) -> Iterator[Floats]:
     for variable in ancestors([graph]):
         if isinstance(variable, TensorConstant):
             yield np.array(variable.data, float)
@@ -147,7 +147,7 @@ def _numbers_in(graph: TensorVariable) -> Iterator[NDArray[np.float64]]:
             yield np.array(variable.get_value(), float)
 
 
-def _call(function: Callable[..., Any], *arguments: Any) -> NDArray[np.float64]:
+def _call(function: Callable[..., Any], *arguments: Any) -> Floats:
     """NaN where a user's function refuses its arguments."""
     try:
         with np.errstate(all="ignore"):

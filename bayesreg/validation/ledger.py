@@ -16,7 +16,7 @@ from bayesreg.fit import Fit
 from bayesreg.loading import load
 from bayesreg.storage.settings import own_functions
 from bayesreg.storage.writing import replacing
-from bayesreg.validation.identity import Values, agree, digest, mean_values, prior_values
+from bayesreg.validation.identity import Probed, agree, digest, mean_values, prior_values
 
 
 class Result(NamedTuple):
@@ -24,7 +24,7 @@ class Result(NamedTuple):
 
     row: dict[str, Any]
     draws: Mapping[str, Any]
-    mean_values: Values
+    mean_values: Probed
 
 
 class Ledger:

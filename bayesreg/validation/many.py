@@ -15,14 +15,14 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.data.data import Data
-from bayesreg.data.reading import read, wanted_by
-from bayesreg.data.tables import open_table
 from bayesreg.fit import Fit
+from bayesreg.tables.opening import open_table
+from bayesreg.tables.reading import read, wanted_by
 from bayesreg.validation.identity import PROBED_DRAWS, agree, digest, mean_values
 from bayesreg.validation.ledger import Ledger, Result
 from bayesreg.validation.workers import fit_quietly, run
 
-type Derived = Mapping[str, Callable[[Mapping[str, Any]], Any]]
+type DerivedQuantities = Mapping[str, Callable[[Mapping[str, Any]], Any]]
 
 _OWN = "rows", "converged", "warning", "error", "seed", "fit"
 _DRAWS = 4000
@@ -33,7 +33,7 @@ def fit_many(
     data: Any,
     *,
     by: str | None = None,
-    derived: Derived | None = None,
+    derived: DerivedQuantities | None = None,
     keep_fits: bool = False,
     out: str | PathLike[str] | None = None,
     seed: int | None = None,
@@ -121,7 +121,7 @@ def _readable(sets: Mapping[Hashable, Any], reading: Mapping[str, Any]) -> dict[
 
 
 def _resume(
-    ledger: Ledger, sets: Mapping[Hashable, Data], derived: Derived, keep_fits: bool
+    ledger: Ledger, sets: Mapping[Hashable, Data], derived: DerivedQuantities, keep_fits: bool
 ) -> dict[Hashable, dict[str, Any]]:
     """The rows that are kept, with their derived quantities worked out again from the draws."""
     rows = {}
@@ -166,7 +166,7 @@ def _fit_one(
     regression: Any,
     reading: Mapping[str, Any],
     options: Mapping[str, Any],
-    derived: Derived,
+    derived: DerivedQuantities,
     keep_fit: bool,
     is_resumable: bool,
     data: Any,

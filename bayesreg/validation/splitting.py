@@ -5,9 +5,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from bayesreg.data.columns import Rows
+from bayesreg.backend.arrays import Positions
+from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.model.checks import check_has_rows
 
@@ -61,7 +61,9 @@ def split(
                 // count
             )
             strata = 3 * stretch + data.upper + 2 * data.lower
-        codes = pd.factorize(Rows(data.index).one_a_row("strata", strata), use_na_sentinel=False)[0]
+        codes = pd.factorize(
+            RowLabels(data.index).one_a_row("strata", strata), use_na_sentinel=False
+        )[0]
         groups = pd.Series(place).groupby(codes)
         place = ((groups.rank() - rng.random(count)) / groups.transform("size")).to_numpy()
     sets = np.split(np.argsort(place, kind="stable"), [count - sum(sizes), count - sizes[1]])
@@ -71,7 +73,7 @@ def split(
     )
 
 
-def deal(count: int, folds: Any, rng: np.random.Generator) -> NDArray[np.int_]:
+def deal(count: int, folds: Any, rng: np.random.Generator) -> Positions:
     """The fold in which each row is held out."""
     if isinstance(folds, str) and folds == "loo":
         return np.arange(count)

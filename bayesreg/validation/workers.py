@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from bayesreg.backend.progress import Progress
+from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
-from bayesreg.sampling.progress import Progress
-from bayesreg.sampling.run import one_thread
 
 # A new process takes seconds to import PyMC, so less work than this is done sooner here.
 _WORTH_PROCESSES = 30.0
 
 
-class Outcome(NamedTuple):
+class JobResult(NamedTuple):
     value: Any
     warning: str = ""
     error: str = ""
@@ -32,7 +32,7 @@ def fit_quietly(estimator: Any, data: Data, seed: int, **options: Any) -> Any:
     return estimator.fit(data, **own, **options)
 
 
-def _attempt(position: int, job: Callable[[], Any]) -> tuple[int, Outcome]:
+def _attempt(position: int, job: Callable[[], Any]) -> tuple[int, JobResult]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
@@ -41,17 +41,17 @@ def _attempt(position: int, job: Callable[[], Any]) -> tuple[int, Outcome]:
             kind = "" if isinstance(failure, ValueError) else f"{type(failure).__name__}: "
             value, error = None, f"{kind}{failure}"
     said = dict.fromkeys(str(w.message) for w in caught if issubclass(w.category, UserWarning))
-    return position, Outcome(value, " ".join(said), error)
+    return position, JobResult(value, " ".join(said), error)
 
 
-def _on_a_worker(position: int, job: Callable[[], Any]) -> tuple[int, Outcome]:
+def _on_a_worker(position: int, job: Callable[[], Any]) -> tuple[int, JobResult]:
     with one_thread(ThreadpoolController()):
         return _attempt(position, job)
 
 
 def run(
     jobs: Sequence[Callable[[], Any]], workers: Any, progress: bool | None, title: str
-) -> Iterator[tuple[int, Outcome]]:
+) -> Iterator[tuple[int, JobResult]]:
     """Each job's position and outcome, as it ends. One job's failure is only its outcome."""
     if hasattr(workers, "scheduler_info") and hasattr(workers, "submit"):
         outcomes = _on_a_cluster(jobs, workers)
@@ -70,7 +70,7 @@ def run(
 
 def _locally(
     jobs: Sequence[Callable[[], Any]], workers: int | None
-) -> Iterator[tuple[int, Outcome]]:
+) -> Iterator[tuple[int, JobResult]]:
     """By default it begins here, until the jobs prove long enough to share out."""
     done, spent, count = 0, 0.0, workers or joblib.cpu_count()
     # One thread, as on a worker, so that sums are rounded alike.
@@ -92,7 +92,9 @@ def _locally(
         yield from joblib.Parallel(count, return_as="generator_unordered", max_nbytes=None)(calls)
 
 
-def _on_a_cluster(jobs: Sequence[Callable[[], Any]], client: Any) -> Iterator[tuple[int, Outcome]]:
+def _on_a_cluster(
+    jobs: Sequence[Callable[[], Any]], client: Any
+) -> Iterator[tuple[int, JobResult]]:
     from distributed import KilledWorker, as_completed
 
     futures = {client.submit(_on_a_worker, i, job, pure=False): i for i, job in enumerate(jobs)}
@@ -101,7 +103,7 @@ def _on_a_cluster(jobs: Sequence[Callable[[], Any]], client: Any) -> Iterator[tu
             try:
                 yield future.result()
             except KilledWorker:
-                yield futures[future], Outcome(None, error="Each worker that tried this died.")
+                yield futures[future], JobResult(None, error="Each worker that tried this died.")
             del futures[future]
     finally:
         client.cancel(list(futures))

@@ -10,10 +10,10 @@ from scipy import interpolate, special
 from scipy.optimize import Bounds
 
 import bayesreg as br
-from bayesreg.model.blame import blame
+from bayesreg.backend.threads import one_thread
+from bayesreg.inference.blame import blame
 from bayesreg.model.draws import Draws
-from bayesreg.model.problem import Problem
-from bayesreg.sampling.run import one_thread
+from bayesreg.model.model import Problem
 from benchmarks.curves import CURVES, awkward_curve, peak, sine
 from tests.simulation import assert_same_posterior, draws
 

@@ -6,7 +6,7 @@ from matplotlib.mathtext import MathTextParser
 from scipy.optimize import curve_fit
 
 import bayesreg as br
-from bayesreg.model import posterior
+from bayesreg.inference import driver as posterior
 from tests.simulation import assert_same_posterior, draws
 
 RNG = np.random.default_rng(0)

@@ -8,9 +8,9 @@ from matplotlib.mathtext import MathTextParser
 from scipy import stats
 
 import bayesreg as br
-from bayesreg.means.process import Size
-from bayesreg.model import sizing
-from bayesreg.model.problem import Problem
+from bayesreg.means.gp import sizing
+from bayesreg.means.gp.process import Size
+from bayesreg.model.model import Problem
 from tests.simulation import assert_moments, draws
 
 RNG = np.random.default_rng(0)

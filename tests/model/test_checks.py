@@ -4,7 +4,7 @@ import pymc as pm
 import pytest
 
 import bayesreg as br
-from bayesreg.model import posterior
+from bayesreg.inference import driver as posterior
 
 X, Y = np.array([1.0, 2, 3, 4, 5]), np.array([2.1, 3.9, 6.2, 7.8, 10.1])
 COLLINEAR = pd.DataFrame({"a": X, "b": X**2, "c": 2 * X - 1})

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import bayesreg as br
-from bayesreg.model.deconvolution import Sample, best_mixtures
-from bayesreg.model.problem import Problem
+from bayesreg.model.model import Problem
+from bayesreg.true_x.deconvolution import NoisyPoints, best_mixtures
 from tests.simulation import simulate
 
 
@@ -36,7 +36,7 @@ def test_deconvolution_takes_the_errors_out():
     rng = np.random.default_rng(0)
     true, errors = np.array([[1.0, 0.6], [0.6, 0.8]]), np.array([[0.5, -0.2], [-0.2, 0.3]])
     x = rng.multivariate_normal([0.3, -0.2], true + errors, 900)
-    sample = Sample(x.T, [[0.5], [-0.2, 0.3]], np.ones(900))
+    sample = NoisyPoints(x.T, [[0.5], [-0.2, 0.3]], np.ones(900))
     (mixture,) = best_mixtures(sample, 1, 3)
     np.testing.assert_allclose(mixture.means[0], x.mean(axis=0), atol=1e-6)
     np.testing.assert_allclose(mixture.covariances[0], np.cov(x.T) - errors, atol=0.03)

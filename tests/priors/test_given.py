@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bayesreg as br
-from bayesreg.model import posterior
+from bayesreg.inference import driver as posterior
 from tests.simulation import assert_moments, draws
 
 X, Y = np.array([1.0, 2, 3]), np.array([0.9, 1.1, 2.8])

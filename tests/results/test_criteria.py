@@ -6,8 +6,8 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import bayesreg as br
+from bayesreg.backend.progress import Progress
 from bayesreg.results import criteria, tree
-from bayesreg.sampling.progress import Progress
 from tests.simulation import simulate, weighted_least_squares
 
 FLAT = br.Regression(scatter=False, priors={"slope": pm.Flat.dist(), "intercept": pm.Flat.dist()})

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import bayesreg as br
-from bayesreg.results.posterior import Posterior
+from bayesreg.model.posterior import Posterior
 from bayesreg.results.truths import true_values
-from tests.likelihood.story import Row
-from tests.likelihood.test_features import prepare, values_of
+from tests.laws.story import Row
+from tests.laws.test_features import prepare, values_of
 
 DRAWS = 8000
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import interpolate, special
 
 import bayesreg as br
-from bayesreg.graphs import interpreted
+from bayesreg.backend.graphs import interpreted
 from bayesreg.means.curve import trace
 from bayesreg.tracing.operations import OPERATIONS
 from bayesreg.tracing.program import Call

@@ -1,0 +1,4 @@
+"""Arithmetic for NumPy and PyTensor alike, and compiling and running any PyMC model.
+
+Nothing here knows about regression.
+"""

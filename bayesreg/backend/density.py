@@ -1,0 +1,153 @@
+"""A PyMC model compiled for any data of its form, and its log-density for given data."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.typing import ArrayLike, NDArray
+from pytensor.graph import vectorize_graph
+
+from bayesreg.backend.arrays import Floats
+from bayesreg.backend.graphs import double_precision, interpreted
+from bayesreg.backend.logp_graph import data_placeholders, rebuild, split_logp
+from bayesreg.backend.native import Kernel, address_table, spans
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """Coordinates z for the point centre + basis @ z."""
+
+    centre: Floats
+    basis: Floats
+
+    def to_points(self, z: Floats) -> Floats:
+        return self.centre + z @ self.basis.T
+
+    def from_points(self, points: Floats) -> Floats:
+        size = np.linalg.norm(self.basis, axis=1)  # The coordinates' units may differ hugely.
+        return ((points - self.centre) / size) @ np.linalg.inv(self.basis / size[:, None]).T
+
+    @property
+    def log_volume(self) -> float:
+        return float(np.linalg.slogdet(self.basis)[1])
+
+    @classmethod
+    def around(cls, points: Floats, rough: "Whitening") -> "Whitening":
+        """The whitening in which `points` are white, worked out in a `rough` one for precision."""
+        z = rough.from_points(points)
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(z.T)))
+        widths = np.sqrt(np.maximum(variances, 1e-8 * variances.max() + 1e-12))
+        return cls(rough.to_points(z.mean(axis=0)), rough.basis @ axes * widths)
+
+
+class CompiledModel:
+    """Holds the model's graph but none of its data. Its variables must have static shapes.
+
+    Those named in `white` are about unit Gaussians as they stand, and are never whitened.
+    """
+
+    @double_precision
+    def __init__(
+        self,
+        model: pm.Model,
+        white: Collection[str] = (),
+        on_compile: Callable[[], None] = lambda: None,
+    ) -> None:
+        data = data_placeholders(model)
+        inputs = list(data.values())
+        self._data_types = {each.name: each.dtype for each in inputs}
+        split = split_logp(model, data)
+        self.kernel = Kernel(split, model.value_vars, on_compile)
+        self._prepare = interpreted(inputs, split.prepared)
+
+        self._shapes = [value.type.shape for value in model.value_vars]
+        self.white = np.repeat(
+            [model.values_to_rvs[value].name in white for value in model.value_vars],
+            [int(np.prod(shape)) for shape in self._shapes],
+        )
+        named = [*model.free_RVs, *model.deterministics]
+        self._names = [variable.name for variable in named]
+        draws = {value: pt.tensor(shape=(None, *value.type.shape)) for value in model.value_vars}
+        values = vectorize_graph(rebuild(model.replace_rvs_by_values(named), data), draws)
+        self._constrain = interpreted([*draws.values(), *inputs], values)
+
+        free = {rv: rv.type(name=rv.name) for rv in model.free_RVs}
+        self._free_names = [rv.name for rv in free]
+        transforms = model.rvs_to_transforms
+        forward = [
+            transforms[rv].forward(rv, *rv.owner.inputs) if transforms[rv] else rv for rv in free
+        ]
+        self._unconstrain = interpreted([*free.values(), *inputs], rebuild(forward, free | data))
+
+    def given(self, data: Mapping[str, ArrayLike]) -> "Density":
+        """The posterior for these values of the model's `pm.Data`."""
+        inputs = [np.asarray(data[name], dtype) for name, dtype in self._data_types.items()]
+        slots = [np.asarray(array, order="C") for array in self._prepare(*inputs)]
+        return Density(self, inputs, slots)
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """A posterior over points: the model's unconstrained variables, laid end to end."""
+
+    model: CompiledModel
+    inputs: list[NDArray[Any]]
+    slots: list[NDArray[Any]]
+
+    @property
+    def size(self) -> int:
+        return self.model.kernel.size
+
+    @property
+    def cost(self) -> int:
+        """A measure of the work in one gradient that does not depend on the machine."""
+        dense = int(np.sum(~self.model.white))
+        return 1000 + sum(slot.size for slot in self.slots) + self.size * dense
+
+    def constrain(self, points: Floats) -> dict[str, Floats]:
+        """The model's variables at `points`, whose leading axes they keep."""
+        shapes = self.model._shapes
+        ends = np.cumsum([int(np.prod(shape)) for shape in shapes])
+        flat, batches = points.reshape(-1, self.size), []
+        # A transform may hold a matrix for each point.
+        for batch in np.array_split(flat, min(len(flat), 1 + flat.size * self.size // 10**7)):
+            pieces = np.split(batch, ends[:-1], axis=1)
+            shaped = [each.reshape(-1, *shape) for each, shape in zip(pieces, shapes, strict=True)]
+            with np.errstate(all="ignore"):
+                batches.append(self.model._constrain(*shaped, *self.inputs))
+        values = map(np.concatenate, zip(*batches, strict=True))
+        return {
+            name: value.reshape(*points.shape[:-1], *value.shape[1:])
+            for name, value in zip(self.model._names, values, strict=True)
+        }
+
+    def unconstrain(self, values: Mapping[str, ArrayLike]) -> Floats:
+        """The point at which the free variables have these values."""
+        free = [np.asarray(values[name], float) for name in self.model._free_names]
+        with np.errstate(all="ignore"):
+            pieces = self.model._unconstrain(*free, *self.inputs)
+        point = np.concatenate([np.ravel(piece) for piece in pieces])
+        return np.where(np.isfinite(point), point, 0.0)
+
+
+class WhitenedDensity:
+    """A `Density` in the coordinates of a `Whitening`."""
+
+    def __init__(self, density: Density, whitening: Whitening) -> None:
+        self.kernel = density.model.kernel
+        arrays = whitening.centre, whitening.basis, spans(whitening.basis)
+        self._arrays = [*map(np.ascontiguousarray, arrays), *density.slots]
+        self.table = address_table(self._arrays)
+        self._z, self._gradient, self._value = np.empty((3, density.size))
+        buffers = self._z, self._gradient, self._value, self.table
+        self._arguments = density.size, *(buffer.ctypes.data for buffer in buffers)
+
+    def __call__(self, z: ArrayLike) -> tuple[float, Floats]:
+        """The log-density and its gradient; -inf and NaN where they are not finite."""
+        self._z[:] = z
+        if self.kernel.call(*self._arguments):
+            return -np.inf, np.full(len(self._z), np.nan)
+        return float(self._value[0]), self._gradient.copy()

@@ -1,0 +1,27 @@
+"""Tell a trajectory that fell off an edge of the density from one that diverged.
+
+A divergence warns of a region, such as a funnel, that the sampler cannot enter. Beyond an edge,
+where the density drops to nothing in one jump, there is no mass for it to miss.
+"""
+
+import numpy as np
+
+from bayesreg.backend.arrays import Floats
+from bayesreg.backend.density import WhitenedDensity
+
+_DROP = 100.0
+_HALVINGS = 30
+
+
+def is_edge(view: WhitenedDensity, inside: Floats, beyond: Floats) -> bool:
+    """Whether the log-density, on the step between these points, stays level and then jumps."""
+    top = view(inside)[0]
+    for _ in range(_HALVINGS):
+        middle = (inside + beyond) / 2
+        if view(middle)[0] > top - _DROP / 2:
+            inside = middle
+        else:
+            beyond = middle
+    (height, slope), below = view(inside), view(beyond)[0]
+    is_level = height > top - _DROP / 4 and np.isfinite(slope).all()
+    return bool(is_level and below < height - _DROP)

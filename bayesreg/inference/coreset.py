@@ -1,0 +1,99 @@
+"""A few weighted rows that give the log-density of all rows, wherever the posterior has mass.
+
+Across the narrow posterior of many rows, each one's log-likelihood is nearly a polynomial of low
+degree in the parameters. So the sum over all of them is a weighted sum over a few hundred: these
+serve as sufficient statistics, for any likelihood. It is checked at the draws, never assumed.
+"""
+
+from dataclasses import replace
+from math import comb
+
+import numpy as np
+
+from bayesreg.backend.arrays import Floats
+from bayesreg.backend.density import Density, WhitenedDensity, Whitening
+from bayesreg.backend.sample import Sample
+from bayesreg.laws.law import OUTCOMES
+from bayesreg.model.draws import Draws
+from bayesreg.model.model import Inputs, Problem
+from bayesreg.model.rows import Kind, Rows, take
+from bayesreg.model.to_pymc import flatten
+
+# The standard deviation of the error in the log-density, which bounds the shift of any posterior
+# mean in its own standard deviations; and the most that it may be at any draw that is checked.
+_TYPICAL, _WORST = 0.01, 0.1
+_CHECKED, _EXTREME = 32, 6
+_MOST_PROBES, _MOST_PARAMETERS, _ROWS_PER_PROBE, _LEAST_GAIN = 600, 22, 2.5, 3
+_RIDGE = 1e-5
+
+
+def coreset(
+    problem: Problem, inputs: Inputs, exact: Density, whitening: Whitening, rng: np.random.Generator
+) -> Density | None:
+    """`exact` from fewer rows, about the mode that `whitening` whitens; None if it would not serve."""
+    count, size = len(problem.data), exact.size
+    probes = min(comb(size + 3, 3) * 3 // 2 + 20, _MOST_PROBES)
+    kept = int(_ROWS_PER_PROBE * probes)
+    is_apt = size <= _MOST_PARAMETERS and not (problem.is_coupled or exact.model.white.any())
+    if not is_apt or count < _LEAST_GAIN * kept:
+        return None
+    index = np.sort(rng.choice(count, kept, replace=False))
+    rows = take(inputs["data"], index)
+    kinds = {name: np.flatnonzero(np.isin(index, own)) for name, own in inputs["rows"].items()}
+    even = rows["weight"] * count / kept
+
+    def weighted(weight: Floats) -> Density:
+        some: Inputs = inputs | {"data": rows | {"weight": weight}, "rows": kinds}
+        return exact.model.given(flatten(some))
+
+    # Probes reach beyond the posterior, and count for less the further out they are.
+    reach = rng.uniform(0.7, 1.8, (probes, 1))
+    points = whitening.to_points(reach * rng.standard_normal((probes, size)))
+    draws = Draws(problem, exact.constrain(points[None]))
+    with np.errstate(all="ignore"):
+        table = np.column_stack(
+            [_terms(draws, rows, kinds).T * even, _gap(exact, weighted(even), points)]
+        )
+    if not np.isfinite(table).all():
+        return None
+    table = (table - np.average(table, 0, reach[:, 0] ** -8)) * reach**-4
+    terms, gap = table[:, :-1], table[:, -1]
+    change = np.linalg.solve(terms @ terms.T + _RIDGE * np.eye(probes), gap) @ terms
+    density = weighted(even * (1 + change))
+    fresh = whitening.to_points(rng.standard_normal((_CHECKED // 2, size)))
+    return density if _is_small(_gap(exact, density, fresh)) else None
+
+
+def confirmed(sample: Sample, exact: Density, density: Density) -> Sample | None:
+    """A `sample` of the condensed `density`, if that agrees with the exact one at its draws."""
+    if sample.diagnostics.faults or sample.regions.any():
+        return None
+    order = np.argsort(sample.statistics["lp"], axis=None)
+    spaced = order[(2 * np.arange(_CHECKED) + 1) * len(order) // (2 * _CHECKED)]
+    picks = [*spaced, *order[:_EXTREME], order[-1]]
+    gap = _gap(exact, density, sample.points.reshape(len(order), -1)[picks])
+    if not _is_small(gap, _CHECKED):
+        return None
+    offset, statistics = np.median(gap), sample.statistics
+    shifted = {"lp": statistics["lp"] + offset, "energy": statistics["energy"] - offset}
+    return replace(sample, statistics=statistics | shifted)
+
+
+def _is_small(gap: Floats, typical: int | None = None) -> bool:
+    return bool(np.isfinite(gap).all() and gap[:typical].std() < _TYPICAL and np.ptp(gap) < _WORST)
+
+
+def _gap(exact: Density, other: Density, points: Floats) -> Floats:
+    plain = Whitening(np.zeros(exact.size), np.eye(exact.size))
+    first, second = WhitenedDensity(exact, plain), WhitenedDensity(other, plain)
+    return np.array([first(point)[0] - second(point)[0] for point in points])
+
+
+def _terms(draws: Draws, rows: Rows, kinds: Rows) -> Floats:
+    """What each row adds to the log-density, with shape (row, draw)."""
+    likelihood, terms = draws.problem.likelihood, np.empty((len(rows["y"]), draws.size))
+    for name, positions in kinds.items():
+        if (kind := Kind.named(name)).outcome in OUTCOMES:
+            for index, block in draws.in_blocks(rows, kind, positions):
+                terms[index] = likelihood.log_term(draws.values, block, OUTCOMES[kind.outcome])
+    return terms

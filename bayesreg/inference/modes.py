@@ -1,0 +1,113 @@
+"""Find the modes of a density, and the coordinates in which each looks like a unit Gaussian."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.optimize
+
+from bayesreg.backend.arrays import Floats
+from bayesreg.backend.density import Density, WhitenedDensity, Whitening
+
+# Curvature is measured over this share of a standard deviation, not at a point, so that it
+# stays meaningful on a plateau or beside a wall.
+_PROBE = 0.3
+_FLAT = 1e-4
+_STEEP = 1e2
+_ROUNDS = 8
+
+
+class NoFiniteStartError(ValueError):
+    """The density or its gradient is not finite at any starting point."""
+
+
+class Mode(NamedTuple):
+    whitening: Whitening
+    height: float
+
+    @property
+    def log_mass(self) -> float:
+        """Laplace's estimate, up to a constant."""
+        return self.height + self.whitening.log_volume
+
+
+def find_modes(
+    density: Density, starts: Iterable[Floats], known: Sequence[Mode] = ()
+) -> list[Mode]:
+    """The `known` modes and any others uphill of `starts`, the most massive first."""
+    modes = list(known)
+    for start in starts:
+        if mode := _climb(density, start, modes):
+            modes.append(mode)
+    if not modes:
+        raise NoFiniteStartError("The density or its gradient is not finite at any starting point.")
+    return sorted(modes, key=lambda mode: -mode.log_mass)
+
+
+def _climb(density: Density, start: Floats, known: Sequence[Mode]) -> Mode | None:
+    """Whiten and ascend in turn. None if that leads to a known mode, or cannot begin."""
+    white = density.model.white
+    whitening = Whitening(
+        start, np.diag(np.where(white, 1, 0.01 * np.where(start == 0, 1, abs(start))))
+    )
+    same = np.sqrt(1 + white.sum() / 4)
+    height = WhitenedDensity(density, whitening)(0.0)[0]
+    if height == -np.inf:
+        return None
+    for _ in range(_ROUNDS):
+        whitening = _whiten(density, whitening)
+        view = WhitenedDensity(density, whitening)
+
+        def loss(
+            z: Floats, view: WhitenedDensity = view, base: float = height
+        ) -> tuple[float, Floats]:
+            value, gradient = view(z)
+            return (base - value, -gradient) if value > -np.inf else (1e10, np.zeros_like(z))
+
+        result = scipy.optimize.minimize(
+            loss,
+            np.zeros(density.size),
+            jac=True,
+            method="L-BFGS-B",
+            options={"gtol": 0.01, "ftol": 1e-7, "maxiter": 60},
+        )
+        if result.fun < 0:
+            whitening, height = (
+                Whitening(whitening.to_points(result.x), whitening.basis),
+                height - result.fun,
+            )
+        if any(
+            np.linalg.norm(mode.whitening.from_points(whitening.centre)) < same for mode in known
+        ):
+            return None
+        if result.fun > -0.01:
+            return Mode(whitening, height)
+    return Mode(_whiten(density, whitening), height)
+
+
+def _whiten(density: Density, whitening: Whitening) -> Whitening:
+    """Rescale and rotate the basis until the curvature at the centre is about 1 every way.
+
+    The first basis may be wrong by any power of ten, and nearly degenerate. Each pass mends
+    what finite differences can resolve, and the next pass sees the rest.
+    """
+    own = np.flatnonzero(~density.model.white)
+    passes = 0
+    for _ in range(60 * bool(len(own))):
+        view, basis = WhitenedDensity(density, whitening), whitening.basis.copy()
+        probes = _PROBE * np.eye(density.size)[own]
+        with np.errstate(all="ignore"):
+            hessian = np.array([(view(-z)[1] - view(z)[1])[own] for z in probes]) / (2 * _PROBE)
+        steepness = np.where(np.isfinite(hessian).all(axis=1), abs(np.diagonal(hessian)), np.inf)
+        if steepness.max() > _STEEP:
+            basis[:, own] /= np.sqrt(steepness.clip(1, 1e6))
+            whitening = Whitening(whitening.centre, basis)
+            continue
+        curvatures, axes = np.linalg.eigh(hessian + hessian.T)
+        curvatures = np.maximum(abs(curvatures) / 2, _FLAT)
+        basis[:, own] = basis[:, own] @ axes / np.sqrt(curvatures)
+        whitening = Whitening(whitening.centre, basis)
+        passes += curvatures.min() > _FLAT
+        if passes == 3 or np.all(abs(np.log(curvatures)) < 1):
+            break
+    return whitening

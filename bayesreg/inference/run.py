@@ -1,0 +1,121 @@
+"""Sample a density until the diagnostics pass, or the budget is spent."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from bayesreg.backend.arrays import Floats
+from bayesreg.backend.density import Density, Whitening
+from bayesreg.backend.nuts import Chains, Effort, run_nuts
+from bayesreg.backend.progress import Progress
+from bayesreg.backend.sample import Diagnostics, Sample
+from bayesreg.backend.threads import one_thread
+from bayesreg.inference.modes import Mode, find_modes
+from bayesreg.inference.weighing import join, regions
+
+_MOST_ATTEMPTS = 5
+# After two attempts, another starts only while the work so far (gradients times
+# `Density.cost`) is under this: about half a minute. Counting work, not time, keeps a seed's
+# draws the same on a busy machine.
+_BUDGET = 2e10
+_MOST_MODES = 12
+_LEAST_SHARE = 1e-3
+_WELL_VISITED = 10
+
+
+def sample(
+    density: Density,
+    modes: Sequence[Mode],
+    monitored: Collection[str],
+    *,
+    chains: int,
+    draws: int,
+    target_accept: float,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Sample:
+    """Draws from these modes and any that turn up, judged by the `monitored` variables."""
+    effort = Effort(target_accept, tune=300 if density.model.white.any() else 150, thin=1)
+    earlier: Floats | None = None
+    work = 0
+
+    def run(mode: int) -> Chains:
+        progress.stage("Sampling" if earlier is None else "Sampling again, with more care")
+        with one_thread():
+            return run_nuts(
+                density,
+                _frame(modes, mode, None if density.model.white.any() else earlier),
+                modes[mode].whitening,
+                effort,
+                chains=chains,
+                draws=draws,
+                seed=int(rng.integers(2**63)),
+                report=progress.report if progress.enabled else None,
+            )
+
+    for attempt in range(1, _MOST_ATTEMPTS + 1):
+        modes = weighty(modes)
+        runs = [run(0)]
+        if not _roams(modes, runs[0]):
+            runs += [run(mode) for mode in range(1, len(modes))]
+        result = join(density, modes, runs, rng) if len(runs) > 1 else runs[0]
+        values = density.constrain(result.points)
+        diagnostics = Diagnostics.of(
+            {name: values[name] for name in monitored}, result.statistics["diverging"]
+        )
+        work += result.gradients * density.cost
+        if not diagnostics.faults or attempt == _MOST_ATTEMPTS or (attempt > 1 and work > _BUDGET):
+            break
+        effort = _more(effort, diagnostics)
+        earlier = np.concatenate([each.points for each in runs]).reshape(-1, density.size)
+        # Among many white coordinates, climbs from nearby points end apart and pass for modes.
+        if diagnostics.mixing_faults and not density.model.white.any():
+            modes = find_modes(density, _telling_points(result, values, monitored), modes)
+    labels = regions(modes, result.points)
+    return Sample(values, result.statistics, diagnostics, labels, attempt, result.points)
+
+
+def weighty(modes: Sequence[Mode]) -> list[Mode]:
+    """Those that are worth sampling."""
+    least = modes[0].log_mass + np.log(_LEAST_SHARE)
+    return [mode for mode in modes[:_MOST_MODES] if mode.log_mass >= least]
+
+
+def _frame(modes: Sequence[Mode], mode: int, earlier: Floats | None) -> Whitening:
+    """Earlier draws know the shape of a mode better than the curvature at its top."""
+    whitening = modes[mode].whitening
+    if earlier is None:
+        return whitening
+    own = earlier[regions(modes, earlier) == mode]
+    enough = len(np.unique(own[:, 0])) > 20 * own.shape[1]
+    return Whitening.around(own, whitening) if enough else whitening
+
+
+def _roams(modes: Sequence[Mode], chains: Chains) -> bool:
+    """Whether every chain enters every other mode often enough to weigh it by itself."""
+    if len(modes) == 1:
+        return True
+    labels = regions(modes, chains.points)
+    return all(
+        ((labels[:, 1:] == j) & (labels[:, :-1] != j)).sum(axis=1).min() >= _WELL_VISITED
+        for j in range(1, len(modes))
+    )
+
+
+def _more(effort: Effort, diagnostics: Diagnostics) -> Effort:
+    """Shorter steps against divergences; longer chains, thinned, against poor mixing."""
+    rejection = (1 - effort.target_accept) / (5 if diagnostics.divergences else 1)
+    thin = effort.thin * (3 if diagnostics.mixing_faults else 1)
+    return Effort(1 - max(rejection, 5e-4), min(2 * effort.tune, 1000), min(thin, 27))
+
+
+def _telling_points(
+    chains: Chains, values: dict[str, Floats], monitored: Collection[str]
+) -> Floats:
+    """Draws that may lie in a mode not yet known: each chain's last, and the most extreme."""
+    columns = np.column_stack(
+        [values[name].reshape(chains.points[..., 0].size, -1) for name in monitored]
+    )
+    extremes = np.unique([columns.argmin(axis=0)[:8], columns.argmax(axis=0)[:8]])
+    flat = chains.points.reshape(len(columns), -1)
+    return np.concatenate([chains.points[:, -1], flat[extremes]])

@@ -1,0 +1,1 @@
+"""The law of a measured y, and the distributions that it sums."""

@@ -1,0 +1,101 @@
+"""Integrate over true x numerically, for a relation that bends.
+
+A few Gauss-Hermite nodes serve where y's own blur hides how the relation moves within x's error.
+Elsewhere the nodes are evenly spaced. For a smooth integrand that rule converges exponentially once
+the spacing is below the width of its peaks, wherever they lie and however many there are, and it
+serves a limit's step as well as a detection's peak.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from numpy.polynomial.legendre import leggauss
+
+from bayesreg.backend.algebra import (
+    Array,
+    Probability,
+    minimum,
+    prepend_axis,
+    stop_gradient,
+    total_along,
+    where,
+)
+from bayesreg.backend.arrays import Floats
+from bayesreg.laws.law import Conditional
+from bayesreg.model.rows import Rows, covariance_name
+
+REACH = 6.0
+"""Even nodes span this many standard deviations on each side."""
+RESOLVED = 0.6
+"""A Gaussian this many steps wide is integrated to 0.2%."""
+_MOST_HERMITE = 15
+HALF_LINE_NODES = 24
+_LEGENDRE = leggauss(HALF_LINE_NODES)
+
+
+def rule(count: int) -> tuple[Floats, Floats]:
+    """Nodes and the logarithms of their weights, as columns, for a standard normal."""
+    if count <= _MOST_HERMITE:
+        nodes, weights = hermegauss(count)
+    else:
+        nodes = np.linspace(-REACH, REACH, count)
+        weights = np.exp(-0.5 * nodes**2)
+    return nodes[:, None], np.log(weights / weights.sum())[:, None]
+
+
+def half_line(edge: Array) -> tuple[Array, Probability]:
+    """Nodes along a new first axis, and their weights, for the plain integral up to `edge` of
+    something about as wide as a standard normal."""
+    nodes, weights = (prepend_axis(each, edge) for each in _LEGENDRE)
+    low = stop_gradient(-((minimum(edge, 0.0) ** 2 + REACH**2) ** 0.5))
+    half = (minimum(edge, REACH) - low) / 2
+    return low + half * (1 + nodes), Probability(factor=half * weights)
+
+
+def node_rows(rows: Rows, predictor: int, count: int) -> tuple[Floats, dict[str, Floats]]:
+    """True x at the nodes, with shape (predictor, node, row), and the errors' law there."""
+    (t, log_weight), y = rule(count), len(rows["x"])
+    x_err = np.sqrt(rows[covariance_name(predictor, predictor)])
+    x = np.repeat(rows["x"][:, None], count, axis=1)
+    x[predictor] -= t * x_err
+    entries = {"node_x": x[predictor], "node_log_weight": np.broadcast_to(log_weight, x.shape[1:])}
+    shared = rows.get(covariance_name(predictor, y), 0.0) / np.where(x_err > 0, x_err, 1)
+    variance = rows[covariance_name(y, y)]
+    entries["node_variance"] = np.maximum(variance - shared**2, 1e-12 * variance)
+    return x, entries | ({"node_shift": t * shared} if shared.any() else {})
+
+
+def node_table(rows: Rows) -> Mapping[str, Array]:
+    """The entries of `rows` that were tabulated at the nodes, under their plain names."""
+    return {name[5:]: each for name, each in rows.items() if name.startswith("node_")}
+
+
+@dataclass(frozen=True)
+class Quadrature:
+    """A weighted sum of laws along a first axis of nodes."""
+
+    weight: Probability
+    given_node: Conditional
+
+    def at_least(self, variance: Array) -> "Quadrature":
+        return replace(self, given_node=self.given_node.at_least(variance))
+
+    def mean_square(self, about: Array) -> Array:
+        return (self._shares() * self.given_node.mean_square(about)).sum(axis=0)
+
+    def density(self, y: Array) -> Probability:
+        return total_along(self.weight.times(self.given_node.density(y)))
+
+    def tail(self, y: Array, side: Array) -> Probability:
+        return total_along(self.weight.times(self.given_node.tail(y, side)))
+
+    def draw(self, uniform: Array, normal: Array) -> Array:
+        shares = self._shares()
+        left = (uniform - shares.cumsum(axis=0) + shares) / (shares + 1e-300)
+        picked = (left >= 0) & (left < 1)
+        return where(picked, self.given_node.draw(left, normal), 0.0).sum(axis=0)
+
+    def _shares(self) -> Array:
+        return self.weight.share_of(total_along(self.weight))

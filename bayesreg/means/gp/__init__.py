@@ -1,0 +1,1 @@
+"""Gaussian processes: exact, or on a basis whose size the data set."""

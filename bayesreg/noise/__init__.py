@@ -1,0 +1,1 @@
+"""What lies between the relation and a recorded y: scatter, outliers, errors and selection."""

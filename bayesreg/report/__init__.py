@@ -1,0 +1,1 @@
+"""A fit in words: its summary, notes, units and LaTeX."""

@@ -1,0 +1,43 @@
+"""Read the covariance between a table's rows."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesreg.data.columns import as_array
+from bayesreg.tables import cells
+from bayesreg.tables.layout import Wanted
+from bayesreg.tables.opening import Table, open_table
+
+
+def read_covariance(given: Any, table: Table, decimal: str | None) -> NDArray[Any]:
+    """From a matrix or a file, without the labels that may head its rows and columns."""
+    count, labels = len(table.frame), given.index if isinstance(given, pd.DataFrame) else None
+    if isinstance(given, str | PathLike) and Path(given).suffix == ".npy":
+        given = np.load(given)
+    elif isinstance(given, str | PathLike):
+        own = open_table(given, Wanted([], []), None, decimal)
+        columns = [cells.numbers(each, own.decimal)[0] for _, each in own.frame.items()]
+        given = np.column_stack([each.to_numpy() for each in columns])
+        # A header of 0, 1, 2, ..., as pandas writes it, looks like a row.
+        if len(given) == count + 1 and np.array_equal(given[0, -count:], np.arange(count)):
+            given = given[1:]
+        if given.shape == (count, count + 1):
+            labels, given = own.frame.iloc[-count:, 0], given[:, 1:]
+    if (shape := np.shape(given)) != (count, count):
+        raise ValueError(f"y_cov must have shape {(count, count)}, like the table, not {shape}.")
+    if labels is not None:
+        _check_order(list(map(str, labels)), table.frame)
+    return given if hasattr(given, "unit") else as_array("y_cov", given)
+
+
+def _check_order(labels: list[str], frame: pd.DataFrame) -> None:
+    columns = [list(map(str, each)) for each in (frame.index, *(c for _, c in frame.items()))]
+    if labels not in columns and sorted(labels) in map(sorted, columns):
+        raise ValueError(
+            "y_cov has the labels of the table's rows in another order. Sort them alike."
+        )

@@ -1,0 +1,122 @@
+"""One variable of a table, with the columns that describe it: errors, limits and thresholds."""
+
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesreg.data import units
+from bayesreg.data.columns import RowLabels, describe
+from bayesreg.tables import cells
+from bayesreg.tables.limits import own_marks, with_marks
+from bayesreg.tables.opening import Table
+
+# Beyond this error, as a share of its value, the error of a logarithm is far from Gaussian.
+_MOST_RELATIVE_ERROR = 1 / 3
+_ADVICE = "To fit such rows as they were measured, use PowerLaw() with scatter='log'."
+
+
+@dataclass(frozen=True)
+class Measured:
+    values: pd.Series
+    unit: str | None
+    side: NDArray[np.float32]
+    """As in `Marked`."""
+    parts: dict[str, Any]
+    """By the argument of `Data`: a column, or a constant."""
+
+    @classmethod
+    def of(cls, table: Table, axis: str, name: str, named: Mapping[str, Any]) -> Self:
+        """`named` has the columns that describe it, by the argument of `Data`."""
+        found = table.find(axis, name)
+        marked, unit, parts = own_marks(table, found), table.units.get(found), {}
+        for argument, own in named.items():
+            if own is not None and argument.endswith(("upper", "lower")):
+                marked = with_marks(table, marked, argument, table.find(argument, own))
+            elif own is not None:
+                parts[argument] = numbers(table, argument, own, unit)
+        return cls(marked.values.rename(name), unit, marked.side, parts)
+
+    @property
+    def errors(self) -> dict[str, Any]:
+        return {argument: part for argument, part in self.parts.items() if "_err" in argument}
+
+    def with_noise_of_limits(self, sigma: Any) -> Self:
+        """y, whose limits are `sigma` times their noise."""
+        is_limit, rows = abs(self.side) == 1, RowLabels(self.values.index)
+        if not (isinstance(sigma, Real) and 0 < float(sigma) < np.inf):
+            raise ValueError(f"limit_sigma must be a positive number, not {sigma!r}.")
+        if not is_limit.any():
+            raise ValueError("limit_sigma is given, but no row is marked as a limit.")
+        noise = rows.numbers(describe("y", self.values), self.values, may_be_missing=True)
+        noise /= float(sigma)
+        rows.refuse(is_limit & (noise <= 0), "limit_sigma needs limits above 0, unlike {row}.")
+        errors = {}
+        for argument, own in (self.errors or {"y_err": 0.0}).items():
+            sign = -1 if argument.endswith("_low") and np.any(own < 0) else 1
+            column = np.where(is_limit, sign * noise, own)
+            errors[argument] = pd.Series(column, rows.labels, name=getattr(own, "name", None))
+        return replace(self, parts=self.parts | errors)
+
+    def take(self, keep: Any) -> Self:
+        parts = {argument: take(part, keep) for argument, part in self.parts.items()}
+        return replace(self, values=self.values[keep], side=self.side[keep], parts=parts)
+
+    def logarithm(self) -> Self:
+        rows, name, unit = RowLabels(self.values.index), self.values.name, self.unit
+        values = rows.numbers(f"The column {name!r}", self.values)
+        problem = f"{name!r} is {{value}} in {{row}}, and has no log10. {_ADVICE}"
+        rows.refuse(values <= 0, problem, values)
+        parts = dict(self.parts)
+        for argument, own in self.errors.items():
+            relative = (own / self.values).rename(getattr(own, "name", None))
+            rows.refuse(
+                (abs(relative.to_numpy()) > _MOST_RELATIVE_ERROR * (1 + 1e-9))
+                & (not argument.endswith("_high")),
+                f"The error of {name!r} is over a third of its value in {{row}}, so its log10 "
+                f"would be biased. {_ADVICE}",
+            )
+            if argument.endswith("_low"):  # The ends of a two-sided bar stay where they are.
+                relative = -np.sign(relative) * np.log1p(-abs(relative))
+            elif argument.endswith("_high"):
+                relative = np.sign(relative) * np.log1p(abs(relative))
+            parts[argument] = relative / np.log(10)
+        for argument in (each for each in parts if each.startswith("selected")):
+            if np.any((parts[argument] < 0) & np.isfinite(parts[argument])):
+                raise ValueError(f"{argument} is a value of {name!r} itself, not of its log10.")
+            with np.errstate(divide="ignore"):
+                parts[argument] = np.log10(np.maximum(parts[argument], 0))
+        inside = f"{name} / {unit if unit.isalnum() else f'({unit})'}" if unit else name
+        logarithm = pd.Series(np.log10(values), rows.labels, name=f"log10({inside})")
+        return replace(self, values=logarithm, unit=None, parts=parts)
+
+
+def take(column: Any, keep: Any) -> Any:
+    return column[keep] if isinstance(column, pd.Series) else column
+
+
+def numbers(table: Table, argument: str, name: Any, unit: str | None = None) -> Any:
+    """A column, or a constant. Errors and thresholds are converted to their variable's `unit`."""
+    if isinstance(name, Real):
+        return name
+    if not isinstance(name, Hashable):
+        raise ValueError(f"{argument} must name a column or be one number. Arrays go to br.Data.")
+    if not table.matches(name):
+        with suppress(ValueError):
+            return float(str(name))
+    found = table.find(argument, name)
+    values, signs = cells.numbers(table.frame[found], table.decimal)
+    rows, label, own = RowLabels(values.index), describe(argument, values), table.units.get(found)
+    rows.refuse(signs != 0, f"{label} has a < or > in {{row}}, which only x and y may have.")
+    if not cells.is_numeric(values):
+        rows.numbers(label, values, may_be_missing=True)
+    if own and "_err" in argument:
+        values = values.astype(float) * units.error_factor(label, own, unit)
+    elif own and argument.startswith("selected"):
+        values = pd.Series(units.converted(label, values.to_numpy(float), own, unit), values.index)
+    return values.rename(name)

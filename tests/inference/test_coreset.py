@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+import bayesreg as br
+from bayesreg.inference import coreset as condensing
+from bayesreg.inference import driver as posterior
+from tests.simulation import assert_same_posterior, draws
+from tests.surveys import survey
+
+
+@pytest.fixture
+def confirmations(monkeypatch):
+    found = []
+
+    def confirmed(*arguments):
+        found.append(condensing.confirmed(*arguments))
+        return found[-1]
+
+    monkeypatch.setattr(posterior, "confirmed", confirmed)
+    return found
+
+
+@pytest.mark.parametrize(
+    "features", [("x_err", "limits"), ("outliers", "weights"), ("selection", "x_err")]
+)
+def test_a_few_rows_give_the_posterior_of_all(features, confirmations, monkeypatch):
+    rows, settings = survey(4000, *features)
+    regression, data = br.Regression(**settings), br.Data(**rows)
+    quick = regression.fit(data, seed=1)
+    assert confirmations[0]
+    monkeypatch.setattr(posterior, "condensed", lambda *_: None)
+    whole = regression.fit(data, seed=2)
+    for name in quick.draws():
+        assert_same_posterior(draws(quick, name), draws(whole, name))
+    assert_same_posterior(*(fit._posterior.sample.statistics["lp"] for fit in (quick, whole)))
+
+
+def test_rows_that_do_not_serve_are_found_out(confirmations, monkeypatch):
+    """Here they are given the density of data whose line is one standard error higher."""
+    data = br.Data(**survey(4000)[0])
+    higher = br.Data(**data.keywords() | {"y": data.y + 0.01})
+
+    def misleading(problem, inputs, exact, *_):
+        shifted = inputs | {"data": inputs["data"] | {"y": higher.y}}
+        return exact.model.given(posterior.flatten(shifted))
+
+    monkeypatch.setattr(posterior, "condensed", misleading)
+    fit = br.Regression().fit(data, seed=1)
+    assert confirmations == [None]
+    line = np.polyfit(data.x, data.y, 1, w=(data.y_err**2 + 0.25) ** -0.5)
+    assert fit.summary()["mean"]["intercept"] == pytest.approx(line[1], abs=0.002)
