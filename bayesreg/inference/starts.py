@@ -2,125 +2,98 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data.data import Data
-from bayesreg.data.scales import Scales, locating, spread
+from bayesreg.data.scales import Scales
 from bayesreg.estimation.curves import CurveSolution, solve_curves
-from bayesreg.estimation.design import Design, linear_design
-from bayesreg.estimation.pilot import Pilot, least_squares, pilot_lines, steep_lines
-from bayesreg.means.gp.process import Size
+from bayesreg.estimation.design import linear_design
+from bayesreg.estimation.pilot import RESOLUTION, Pilot, least_squares, pilot_lines, steep_lines
 from bayesreg.means.gp.settling import settle_processes
 from bayesreg.means.relation import Relation
-from bayesreg.model.floors import RESOLUTION
+from bayesreg.model.compatibility import obstacle_to
 from bayesreg.model.specification import Specification
-from bayesreg.priors.prior import Fixed, Prior
+from bayesreg.priors.prior import Decisions, Fixed, Prior
+
+# Before any fit, a scatter that multiplies y is taken to be this share of it.
+_TYPICAL_FACTOR = 0.5
 
 
-class Survey(NamedTuple):
+class Estimates(NamedTuple):
     relation: Relation
-    """With its curves at their best estimates."""
+    """With its curves at their best estimates, and its processes sized."""
     pilot: Pilot
     """The best one, which gives the first start."""
-    starts: list[dict[str, Any]]
+    starts: list[Decisions]
 
 
-def survey(
+def initial_estimates(
     specification: Specification,
     relation: Relation,
     data: Data,
     scales: Scales,
     priors: Sequence[Prior],
-    sizes: Sequence[Size] | None,
-) -> Survey:
-    is_log = specification.scatter == "log"
-    variance = _rough_variance(data, scales) + is_log * (0.5 * data.y) ** 2
-    least_scatter = smallest_detectable_scatter(data, scales, is_log=is_log).scatter
-    has_strays = specification.outliers or specification.tails == "student"
+    of_scatter: Decisions,
+) -> Estimates:
+    scatter, background = specification.scatter_part, specification.background_part
     fixed = {prior.name: prior.value for prior in priors if isinstance(prior, Fixed)}
-    solutions = [CurveSolution(relation, counted(data), 0.0)]
+    used, variance = _counted(data), rough_variance(data, scales)
+    if not scatter.is_additive:
+        variance = variance + (_TYPICAL_FACTOR * data.y) ** 2
+    robust = bool(background.parameters) or scatter.has_heavy_tails
+
+    solutions = [CurveSolution(relation, used, 0.0)]
     if relation.curves:
-        solutions = solve_curves(
-            relation, data, scales, priors, counted(data), robust=has_strays, is_log=is_log
-        )
-    best = settle_processes(
-        specification, solutions[0].relation, data, scales, variance, fixed, sizes
+        options = {"robust": robust, "in_logarithms": not scatter.is_additive}
+        solutions = solve_curves(relation, data, scales, priors, used, **options)
+    best = solutions[0].relation
+    terms = settle_processes(
+        best.terms,
+        lambda: linear_design(best, data, scales, fixed),
+        data,
+        variance,
+        {**specification.quoted_priors, **fixed},
+        obstacle_to("an exact GP", specification, data),
+        has_outliers=bool(background.parameters),
     )
+    best = replace(best, terms=terms)
+
     # Both leave a vertical line possible, and with it either sign of the slope.
     is_swamped = np.any(np.median(data.x_err, axis=0) > 0.5 * scales.x_spread)
-    may_be_vertical = specification.true_x == "perpendicular" or is_swamped
-    found, starts = [], []
-    for i, solution in enumerate(solutions):
+    may_be_vertical = is_swamped or not specification.true_x_part({}).has_true_values
+    found, starts = [], list[Decisions]()
+    for solution in solutions:
         curves = iter(solution.relation.curves)
         terms = tuple(next(curves) if term in best.curves else term for term in best.terms)
         design = linear_design(replace(best, terms=terms), data, scales, fixed)
-        pilots = [] if i else pilot_lines(design, variance, counted(data), robust=has_strays)
+        pilots = [] if found else pilot_lines(design, variance, used, robust=robust)
         if relation.curves:
-            own = least_squares(design, variance, solution.inliers)
-            pilots.insert(0, own if best.bases else own._replace(scatter=solution.scatter))
-        if may_be_vertical and relation.shape.is_straight:
+            pilot = least_squares(design, variance, solution.inliers)
+            # The curves' own search saw every term, unless one was added since.
+            is_whole = len(best.linear) == len(relation.linear)
+            pilots.insert(0, pilot._replace(scatter=solution.scatter) if is_whole else pilot)
+        if may_be_vertical and relation.form.is_straight:
             pilots += steep_lines(design, pilots[-1], scales.y_spread)
         found += pilots
-        starts += [
-            design.parameters(pilot.weights)
-            | _noise(pilot, data, scales, least_scatter)
-            | ({"scatter": max(_in_dex(design, pilot, data), least_scatter)} if is_log else {})
-            | ({"nu": 5.0} if specification.tails == "student" else {})
-            | dict(fixed)
-            for pilot in pilots
-        ]
-    return Survey(best, found[0], starts)
+        for pilot in pilots:
+            fitted = data.y - design.target + design.columns @ pilot.weights
+            start = design.parameters(pilot.weights)
+            start |= scatter.start(of_scatter, pilot.scatter, fitted, data)
+            start |= background.start(data.y[used & ~pilot.inliers], data, scales)
+            starts.append(start | fixed)
+    return Estimates(best, found[0], starts)
 
 
-def counted(data: Data) -> Mask:
-    """Mask of the rows that a least-squares fit can use."""
-    return data.measured if data.weights is None else data.measured & (data.weights > 0)
-
-
-def _in_dex(design: Design, pilot: Pilot, data: Data) -> float:
-    """The scatter of the rows that stand clear of their errors."""
-    with np.errstate(all="ignore"):
-        ratios = np.log10(data.y / (data.y - design.target + design.columns @ pilot.weights))
-    clear = np.isfinite(ratios) & data.detected & (abs(data.y) > 2 * data.y_err)
-    return spread(ratios[clear]) or 0.3
-
-
-class Detectable(NamedTuple):
-    scatter: float
-    """The root of the standard error of scatter², where the scatter is 0."""
-    share: float
-    """That standard error, over the errors' typical variance."""
-
-
-def smallest_detectable_scatter(data: Data, scales: Scales, *, is_log: bool) -> Detectable:
-    used = locating(data)
-    variance = _rough_variance(data, scales)[used]
-    unit = np.log(10) * data.y[used] if is_log else scales.y_spread
-    weights = 1.0 if data.weights is None else data.weights[used]
-    information = np.maximum((unit**2 / variance) ** 2, 1e-100)
-    whole = np.sum(weights * information)
-    rows = whole**2 / np.sum(weights * information**2)
-    scatter = float(2 / whole) ** 0.25
-    return Detectable(min(scatter, 1.0) if is_log else scatter * scales.y_spread, (2 / rows) ** 0.5)
-
-
-def _rough_variance(data: Data, scales: Scales) -> Floats:
+def rough_variance(data: Data, scales: Scales) -> Floats:
     """Each row's measurement variance along y, for a relation of typical steepness."""
     along_y = data.x_err.reshape(len(data), -1) * (scales.y_spread / scales.x_spread)
     variance = data.y_err**2 + (along_y**2).sum(axis=1)
     return np.maximum(variance, (RESOLUTION * scales.y_spread) ** 2)
 
 
-def _noise(pilot: Pilot, data: Data, scales: Scales, least_scatter: float) -> dict[str, float]:
-    """The scatter and the background that go with a pilot line."""
-    strays = data.y[counted(data) & ~pilot.inliers]
-    mu_b = strays.mean() if len(strays) else scales.y_centre
-    return {
-        "scatter": max(pilot.scatter, least_scatter),
-        "p_b": (len(strays) + 0.5) / (len(data) + 5),
-        "mu_b": mu_b,
-        "V_b": (np.sum((strays - mu_b) ** 2) + scales.y_reach**2) / (len(strays) + 1),
-    }
+def _counted(data: Data) -> Mask:
+    """Mask of the rows that a least-squares fit can use."""
+    return data.measured if data.weights is None else data.measured & (data.weights > 0)

@@ -1,33 +1,32 @@
-"""A problem's likelihood, evaluated on draws of its parameters a few rows at a time."""
+"""A model's likelihood, evaluated on draws of its parameters a few rows at a time."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from bayesreg.backend.arrays import Floats, Mask, Positions
 from bayesreg.data.data import Data
-from bayesreg.laws.law import OUTCOMES, Outcome
-from bayesreg.means.gp.conditioning import Conditioned
-from bayesreg.model.model import Problem
-from bayesreg.model.rows import Kind, Rows, kinds
+from bayesreg.laws.coupling import Conditioning
+from bayesreg.means.mean import Fitted
+from bayesreg.model.model import Model
+from bayesreg.model.observation import LogTerm
+from bayesreg.model.rows import Rows
 from bayesreg.priors.prior import Fixed
 
 MOST_POINTWISE = 20_000_000
 """Rows times draws, up to which every row's results use every draw."""
 # Rows times draws in one block: small enough to stay in the processor's cache.
 _BLOCK = 2**16
-# The rows that share one pass of factoring an exact process's covariance at every draw.
-_CONDITIONED = 1000
+_SPANNING_DRAWS, _ROWS_TRIED = 8, 500
 
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    problem: Problem
+    model: Model
     variables: Mapping[str, Floats]
-    """The model's variables, each (chain, draw, ...)."""
+    """The PyMC model's variables, each (chain, draw, ...)."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -42,91 +41,97 @@ class Draws:
     @cached_property
     def values(self) -> dict[str, Floats]:
         """What the likelihood reads, with the draws of all chains on a last axis."""
-        problem = self.problem
-        values = {name: value[..., None] for name, value in problem.constants.items()}
-        for prior in problem.priors:
+        values = {name: value[..., None] for name, value in self.model.constants.items()}
+        for prior in self.model.priors:
             if isinstance(prior, Fixed):
                 draws = np.broadcast_to(prior.value, (self.size, *prior.shape))
             else:
                 draws = self.variables[prior.name].reshape(self.size, *prior.shape)
             values[prior.name] = np.ascontiguousarray(np.moveaxis(draws, 0, -1))
-        for i, term in enumerate(problem.relation.groups):
-            even = ndtri((np.arange(self.size) + 0.5) / self.size)
-            noise = np.random.default_rng(i).permutation(even)
-            values[f"{term.name}_of_new"] = noise * values[term.spread_name]
+        for term in self.model.relation.terms:
+            values |= term.predictive_values(values)
         return values
 
     @cached_property
-    def conditioned(self) -> Conditioned | None:
-        """The exact processes given the fitted rows, if there are any."""
-        return Conditioned(self.problem, self.values) if self.problem.relation.processes else None
+    def conditioning(self) -> Conditioning:
+        """What the fitted rows say of other rows, beyond what they say of the parameters."""
+        if not (coupling := self.model.coupling):
+            return Conditioning()
+        rows = self.model.rows(self.model.data).beside_draws()
+        return coupling.conditioned(self.values, self.model.gaussian_rows(self.values, rows))
 
-    @cached_property
-    def _other_errors(self) -> dict[str, Floats]:
-        """Under `y_cov`, the `Rows` entries of each row's error given the other rows."""
-        problem = self.problem
-        assert problem.correlated
-        rows = {name: each[..., None] for name, each in problem.rows(problem.data).items()}
-        residuals = rows["y"] - problem.likelihood.relation(self.values, rows) + np.zeros(self.size)
-        mean, variance = problem.correlated.held_out(residuals, self.values)
-        return {"error_mean": mean, problem.likelihood.y_variance: variance}
+    def fitted(self, *, is_multimodal: bool = False) -> Fitted:
+        """As a term of the relation sees them."""
+        priors = {prior.name: prior for prior in self.model.priors}
+        return Fitted(self.values, priors, self.model.data, lambda: self._precision, is_multimodal)
 
     def at(self, picks: Positions) -> "Draws":
         """Some of the draws, counted through all chains."""
-        flat = {name: each.reshape(1, -1, *each.shape[2:]) for name, each in self.variables.items()}
-        return Draws(self.problem, {name: each[:, picks] for name, each in flat.items()})
+        flat = {name: draws.reshape(1, -1, *draws.shape[2:]) for name, draws in self.variables.items()}
+        return Draws(self.model, {name: draws[:, picks] for name, draws in flat.items()})
 
     def thinned(self, most: int) -> "Draws":
         return self if self.size <= most else self.at(np.arange(most) * self.size // most)
 
+    def spanning(self) -> "Draws":
+        """A few that span the scatter's range; at the least scatter, peaks are narrowest."""
+        width = self.model.observation.scatter.width(self.values) + np.zeros(self.size)
+        ranks = np.linspace(0.005 * self.size, 0.995 * self.size, _SPANNING_DRAWS).astype(int)
+        return self.at(np.argsort(width, kind="stable")[ranks])
+
     def enough_for(self, data: Data, fewest: int = 400) -> "Draws":
         """Where rows are many the posterior is narrow, and fewer draws give each row's averages."""
-        numbers = len(data) * self.problem.likelihood.breadth(self.problem.rows(data))
+        nodes = np.prod(np.maximum(self.model.nodes(data), 1))
+        numbers = len(data) * nodes * self.model.observation.cost(self.model.measurements(data))
         return self.thinned(max(MOST_POINTWISE // numbers, fewest))
 
     def blocks(
-        self, data: Data, only: Mask | bool = True, *, held_out: bool = False
-    ) -> Iterator[tuple[Positions, Outcome, Rows]]:
+        self, data: Data | None = None, only: Mask | bool = True
+    ) -> Iterator[tuple[Positions, Rows]]:
         """A few rows of one kind at a time, shaped to broadcast against the draws.
 
-        With `held_out`, each of the fitted rows is given the others to which it is coupled.
+        Without `data`, the fitted rows, each given the others to which it is coupled.
         """
-        rows = self.problem.rows(data)
-        for kind, mask in kinds(rows).items():
-            for index, block in self.in_blocks(rows, kind, np.flatnonzero(mask & only)):
-                if process := self.conditioned:
-                    block |= process.held_out(index) if held_out else process.at(block["x"][..., 0])
-                if held_out and self.problem.correlated:
-                    block |= {name: each[index] for name, each in self._other_errors.items()}
-                yield index, OUTCOMES[kind.outcome], block
+        every = self.model.rows(self.model.data if data is None else data)
+        wanted = np.broadcast_to(only, len(every.y))
+        for positions, rows in every.by_kind():
+            for index, block in self.in_blocks(rows, positions[wanted[positions]]):
+                if data is None:
+                    yield index, self.conditioning.held_out(block, index)
+                else:
+                    yield index, self.conditioning.at_new_rows(block)
 
-    def in_blocks(
-        self, rows: Rows, kind: Kind, positions: Positions
-    ) -> Iterator[tuple[Positions, dict[str, Floats]]]:
-        breadth = self.problem.likelihood.breadth(kind.take(rows, positions[:0]))
-        step = _CONDITIONED if self.conditioned else max(1, _BLOCK // (self.size * breadth))
+    def in_blocks(self, rows: Rows, positions: Positions) -> Iterator[tuple[Positions, Rows]]:
+        nodes = len(rows.x_nodes.true_x) if rows.x_nodes else 1
+        nodes *= len(rows.scatter_nodes[0]) if rows.scatter_nodes else 1
+        step = max(1, _BLOCK // (self.size * nodes * self.model.observation.cost(rows)))
+        step = self.conditioning.rows_per_block or step
         for start in range(0, len(positions), step):
             index = positions[start : start + step]
-            yield index, {name: each[..., None] for name, each in kind.take(rows, index).items()}
+            yield index, rows.take(index[:, None])
+
+    def log_terms(
+        self, data: Data | None = None, only: Mask | bool = True
+    ) -> Iterator[tuple[Positions, LogTerm]]:
+        for index, rows in self.blocks(data, only):
+            yield index, self.model.observation.log_term(self.values, rows)
 
     def log_likelihood(
         self, data: Data | None = None, only: Mask | bool = True
     ) -> Iterator[tuple[Positions, Floats]]:
-        """ln p(y | x) times any weight, as blocks of shape (row, draw) with their rows' positions.
-
-        Without `data`, the pointwise values of the fitted rows, as LOO needs them.
-        """
-        blocks = self.blocks(
-            self.problem.data if data is None else data, only, held_out=data is None
-        )
-        for index, outcome, rows in blocks:
-            law = self.problem.likelihood.law(self.values, rows)
-            yield index, rows.get("weight", 1.0) * law.log_likelihood(outcome, rows)
+        """The pointwise values, as blocks of shape (row, draw) with their rows' positions."""
+        return ((index, term.of_y) for index, term in self.log_terms(data, only))
 
     def outlier_probability(self, only: Mask | bool = True) -> Floats:
-        data = self.problem.data
-        probability = np.full(len(data), np.nan)
-        for index, outcome, rows in self.blocks(data, only):
-            law = self.problem.likelihood.law(self.values, rows)
-            probability[index] = law.background_share(outcome, rows).mean(axis=-1)
+        probability = np.full(len(self.model.data), np.nan)
+        for index, term in self.log_terms(only=only):
+            probability[index] = term.law.background_share(term.rows.recorded).mean(axis=-1)
         return probability
+
+    @cached_property
+    def _precision(self) -> float:
+        """The sum over the rows of one over their variance about the relation."""
+        data = self.model.data
+        rows = self.model.rows(data).take(np.arange(len(data))[:: -(-len(data) // _ROWS_TRIED), None])
+        variance = self.model.observation.offset_variance(self.spanning().values, rows)
+        return float(np.mean(1 / variance.mean(axis=-1)) * len(data))

@@ -1,108 +1,98 @@
-"""The rows of a data set, as the named arrays that the likelihood reads."""
+"""The rows of a data set as the likelihood reads them, and what was recorded of each y."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from bayesreg.backend.algebra import Array
-from bayesreg.backend.arrays import Floats, Mask
-from bayesreg.data.data import Data
+from bayesreg.backend.algebra import Array, Probability
+from bayesreg.backend.arrays import Positions
+from bayesreg.backend.trees import map_arrays
+from bayesreg.laws.gaussian import Gaussian
+from bayesreg.laws.law import Conditional
+from bayesreg.noise.responses import Response
+from bayesreg.noise.selection import Selection
+from bayesreg.true_x.errors import XErrors
+from bayesreg.true_x.quadrature import XNodes
 
-type Rows = Mapping[str, Array]
-"""Arrays whose last axis is the row. An entry that would be 0 in every row is left out.
-
-x               with the predictor on the first axis
-y               the measured value, or the limit
-side            1 for an upper limit, -1 for a lower one, 0 for a detection
-x_side          the same for x
-x_skew, y_skew  a two-sided error's upper side less its lower, over their sum; cov_j_j then holds
-                the square of their mean
-lowest, highest the measured y between which a row is selected
-open_side       1 or -1 where only `highest` or only `lowest` was given
-weight          what the row's log-likelihood is multiplied by
-error_mean      that of y's error, given the other rows' errors; only beside draws
-least_variance  what a limit keeps when nothing else blurs it
-grain_variance  what a detection keeps, in a mixture, if its y is one of many equal ones
-cov_j_k         entry j ≤ k of the error covariance of (x₀, ..., y)
-basis_*         the columns of a linear term
-input_*         the arguments of a curve
-place_*         x in the units of an exact process
-process_*       its mean and variance given the fitted rows; only beside draws
-scatter_*       the rule that integrates over log scatter, with an axis of nodes before the row
-node_*          for a curved relation with x errors, entries with an axis of nodes before the row
-"""
-
-_FAR = 1e6
-_COSTLY = "x_side", "x_skew", "y_skew"
+type Outcome = Callable[[Rows, Conditional], Probability]
+"""The probability, under a law of y, of what was recorded."""
 
 
-def tabulate(data: Data) -> dict[str, Floats]:
-    rows = {"x": np.ascontiguousarray(data.predictors.T), "y": data.y}
-    if not data.detected.all():
-        rows["side"] = data.upper.astype(float) - data.lower
-    optional = {"x_side": data.x_side, "x_skew": data.skew("x"), "y_skew": data.skew("y")}
-    for name, each in optional.items():
-        if each is not None and each.any():  # At most one predictor has them.
-            rows[name] = each.reshape(len(data), -1).sum(axis=1)
-    if data.weights is not None:
-        rows["weight"] = data.weights
-    rows |= _selection(data)
-    return rows | {covariance_name(*at): entry for at, entry in data.error_covariance().items()}
+def detection(rows: "Rows", law: Conditional) -> Probability:
+    if rows.rounding_variance is not None:
+        law = law.at_least(rows.rounding_variance)
+    return law.density(rows.y)
 
 
-def _selection(data: Data) -> dict[str, Floats]:
-    """An end that is open is put far away, where every gradient is still finite."""
-    ends = {-1: data.selected_above, 1: data.selected_below}
-    given = [side for side, end in ends.items() if end is not None]
-    if not given:
-        return {}
-    far = _FAR * (abs(data.y).max() + data.y_err.max() or 1.0)
-    low, high = (
-        np.full(len(data), side * far) if end is None else end.clip(-far, far)
-        for side, end in ends.items()
-    )
-    one = {"open_side": np.full(len(data), float(given[0]))} if len(given) == 1 else {}
-    return {"lowest": low, "highest": high} | one
+def limit(rows: "Rows", law: Conditional) -> Probability:
+    return rows.selection.tail(rows.blurred(law), rows.y, rows.side)
 
 
-def covariance_name(j: int, k: int) -> str:
-    return f"cov_{min(j, k)}_{max(j, k)}"
+def hidden(rows: "Rows", law: Conditional) -> Probability:
+    """A row whose y is left out, as in a refit: it had any value that would have been selected."""
+    return rows.selection.probability(rows.blurred(law))
 
 
-def take(rows: Rows, index: Any) -> dict[str, Array]:
-    """Some of the rows."""
-    return {name: column[..., index] for name, column in rows.items()}
+@dataclass(frozen=True)
+class Rows:
+    """Every array in it, however deep, has the row on its last axis. Beside draws of the
+    parameters, that is followed by an axis of draws, usually of length 1."""
 
+    table: Mapping[str, Array]
+    """What the relation reads, x among it."""
+    y: Array
+    """The measured value, or the limit."""
+    x_errors: XErrors
+    response: Response
+    selection: Selection
+    side: Array = 0.0
+    """1 for an upper limit, -1 for a lower one, 0 for a detection."""
+    weight: Array = 1.0
+    least_variance: Array | None = None
+    """What a limit keeps when nothing else blurs it."""
+    rounding_variance: Array | None = None
+    """What a detection keeps, in a mixture, if its y is one of many equal ones."""
+    x_nodes: XNodes | None = None
+    scatter_nodes: tuple[Array, Array] | None = None
+    """Nodes and their log-weights, where the plan sets the rule for the scatter."""
+    latent: Gaussian | None = None
+    """What terms that are integrated out add to the relation, given the fitted rows."""
+    outcome: Outcome = detection
+    """That of all its rows, once they are split `by_kind`."""
 
-class Kind(NamedTuple):
-    """Rows that share a formula, so that only those that need a CDF pay for one."""
+    @property
+    def x(self) -> Array:
+        """With the predictor on its first axis."""
+        return self.table["x"]
 
-    outcome: str
-    """A key of `law.OUTCOMES`."""
-    has: tuple[str, ...]
-    """The costly entries that any of its rows need."""
+    def take(self, index: Any) -> Self:
+        return map_arrays(lambda _, column: column[..., index], self)
 
-    def __str__(self) -> str:
-        return "+".join([self.outcome, *self.has])
+    def beside_draws(self) -> Self:
+        return map_arrays(lambda _, column: column[..., None], self)
 
-    @classmethod
-    def named(cls, name: str) -> "Kind":
-        outcome, *has = name.split("+")
-        return cls(outcome, tuple(has))
+    def recorded(self, law: Conditional) -> Probability:
+        return self.outcome(self, law)
 
-    def take(self, rows: Rows, index: Any) -> dict[str, Array]:
-        return take({k: v for k, v in rows.items() if k in self.has or k not in _COSTLY}, index)
+    def selected(self, law: Conditional) -> Probability:
+        return hidden(self, law)
 
+    def blurred(self, law: Conditional) -> Conditional:
+        return law if self.least_variance is None else law.at_least(self.least_variance)
 
-def kinds(rows: Rows, outcome: str | None = None) -> dict[Kind, Mask]:
-    """A mask for each kind that is present: by their own outcomes, or all under one `outcome`."""
-    every = np.ones(len(rows["y"]), bool)
-    is_limit, is_x_limit = (every & (rows.get(name, 0) != 0) for name in ("side", "x_side"))
-    outcomes = {outcome: every} if outcome else {"detected": ~is_limit, "limit": is_limit}
-    return {
-        Kind(name, tuple(k for k in _COSTLY if k in rows and rows[k][mask].any())): mask
-        for name, own in outcomes.items()
-        for mask in (own & ~is_x_limit, own & is_x_limit)
-        if mask.any()
-    }
+    def by_kind(self, outcome: Outcome | None = None) -> Iterator[tuple[Positions, Self]]:
+        """The positions of the rows that share a formula, so that only those that need a CDF pay
+        for one; and all rows, in the form for that kind. `outcome` overrules their own."""
+        every = np.ones(len(self.y), bool)
+        is_limit, is_x_limit = every & (self.side != 0), every & self.x_errors.is_limit
+        outcomes = {outcome: every} if outcome else {detection: ~is_limit, limit: is_limit}
+        for own, of_outcome in outcomes.items():
+            for mask in (of_outcome & ~is_x_limit, of_outcome & is_x_limit):
+                if mask.any():
+                    x_errors, response = self.x_errors.simplest_for(mask), self.response.simplest_for(mask)
+                    rows = replace(self, outcome=own, x_errors=x_errors, response=response)
+                    if nodes := self.x_nodes:
+                        rows = replace(rows, x_nodes=replace(nodes, response=nodes.response.simplest_for(mask)))
+                    yield np.flatnonzero(mask), rows

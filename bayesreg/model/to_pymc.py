@@ -1,6 +1,7 @@
-"""Assemble a `Problem` into a PyMC model."""
+"""A `Model` as a PyMC model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 from typing import Any, Self
 
@@ -9,96 +10,125 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesreg.backend.algebra import Array
+from bayesreg.backend.algebra import Array, Values, add_up
 from bayesreg.backend.graphs import double_precision
-from bayesreg.model.model import Problem
-from bayesreg.model.observing import observe, observe_correlated, observe_processes, x_factor
-from bayesreg.priors.defaults import Default
-from bayesreg.priors.prior import Prior
+from bayesreg.backend.trees import arrays_of, map_arrays, with_arrays
+from bayesreg.model.model import Model
+from bayesreg.model.observation import LogTerm, Observation
+from bayesreg.model.rows import Rows, hidden
 
-# The density of x is part of this variable's. As a second observed variable it would stop
-# `az.loo`, and as a potential it would make PyMC warn, wrongly, that predictive draws are biased.
-_CARRIES_X = "population_mean"
+X_DENSITY = "density_of_x"
 
 
-class _DoubleModel(pm.Model):
-    """For a user of floatX=float32, under which PyMC cannot sample a model in double precision.
-    Its `with` block lifts that setting."""
+@dataclass(frozen=True)
+class Inputs:
+    """Every number in a model."""
 
-    def __enter__(self) -> Self:
-        double_precision.__enter__()
-        return super().__enter__()
+    y: Array
+    blocks: list[tuple[Array, Rows]]
+    """The rows of each kind, with their positions."""
+    constants: dict[str, Array]
+    priors: dict[str, dict[str, Array]]
+    coupling: dict[str, Array]
 
-    def __exit__(self, *error: Any) -> None:
-        super().__exit__(*error)
-        double_precision.__exit__()
+    @classmethod
+    def of(cls, model: Model, hide: int | None = None) -> Self:
+        """Without the y of row `hide`, but with its x."""
+        shown, rows = np.arange(len(model.data)) != hide, model.rows(model.data)
+        priors = {prior.name: prior.numbers for prior in model.priors}
+        if model.coupling:
+            blocks = [(np.flatnonzero(shown), rows.take(shown))]
+            return cls(rows.y[shown], blocks, model.constants, priors, model.coupling.inputs(shown))
+        # Weights, and blocks for a hidden row, are there even when unused: then coresets and refits
+        # need no compiling of their own.
+        rows = replace(rows, weight=rows.weight * np.ones(len(shown)))
+        kinds = [(at[shown[at]], kind) for at, kind in rows.by_kind()]
+        if model.observation.true_x.has_density:
+            kinds += [(at[~shown[at]], kind) for at, kind in rows.by_kind(hidden)]
+        blocks = [(at, kind if len(at) == len(shown) else kind.take(at)) for at, kind in kinds]
+        return cls(rows.y, blocks, model.constants, priors, {})
 
 
-def flatten(groups: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """Grouped inputs under their names in the model, which no parameter can have."""
-    return {f"{group}.{name}": value for group in groups for name, value in groups[group].items()}
-
-
-def coordinates(problem: Problem) -> dict[str, Any]:
+def coordinates(model: Model) -> dict[str, Any]:
     """The labels along each axis. Rows keep their own where ArviZ can select by them."""
-    index = problem.data.index
+    index = model.data.index
     usable = index.is_unique and not isinstance(index, pd.MultiIndex)
     coords: dict[str, Any] = {"row": index.to_numpy() if usable else np.arange(len(index))}
-    for prior in problem.priors:
+    for prior in model.priors:
         coords |= {dim: list(labels) for dim, labels in prior.coords.items()}
     return coords
 
 
 @double_precision
-def assemble(problem: Problem, *, reusable: bool = False) -> pm.Model:
-    """The model: the priors, and one observed variable `y` whose density is p(y | x).
+def to_pymc(model: Model, inputs: Inputs | None = None) -> pm.Model:
+    """The priors; one observed variable `y`, whose density is p(y | x); and with a population, the
+    potential `density_of_x`.
 
-    If `reusable`, every number in it is a `pm.Data`, so that its graph depends only on
-    `problem.form`. Otherwise they are constants, which `pm.sample` compiles much sooner.
+    Given `inputs`, each of them is a `pm.Data` named by its path, so that the graph serves any data
+    of that form. Otherwise they are constants, which `pm.sample` compiles much sooner.
     """
-    likelihood = problem.likelihood
-    kind = pm.Model if double_precision.chosen == "float64" else _DoubleModel
+    is_reusable = inputs is not None
+    if inputs is None:
+        inputs = Inputs.of(model)
+        inputs = replace(inputs, blocks=[block for block in inputs.blocks if len(block[0])])
     # model=None keeps it apart from any model that the caller has open.
-    with kind(coords=coordinates(problem), model=None) as model:
-        inputs = {
-            group: {
-                name: _input(group, name, array) if reusable else pt.constant(array)
-                for name, array in arrays.items()
-            }
-            for group, arrays in problem.inputs().items()
-        }
-        values, rows = dict(inputs["constant"]), inputs["data"]
-        y = rows.pop("y")
-        for prior in _in_order(problem.priors):
-            numbers = inputs[f"prior_{prior.name}"]
-            if isinstance(prior, Default) and prior.name == _CARRIES_X:
-                factor = x_factor(likelihood, values, rows, inputs["rows"], _CARRIES_X)
-                values[prior.name] = prior.build(numbers, values, factor)
-            else:
-                values[prior.name] = prior.build(numbers, values)
-        carrier = next((prior for prior in problem.priors if prior.name == _CARRIES_X), None)
-        if carrier and not isinstance(carrier, Default):  # A user's own prior is left as it is.
-            factor = x_factor(likelihood, values, rows, inputs["rows"], _CARRIES_X)
-            pm.Potential("density_of_x", factor.logp(values[_CARRIES_X], *factor.inputs))
-        if problem.is_coupled:
-            jointly = observe_correlated if problem.correlated else observe_processes
-            jointly(likelihood, values, rows, y, None if reusable else "row")
+    with pm.Model(coords=coordinates(model), model=None) as built:
+        inputs = map_arrays(_placeholder if is_reusable else lambda _, a: pt.constant(a), inputs)
+        values, by_name = dict(inputs.constants), {prior.name: prior for prior in model.priors}
+        for name in TopologicalSorter({p.name: p.reads for p in model.priors}).static_order():
+            values[name] = by_name[name].build(inputs.priors[name], values)
+        if model.coupling:
+            rows = model.gaussian_rows(values, inputs.blocks[0][1])
+            model.coupling.observe(values, rows, inputs.coupling, None if is_reusable else "row")
         else:
-            observe(likelihood, values, rows, inputs["rows"], y)
-    return model
+            _observe(model.observation, values, inputs)
+        if model.observation.true_x.has_density:
+            terms = [model.observation.log_term(values, rows) for _, rows in inputs.blocks]
+            built.potentials = _Potentials()
+            pm.Potential(X_DENSITY, add_up([term.of_x.sum() for term in terms]))
+    return built
 
 
-def _in_order(priors: list[Prior]) -> list[Prior]:
-    by_name = {prior.name: prior for prior in priors}
-    order = TopologicalSorter({prior.name: prior.reads for prior in priors}).static_order()
-    return [by_name[name] for name in sorted(order, key=lambda name: name == _CARRIES_X)]
+class _Potentials(list):
+    """PyMC warns that predictive draws ignore the potentials, if there are any. Draws of y given x
+    should ignore the density of x, so that one does not count. (As a second observed variable, it
+    would stop `az.loo`.)"""
+
+    def __bool__(self) -> bool:
+        return any(potential.name != X_DENSITY for potential in self)
 
 
-def _input(group: str, name: str, array: Any) -> Array:
-    shape = array.shape
-    if group in ("data", "rows"):  # The numbers of rows and of nodes are free.
-        free = 2 if name.startswith(("node_", "scatter_", "y_axes")) and array.ndim > 1 else 1
-        shape = (*shape[:-free], *[None] * free)
-    elif name.startswith("chart_seen_"):
-        shape = (None, *shape[1:])
-    return pm.Data(f"{group}.{name}", np.array(array), shape=shape)
+def _observe(observation: Observation, values: Values, inputs: Inputs) -> None:
+    tree = values, [block for block in inputs.blocks if block[1].outcome is not hidden], inputs.y
+    flat = arrays_of(tree)
+
+    def by_row(arrays: tuple[Array, ...], part: Callable[[Array, Values, Rows], Array]) -> Array:
+        """PyMC hands a distribution its inputs as one list. Each kind has a loop of its own."""
+        values, blocks, y = with_arrays(tree, dict(zip(flat, arrays, strict=False)))
+        whole = pt.zeros_like(y)
+        for positions, rows in blocks:
+            whole = whole[positions].inc(part(positions, values, rows))
+        return whole
+
+    def logp(y: Array, *arrays: Array) -> Array:
+        return by_row(arrays, lambda at, values, rows: LogTerm(observation, values, replace(rows, y=y[at])).of_y)
+
+    def draw(*arrays: Array) -> Array:
+        def part(at: Array, values: Values, rows: Rows) -> Array:
+            noise = pm.Uniform.dist(size=at.shape), pm.Normal.dist(size=at.shape)
+            return observation.law(values, rows).draw(*noise)
+
+        return by_row(arrays, part)
+
+    pm.CustomDist("y", *flat.values(), dist=draw, logp=logp, observed=inputs.y, dims="row")
+
+
+def _placeholder(path: str, array: Any) -> Array:
+    """The numbers of rows, of nodes and of directions that the data see are left free."""
+    shape = list(array.shape)
+    if path.startswith((".y", ".blocks", ".coupling")):
+        free = min(array.ndim, 2 if "_nodes." in path or path.startswith(".coupling") else 1)
+        shape[-free:] = [None] * free
+    elif ".chart_seen_" in path:
+        shape[0] = None
+    return pm.Data(path, np.array(array), shape=tuple(shape))

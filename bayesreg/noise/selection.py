@@ -1,49 +1,91 @@
-"""Whether the rows' thresholds of selection depend on x, as a flux limit does on distance.
+"""Which measured y would have put a row in the sample (truncation)."""
 
-The chance of selection over the whole population holds only for thresholds that do not.
-"""
+import math
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
+from bayesreg.backend.algebra import Array, Probability, maximum, minimum, where
 from bayesreg.data.data import Data
-from bayesreg.data.scales import Scales, locating
+from bayesreg.data.scales import Scales
+from bayesreg.laws.law import Conditional
+from bayesreg.noise.thresholds import follow_x
+from bayesreg.priors.prior import Decisions
 
-_MOST_ROWS, _SIGMAS = 1000, 3.0
-# Given x, the population describes the rows seen and not their parent. That biases the slope by
-# 5% for errors of half the spread of x, and falls as their square.
-_MOST_ERROR = 0.25
+# An open end is put this many times the size of y away, where every gradient is still finite.
+_FAR = 1e6
 
 
-def follow_x(data: Data, scales: Scales) -> bool:
-    """If so, selection is taken given x. Data for which that would be biased too are refused."""
-    used = np.flatnonzero(locating(data))
-    some = data.take(used[:: -(-len(used) // _MOST_ROWS)])
+@dataclass(frozen=True)
+class Selection:
+    """Any y would. The arrays of its subclasses have the row on a last axis."""
+
+    is_complete: ClassVar[bool] = True
+    given_x: bool = False
+    """Whether the chance of selection is taken at the row's x, and not over the population."""
+
+    def probability(self, law: Conditional) -> Probability:
+        """That y is selected."""
+        return Probability()
+
+    def tail(self, law: Conditional, y: Array, side: Array) -> Probability:
+        """The probability of a value that is selected, and lies below y (side = 1) or above it."""
+        return law.tail(y, side)
+
+    @property
+    def description(self) -> tuple[str, ...]:
+        return ("thresholds follow x",) if self.given_x else ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Window(Selection):
+    """y lies between two thresholds."""
+
+    lowest: Array
+    highest: Array
+    is_complete = False
+
+    def probability(self, law: Conditional) -> Probability:
+        return _between(law, self.lowest, self.highest)
+
+    def tail(self, law: Conditional, y: Array, side: Array) -> Probability:
+        low = where(side > 0, self.lowest, maximum(y, self.lowest))
+        return _between(law, low, where(side > 0, minimum(y, self.highest), self.highest))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threshold(Window):
+    """y lies below one threshold (side = 1), or above it, which needs only one tail."""
+
+    side: Array
+
+    def probability(self, law: Conditional) -> Probability:
+        return law.tail(where(self.side > 0, self.highest, self.lowest), self.side)
+
+
+def decide_selection(data: Data, scales: Scales, *, has_population: bool) -> Decisions:
+    return {"given_x": bool(has_population and data.is_selected and follow_x(data, scales))}
+
+
+def selection_of(data: Data, decisions: Decisions) -> Selection:
+    ends = {-1: data.selected_above, 1: data.selected_below}
+    if not (given := [side for side, end in ends.items() if end is not None]):
+        return Selection()
+    far = _FAR * (abs(data.y).max() + data.y_err.max() or 1.0)
     low, high = (
-        np.full(len(some), side * np.inf) if ends is None else ends
-        for side, ends in ((-1, some.selected_above), (1, some.selected_below))
+        np.full(len(data), side * far) if end is None else end.clip(-far, far)
+        for side, end in ends.items()
     )
-    varying = [ends for ends in (low, high) if np.any(ends != ends[0])]
-    if not varying:
-        return False
-    # Two rows that pass each other's thresholds could as well have had them the other way round
-    # (Efron & Petrosian 1992, ApJ 399, 345).
-    passes = (some.y[:, None] >= low) & (some.y[:, None] <= high)
-    comparable, uncertain = passes & passes.T, some.predictors[:, data.uncertain].T
-    if not any(_is_ordered(comparable, x, ends) for x in uncertain for ends in varying):
-        return False
-    errors = np.median(data.x_err.reshape(len(data), -1), axis=0)
-    if np.any(data.x_side) or np.any(errors > _MOST_ERROR * scales.x_spread):
-        raise ValueError(
-            "The thresholds of selection depend on x. They can then be fitted only with no limits "
-            f"in x, and x errors under {_MOST_ERROR} of its spread. Keep the rows beyond one "
-            "threshold that all share, and give that."
-        )
-    return True
+    if len(given) == 2:
+        return Window(**decisions, lowest=low, highest=high)
+    return Threshold(**decisions, lowest=low, highest=high, side=np.full(len(data), 1.0 * given[0]))
 
 
-def _is_ordered(comparable: np.ndarray, x: np.ndarray, ends: np.ndarray) -> bool:
-    """Kendall's test, on the comparable pairs."""
-    first, second = (np.greater.outer(each, each).astype(np.int8) for each in (x, ends))
-    pairs = comparable * (first - first.T) * (second - second.T)
-    by_row = pairs.sum(axis=1, dtype=float)
-    return abs(by_row.sum()) > _SIGMAS * 2 * (len(x) * by_row.var()) ** 0.5 + 1e-9
+def _between(law: Conditional, low: Array, high: Array) -> Probability:
+    """A difference of the two smaller tails, which does not cancel."""
+    is_above = law.tail(low, 1.0).log() > math.log(0.5)
+    side = where(is_above, -1.0, 1.0)
+    near = law.tail(where(is_above, low, high), side)
+    far = law.tail(where(is_above, high, low), side)
+    return near.times(Probability(factor=maximum(1 - far.share_of(near), 1e-12)))

@@ -1,0 +1,45 @@
+"""Leave one row out exactly, where importance sampling cannot."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bayesreg.backend.arrays import Floats
+from bayesreg.backend.density import Density, Whitening
+from bayesreg.backend.progress import Progress
+from bayesreg.inference.driver import Target
+from bayesreg.inference.evidence import bridge, log_evidence
+from bayesreg.inference.reparametrising import reparametrised
+from bayesreg.model.draws import Draws
+from bayesreg.model.posterior import Posterior
+
+# With this many draws where both posteriors have mass, a bridge's error is 0.07.
+_LEAST_OVERLAP = 200
+
+
+def refit(posterior: Posterior, progress: Progress, row: int) -> tuple[float, bool]:
+    """ln p(y | the other rows), and whether the refit converged.
+
+    That is the ratio of the evidence with and without this y. Averaging its likelihood over the
+    refit's draws would miss the ratio for the very rows that need a refit, since few of those
+    draws fit them; a bridge between the two posteriors does not.
+    """
+    model, rng = reparametrised(posterior.model), posterior.generator(2, row)
+    reduced = Target(model, progress, hide=row)
+    sample = reduced.sample(*posterior.shape, rng)
+    converged = not sample.diagnostics.faults
+
+    only = np.arange(len(model.data)) == row
+    ((_, with_row),) = posterior.log_likelihood(only=only)
+    ((_, without_row),) = Draws(model, sample.values).log_likelihood(only=only)
+    direct = bridge(with_row[0], without_row[0])
+    if direct.overlap >= _LEAST_OVERLAP:
+        return direct.log_ratio, converged
+    full = _log_evidence(Target(model, progress).density, posterior.sample.values, rng)
+    return full - _log_evidence(reduced.density, sample.values, rng), converged
+
+
+def _log_evidence(density: Density, values: Mapping[str, Floats], rng: np.random.Generator) -> float:
+    places = np.ndindex(next(iter(values.values())).shape[:2])
+    points = np.array([density.unconstrain({k: v[at] for k, v in values.items()}) for at in places])
+    return log_evidence(density, points, Whitening(points[0], np.diag(points.std(axis=0))), rng)

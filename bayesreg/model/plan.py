@@ -1,0 +1,40 @@
+"""Every decision that a fit takes from its data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bayesreg.data.scales import Scales
+from bayesreg.model.floors import Floors
+from bayesreg.priors.prior import Decisions
+
+
+class Nodes(NamedTuple):
+    """How many nodes each integral has; 0 where there is no such integral."""
+
+    x: int
+    scatter: int
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Plain numbers, which are saved with a fit. With the specification and the data they give the
+    `Model` again, with no pilot fit or test, whatever a later version's defaults are."""
+
+    scales: Scales
+    means: tuple[Decisions, ...]
+    """For each part of the mean: its knots, pivots, scalings, estimates and size of basis."""
+    scatter: Decisions
+    true_x: Decisions
+    selection: Decisions
+    floors: Floors
+    priors: Mapping[str, Decisions]
+    """The `family` and the `arguments` of each default prior."""
+    pilot: Decisions
+    """The best pilot fit's `scatter`, its `inliers`, and each row's `variance` about it."""
+    starts: tuple[Decisions, ...]
+    """Values of the parameters from which to look for modes."""
+    reference: Decisions
+    """Typical values of the parameters, for which nodes are placed."""
+    nodes: Nodes | None = None
+    """Those that were found enough for the fitted rows; otherwise there are ample."""

@@ -1,0 +1,70 @@
+"""True y = mean × 10^(`scatter` × a standard normal). The errors stay in linear y."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayesreg.backend.algebra import Array, Values
+from bayesreg.backend.arrays import Floats
+from bayesreg.data.columns import RowLabels
+from bayesreg.data.data import Data
+from bayesreg.data.scales import Scales, spread
+from bayesreg.laws.law import Conditional
+from bayesreg.laws.lognormal import LogScattered, OneSided
+from bayesreg.laws.quadrature import Quadrature
+from bayesreg.noise.responses import Response
+from bayesreg.noise.scatter import NormalScatter
+from bayesreg.priors.defaults import Default
+from bayesreg.priors.prior import Decisions, Prior
+
+
+class LogScatter(NormalScatter):
+    description = ("scatter in dex",)
+    is_gaussian, is_additive, ample_nodes = False, False, 25
+
+    def width_in_y(self, values: Values, height: Array) -> Array:
+        return math.log(10) * values["scatter"] * height
+
+    def about(self, values: Values, height: Array, response: Response, rule: Any) -> Conditional:
+        sigma, error = math.log(10) * values["scatter"], response.gaussian
+        if (sides := response.sides(height)) is None:
+            return LogScattered(height, sigma, error, *rule)
+        side = OneSided(height, sigma, error.widened(sides.error**2), *rule, -sides.sign)
+        return Quadrature(sides.share, side)
+
+    def perturb(self, values: Values, height: Floats, normal: Floats) -> Floats:
+        return height * 10 ** (values["scatter"] * normal)
+
+    def check(self, data: Data) -> None:
+        RowLabels(data.index).refuse(
+            (data.y <= 0) & (data.y_err == 0) & ~data.lower,
+            "With scatter='log' a y with no error bar must be positive, but is {value} in {row}.",
+            data.y,
+        )
+
+    def decide(self, data: Data, scales: Scales, variance: Floats) -> Decisions:
+        decisions = super().decide(data, scales, variance)
+        return {**decisions, "least": min(decisions["least"], 1.0)}
+
+    def priors(self, scales: Scales, decisions: Decisions) -> list[Prior]:
+        (prior,) = super().priors(scales, decisions)
+        assert isinstance(prior, Default)
+        return [replace(prior, arguments={"nu": 3.0, "sigma": 1.0}, remark="in dex")]
+
+    def start(self, decisions: Decisions, excess: float, fitted: Floats, data: Data) -> Decisions:
+        """From the rows that stand clear of their errors; failing any, a factor of 2."""
+        with np.errstate(all="ignore"):
+            ratios = np.log10(data.y / fitted)
+        clear = np.isfinite(ratios) & data.detected & (abs(data.y) > 2 * data.y_err)
+        return super().start(decisions, spread(ratios[clear]) or 0.3, fitted, data)
+
+    def units(self, y: str) -> dict[str, str]:
+        return {"scatter": "dex"}
+
+    def latex(self, values: Values) -> list[str]:
+        return [text + r"\,\mathrm{dex}" for text in super().latex(values)]
+
+    def _unit(self, scales: Scales) -> float:
+        return 1.0

@@ -1,0 +1,88 @@
+"""How a row's true y becomes the measured one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from bayesreg.backend.algebra import Array
+from bayesreg.backend.arrays import Floats, Mask
+from bayesreg.data.data import Data
+from bayesreg.laws.gaussian import Gaussian
+from bayesreg.laws.law import Conditional
+from bayesreg.laws.quadrature import Quadrature
+from bayesreg.laws.skewed import Cut, Skewed
+from bayesreg.laws.split_normal import SplitNormal
+
+type Convolution = Callable[[Gaussian | Skewed], Conditional]
+"""From the law of a sum, to its law with further independent terms."""
+
+# The share of a two-sided error's variance that stays Gaussian, so that there always is some.
+_GAUSSIAN_SHARE = 1e-8
+
+
+@dataclass(frozen=True)
+class Response:
+    """A Gaussian error bar. Its arrays have the row on a last axis."""
+
+    variance: Array
+    mean: Array = 0.0
+    """Not 0 where the error is correlated with something that is given."""
+
+    truncations: ClassVar[int] = 0
+    """How many truncated Gaussians it adds to y."""
+
+    @property
+    def gaussian(self) -> Gaussian:
+        """The part of the error that is Gaussian."""
+        return Gaussian(self.mean, self.variance)
+
+    @property
+    def widest_variance(self) -> Array:
+        return self.variance
+
+    def sides(self, *beside: Array) -> SplitNormal | None:
+        return None
+
+    def convolve(self, law: Gaussian | Skewed, then: Convolution) -> Conditional:
+        """Add the rest of the error to `law`, which holds its `gaussian` part; `then` add more."""
+        return then(law)
+
+    def simplest_for(self, rows: Mask) -> "Self | Response":
+        """The cheapest form that is right for these rows."""
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoSidedError(Response):
+    """A split normal. `variance` is the square of the two sides' mean."""
+
+    skew: Array
+    """The upper side less the lower, over their sum."""
+
+    truncations = 1
+
+    @property
+    def gaussian(self) -> Gaussian:
+        return Gaussian(self.mean, _GAUSSIAN_SHARE * self.variance)
+
+    @property
+    def widest_variance(self) -> Array:
+        return self.variance * (1 + abs(self.skew)) ** 2
+
+    def sides(self, *beside: Array) -> SplitNormal:
+        return SplitNormal.of(self.variance, self.skew, *beside)
+
+    def convolve(self, law: Gaussian | Skewed, then: Convolution) -> Conditional:
+        matched = law.matched()
+        sides = self.sides(matched.mean, matched.variance)
+        return Quadrature(sides.share, then(Skewed.of(law, Cut(sides.sign * sides.error, 0.0))))
+
+    def simplest_for(self, rows: Mask) -> Response:
+        return self if self.skew[rows].any() else Response(self.variance, self.mean)
+
+
+def response_of(data: Data, variance: Floats) -> Response:
+    skew = data.skew("y")
+    return TwoSidedError(variance, skew=skew) if np.any(skew) else Response(variance)

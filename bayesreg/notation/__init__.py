@@ -1,0 +1,1 @@
+"""Numbers, names and units as they are written in a paper."""
