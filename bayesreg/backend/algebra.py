@@ -75,7 +75,7 @@ def add_up(terms: Sequence[Array]) -> Array:
 
 def prepend_axis(nodes: Array, *beside: Array) -> Array:
     """A vector of nodes, on a new axis before all those of the arrays `beside`."""
-    return nodes.reshape(-1, *[1] * max(getattr(each, "ndim", 0) for each in beside))
+    return nodes.reshape(-1, *[1] * max(getattr(array, "ndim", 0) for array in beside))
 
 
 def dot(left: Sequence[Array], right: Sequence[Array]) -> Array:

@@ -58,7 +58,7 @@ class CompiledModel:
     ) -> None:
         data = data_placeholders(model)
         inputs = list(data.values())
-        self._data_types = {each.name: each.dtype for each in inputs}
+        self._data_types = {variable.name: variable.dtype for variable in inputs}
         split = split_logp(model, data)
         self.kernel = Kernel(split, model.value_vars, on_compile)
         self._prepare = interpreted(inputs, split.prepared)
@@ -115,7 +115,9 @@ class Density:
         # A transform may hold a matrix for each point.
         for batch in np.array_split(flat, min(len(flat), 1 + flat.size * self.size // 10**7)):
             pieces = np.split(batch, ends[:-1], axis=1)
-            shaped = [each.reshape(-1, *shape) for each, shape in zip(pieces, shapes, strict=True)]
+            shaped = [
+                piece.reshape(-1, *shape) for piece, shape in zip(pieces, shapes, strict=True)
+            ]
             with np.errstate(all="ignore"):
                 batches.append(self.model._constrain(*shaped, *self.inputs))
         values = map(np.concatenate, zip(*batches, strict=True))

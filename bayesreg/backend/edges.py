@@ -9,19 +9,19 @@ import numpy as np
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.density import WhitenedDensity
 
-_DROP = 100.0
-_HALVINGS = 30
+_EDGE_LOG_DROP = 100.0
+_BISECTIONS = 30
 
 
-def is_edge(view: WhitenedDensity, inside: Floats, beyond: Floats) -> bool:
+def is_edge(density: WhitenedDensity, inside: Floats, beyond: Floats) -> bool:
     """Whether the log-density, on the step between these points, stays level and then jumps."""
-    top = view(inside)[0]
-    for _ in range(_HALVINGS):
+    top = density(inside)[0]
+    for _ in range(_BISECTIONS):
         middle = (inside + beyond) / 2
-        if view(middle)[0] > top - _DROP / 2:
+        if density(middle)[0] > top - _EDGE_LOG_DROP / 2:
             inside = middle
         else:
             beyond = middle
-    (height, slope), below = view(inside), view(beyond)[0]
-    is_level = height > top - _DROP / 4 and np.isfinite(slope).all()
-    return bool(is_level and below < height - _DROP)
+    (height, slope), below = density(inside), density(beyond)[0]
+    is_level = height > top - _EDGE_LOG_DROP / 4 and np.isfinite(slope).all()
+    return bool(is_level and below < height - _EDGE_LOG_DROP)

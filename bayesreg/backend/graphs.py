@@ -51,7 +51,7 @@ def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Call
 
     def call(*arguments: Any) -> Any:
         # Arrays that came through Dask may lie at any address, which PyTensor refuses.
-        aligned = [np.require(each, requirements="A") for each in arguments]
+        aligned = [np.require(array, requirements="A") for array in arguments]
         with lock:  # A PyTensor function keeps its arguments in storage that all calls share.
             return function(*aligned)
 
@@ -68,7 +68,7 @@ def on_arrays(build: Callable[..., Variable]) -> Callable[..., Any]:
         return interpreted(inputs, [build(*inputs)])
 
     def call(*arrays: Any) -> Any:
-        shapes = [each.shape if each.ndim == 1 else (None,) * each.ndim for each in arrays]
+        shapes = [array.shape if array.ndim == 1 else (None,) * array.ndim for array in arrays]
         return compiled(*shapes)(*arrays)[0]
 
     return call

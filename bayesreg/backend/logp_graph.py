@@ -39,7 +39,7 @@ def rebuild(
     new = dict(replace)
     for node in toposort(outputs, blockers=list(replace)):
         copy = node.clone_with_new_inputs(
-            [new.get(each, each) for each in node.inputs], strict=False
+            [new.get(source, source) for source in node.inputs], strict=False
         )
         for old, output in zip(node.outputs, copy.outputs, strict=True):
             new.setdefault(old, change(output))
@@ -58,16 +58,16 @@ def split_logp(model: pm.Model, data: dict[Variable, Variable]) -> SplitLogp:
     graph = FunctionGraph(inputs, terms, clone=False)
     MergeOptimizer().rewrite(graph)
     logp = _total(graph.outputs)
-    assert not any(isinstance(each, SharedVariable) for each in ancestors([logp]))
+    assert not any(isinstance(variable, SharedVariable) for variable in ancestors([logp]))
 
     varying, known = set(model.value_vars), set(data.values())
     prepared: dict[Variable, Variable] = {}
     for node in toposort([logp]):
         if varying.intersection(node.inputs):
             varying.update(node.outputs)
-            for each in node.inputs:
-                if each in known and each not in prepared:
-                    prepared[each] = each.type()
+            for source in node.inputs:
+                if source in known and source not in prepared:
+                    prepared[source] = source.type()
         elif known.intersection(node.inputs):
             known.update(node.outputs)
     return SplitLogp(rebuild([logp], prepared)[0], list(prepared.values()), list(prepared))
@@ -113,5 +113,5 @@ def _pieces(term: Variable, sign: int) -> Iterator[tuple[Variable, int]]:
     ):
         yield term, sign
         return
-    for part, own in zip(parts, signs, strict=True):
-        yield from _pieces(part, sign * own)
+    for part, part_sign in zip(parts, signs, strict=True):
+        yield from _pieces(part, sign * part_sign)

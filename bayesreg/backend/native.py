@@ -163,7 +163,7 @@ def _compile(split: SplitLogp, value_vars: Sequence[Variable], size: int) -> Any
     from bayesreg.backend.vector_math import vectorisable
 
     logp = rebuild([split.logp], {}, vectorisable)[0]
-    gradient = pt.concatenate([each.ravel() for each in pt.grad(logp, list(value_vars))])
+    gradient = pt.concatenate([part.ravel() for part in pt.grad(logp, list(value_vars))])
 
     point = pt.tensor("point", shape=(size,))
     replace, start = {}, 0

@@ -26,7 +26,7 @@ _STATISTICS = {
     "mean_tree_accept": "acceptance_rate",
     "diverging": "diverging",
 }
-_MOST_EXAMINED = 200
+_MAX_DIVERGENCES_EXAMINED = 200
 
 
 class Effort(NamedTuple):
@@ -46,18 +46,18 @@ class Chains(NamedTuple):
 
 @dataclass(frozen=True)
 class _Model(CompiledModel):
-    view: WhitenedDensity
+    whitened: WhitenedDensity
     start: Callable[[int], Floats]
 
     @property
     def n_dim(self) -> int:
-        return self.view.kernel.size
+        return self.whitened.kernel.size
 
     def _make_sampler(self, settings: Any, init_mean: Any, cores: int, *others: Any) -> Any:
-        size, table = self.n_dim, self.view.table.ctypes.data
+        size, table = self.n_dim, self.whitened.table.ctypes.data
         sizes = {"coordinate": size}
         model = _lib.PyMcModel(
-            _lib.LogpFunc(self.view.kernel.address, table, self),
+            _lib.LogpFunc(self.whitened.kernel.address, table, self),
             _lib.ExpandFunc(size, size, copy_function().address, table, self),
             _lib.PyVariable.new_variables(["z"], ["float64"], [(size,)], sizes, {"z": [*sizes]}),
             size,
@@ -80,7 +80,7 @@ def run_nuts(
     seed: int,
     report: Callable[[int, int], None] | None,
 ) -> Chains:
-    """Sample in the coordinates of `whitening`, from standard normal points in those of `origin`."""
+    """Sample in the coordinates of `whitening`. Starts are standard normal in `origin`'s."""
 
     def start(seed: int) -> Floats:
         z = np.random.default_rng(seed).standard_normal(density.size)
@@ -91,9 +91,9 @@ def run_nuts(
         report(sum(s.finished_draws for s in states), sum(s.total_draws for s in states))
 
     # A blocking call would catch Ctrl-C and return the draws so far as if they were all.
-    view = WhitenedDensity(density, whitening)
+    whitened = WhitenedDensity(density, whitening)
     sampler = nutpie.sample(
-        _Model(None, view, start),
+        _Model(None, whitened, start),
         draws=draws * effort.thin,
         tune=effort.tune,
         chains=chains,
@@ -122,12 +122,12 @@ def run_nuts(
     statistics = {new: in_groups(column(records, old))[..., -1] for old, new in _STATISTICS.items()}
     diverging = column(records, "diverging")
     at_edge = np.zeros_like(diverging)
-    for chain, draw in np.argwhere(diverging[:, effort.tune :])[:_MOST_EXAMINED]:
+    for chain, draw in np.argwhere(diverging[:, effort.tune :])[:_MAX_DIVERGENCES_EXAMINED]:
         step = int(draw) + effort.tune
         ends = [
             records[chain].column(f"divergence_{end}")[step].as_py() for end in ("start", "end")
         ]
-        at_edge[chain, step] = all(ends) and is_edge(view, *map(np.array, ends))
+        at_edge[chain, step] = all(ends) and is_edge(whitened, *map(np.array, ends))
     # Thinning must not hide a divergence.
     statistics["diverging"] = in_groups(diverging & ~at_edge).any(axis=-1)
     statistics["at_edge"] = in_groups(at_edge).any(axis=-1)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from tqdm import tqdm
 
-_PATIENCE = 1.5  # seconds
+_DELAY_SECONDS = 1.5  # seconds
 
 
 class Progress:
@@ -28,7 +28,7 @@ class Progress:
         self._open("Compiling this kind of model (once; it is kept on disk)", 0, "{desc}")
 
     def stage(self, title: str) -> None:
-        self._open(title, _PATIENCE, "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}")
+        self._open(title, _DELAY_SECONDS, "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}")
 
     def report(self, done: int, total: int) -> None:
         if bar := self._bar:

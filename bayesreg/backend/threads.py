@@ -20,7 +20,7 @@ def one_thread(libraries: ThreadpoolController | None = None) -> Iterator[None]:
     """
     libraries = libraries or _blas()
     with _limiting:
-        paths = [each["filepath"] for each in libraries.info() if each["num_threads"] != 1]
+        paths = [pool["filepath"] for pool in libraries.info() if pool["num_threads"] != 1]
         limit = libraries.select(filepath=paths).limit(limits=1)
     with limit:
         yield

@@ -58,22 +58,22 @@ def places(
         table = Table(pd.DataFrame(typed_rows, columns=names))
     else:
         table = open_table(
-            path, Wanted([*names, *(own for own, _ in logs.values())], texts), sheet, decimal
+            path, Wanted([*names, *(source for source, _ in logs.values())], texts), sheet, decimal
         )
     columns = {}
     for name in names:
         is_raw = name in logs and not table.matches(name)
-        own, unit = logs[name] if is_raw else (name, fitted.units.get(name))
-        column = table.frame[found := table.find("The fit", own)]
+        source, unit = logs[name] if is_raw else (name, fitted.units.get(name))
+        column = table.frame[found := table.find("The fit", source)]
         if name in fitted.categories:
             columns[name] = column.to_numpy()
             continue
         rows, (values, signs) = RowLabels(column.index), cells.numbers(column, table.decimal)
-        rows.refuse(signs != 0, f"{own!r} is a limit in {{row}}.")
+        rows.refuse(signs != 0, f"{source!r} is a limit in {{row}}.")
         array = units.converted(
-            repr(own), rows.numbers(repr(own), values), table.units.get(found), unit
+            repr(source), rows.numbers(repr(source), values), table.units.get(found), unit
         )
-        rows.refuse(is_raw & (array <= 0), f"{own!r} has no log10 in {{row}}.")
+        rows.refuse(is_raw & (array <= 0), f"{source!r} has no log10 in {{row}}.")
         columns[name] = np.log10(array) if is_raw else array
     index = None if label is None else table.frame[table.find("label", label)]
     is_column = path and group and table.matches(group)

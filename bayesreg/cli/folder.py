@@ -22,7 +22,7 @@ def choose(table: Path, out: Path | None, overwrite: bool, files: list[str]) -> 
     if out is None:
         names = (Path(f"{table.stem}-fit" + f"-{n}" * (n > 1)) for n in count(1))
         return next(name for name in names if not name.exists())
-    if blocked := [each for each in (out, *out.parents) if each.exists() and not each.is_dir()]:
+    if blocked := [path for path in (out, *out.parents) if path.exists() and not path.is_dir()]:
         raise ValueError(f"--out must be a folder, but {blocked[0]} is a file.")
     touched = (out / name for name in (*files, *ownership.earlier(out)))
     if any(path.exists() and path.samefile(table) for path in touched):
@@ -53,7 +53,7 @@ def to_csv(table: pd.DataFrame) -> str:
     def as_text(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@]|[\t\r]", cell) else cell
 
-    texts = {name: each.map(as_text) for name, each in table.items() if each.dtype.kind == "O"}
+    texts = {name: cells.map(as_text) for name, cells in table.items() if cells.dtype.kind == "O"}
     return table.assign(**texts).to_csv(index=False, lineterminator="\n")
 
 
@@ -63,7 +63,7 @@ def beside(x: pd.DataFrame, results: pd.DataFrame, *, numbered: bool) -> pd.Data
     No header begins with a user's text, so none can clash with ours or be taken for a formula.
     """
     names = ["x"] if list(x) == ["x"] else [f"x[{name}]" for name in x]
-    parts = [each.reset_index(drop=True) for each in (x.set_axis(names, axis=1), results)]
+    parts = [frame.reset_index(drop=True) for frame in (x.set_axis(names, axis=1), results)]
     labels = pd.Series(x.index + 1 if numbered else x.index, name="row")
     return pd.concat([labels, *parts], axis=1)
 
@@ -103,8 +103,8 @@ def write(
     if len(data.x_names) > 1:
         figures["partial"] = fit.plot_partial()
     images = {
-        f"{name}.{kind}": _image(each, kind)
-        for name, each in figures.items()
+        f"{name}.{kind}": _image(figure, kind)
+        for name, figure in figures.items()
         for kind in ("png", "pdf")
     }
     matplotlib.pyplot.close("all")

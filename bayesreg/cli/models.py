@@ -51,9 +51,9 @@ def _mean(text: str) -> Mean:
                 return build(left) + build(right)
             case ast.Name(name) if name.lower() in _PARTS:
                 return _PARTS[name.lower()]()
-            case ast.Call(ast.Name(name), own, named) if name.lower() in _PARTS:
-                keywords = {str(each.arg): build(each.value) for each in named}
-                return _PARTS[name.lower()](*map(build, own), **keywords)
+            case ast.Call(ast.Name(name), positional, named) if name.lower() in _PARTS:
+                keywords = {str(keyword.arg): build(keyword.value) for keyword in named}
+                return _PARTS[name.lower()](*map(build, positional), **keywords)
             case ast.Name(name) | ast.Attribute(ast.Name("np"), name):
                 return function if isinstance(function := getattr(np, name, 0), np.ufunc) else name
             case ast.Call(ast.Name(name)):
@@ -102,10 +102,12 @@ def from_file(path: Path) -> Regression:
 def load(path: Path, models: Sequence[Path]) -> Fit:
     """The whole fit, with the functions and priors of whichever model file it was made from."""
     fit, reason = loading.load(path), "Pass the file that it was fitted with as --model."
-    for each in map(from_file, models):
+    for candidate in map(from_file, models):
         try:
             if not fit.is_whole:
-                fit = loading.load(path, functions=own_functions(each.mean), priors=each.priors)
+                fit = loading.load(
+                    path, functions=own_functions(candidate.mean), priors=candidate.priors
+                )
         except ValueError as error:
             reason = str(error)
     if not fit.is_whole:

@@ -63,8 +63,8 @@ def encode(
 def decode(table: pd.DataFrame, categories: Categories) -> pd.DataFrame:
     """`table` with each set of indicators replaced by its levels."""
     for name, levels in categories.items():
-        own = indicator_names(name, levels)
-        codes = table[own].to_numpy() @ np.arange(1, len(levels))
-        table = table.drop(columns=own)
+        indicators = indicator_names(name, levels)
+        codes = table[indicators].to_numpy() @ np.arange(1, len(levels))
+        table = table.drop(columns=indicators)
         table[name] = pd.Categorical.from_codes(codes.astype(int), list(levels))
     return table

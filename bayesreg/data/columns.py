@@ -18,7 +18,7 @@ def describe(argument: str, values: Any) -> str:
 
 
 def as_array(label: str, values: Any) -> NDArray[Any]:
-    """`values` as an array, with masked entries as NaN and any text kept for `RowLabels` to find."""
+    """`values` as an array. Masked entries become NaN; text is kept for `RowLabels` to refuse."""
     if isinstance(values, list | tuple):
         # As objects, or NumPy would turn the numbers beside a string into strings.
         values = np.array(values, dtype=object)

@@ -140,7 +140,7 @@ class Data:
         units: Mapping[str, Any] | None = None,
         constants: Mapping[str, float] | None = None,
     ) -> None:
-        given = {name: each for name, each in locals().items() if name != "self"}
+        given = {name: value for name, value in locals().items() if name != "self"}
         given["x"] = x = as_columns(x)
         rows = _rows(y, x, *(given[name] for name in (*BY_ROW, *LIKE_X)))
         count = len(rows.labels)
@@ -157,8 +157,8 @@ class Data:
             raise ValueError(f"x has {len(names)} predictors, and the most is {MOST_PREDICTORS}.")
 
         def like_x(argument: str) -> Columns:
-            own = given[argument]
-            return {} if own is None else split_like_x(argument, own, numeric, count)
+            value = given[argument]
+            return {} if value is None else split_like_x(argument, value, numeric, count)
 
         values: dict[str, Any] = {
             "x": np.column_stack([rows.numbers(*column) for column in columns.values()]),
@@ -257,8 +257,8 @@ class Data:
     @property
     def indicates(self) -> list[str | None]:
         """For each predictor, the categorical column that it is an indicator of, if any."""
-        own = [name for name, levels in self.categories.items() for _ in levels[1:]]
-        return [None] * (len(self.x_names) - len(own)) + own
+        sources = [name for name, levels in self.categories.items() for _ in levels[1:]]
+        return [None] * (len(self.x_names) - len(sources)) + sources
 
     @property
     def column_names(self) -> list[str]:
@@ -268,7 +268,7 @@ class Data:
     def take(self, rows: Any) -> "Data":
         """Some of the rows, by position or by mask."""
         state = vars(self) | {"index": self.index[rows]}
-        state |= {k: each[rows] for k, each in state.items() if isinstance(each, np.ndarray)}
+        state |= {k: array[rows] for k, array in state.items() if isinstance(array, np.ndarray)}
         if self.y_cov is not None:
             state["y_cov"] = state["y_cov"][:, rows]
         some = object.__new__(Data)
@@ -321,7 +321,7 @@ def _rows(y: Any, *others: Any) -> RowLabels:
     if len(shape) != 1 or shape[0] == 0:
         raise ValueError(f"y must have one value a row and at least one row, not shape {shape}.")
     columns = [
-        c for each in others for c in (each.values() if isinstance(each, Mapping) else [each])
+        c for value in others for c in (value.values() if isinstance(value, Mapping) else [value])
     ]
     for values in (y, *columns):
         if isinstance(values, pd.Series | pd.DataFrame) and len(values) == shape[0]:

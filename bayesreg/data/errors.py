@@ -32,7 +32,7 @@ def measure_errors(
 
     `names` are those of all predictors, of which the first `numeric` are no indicators.
     """
-    _check_given({name for name, each in given.items() if each is not None})
+    _check_given({name for name, value in given.items() if value is not None})
     shape = len(rows.labels), len(names)
     is_limit = limits["upper"] | limits["lower"]
     is_x_limit = limits["x_upper"] | limits["x_lower"] if "x_upper" in limits else None
@@ -53,12 +53,12 @@ def measure_errors(
         raise ValueError(f"{min(odd)!r} takes either x_err, or both x_err_low and x_err_high.")
     sides = np.zeros((2, *shape)) if lows else None
     for j, name in enumerate(names):
-        own = np.zeros(shape[0], bool) if is_x_limit is None else is_x_limit[:, j]
+        is_bound = np.zeros(shape[0], bool) if is_x_limit is None else is_x_limit[:, j]
         if name in plain:
-            values["x_err"][:, j] = rows.errors(*plain[name], may_be_missing=own)
+            values["x_err"][:, j] = rows.errors(*plain[name], may_be_missing=is_bound)
         if sides is not None:
-            pair = [each[name] for each in (lows, highs) if name in each]
-            sides[..., j] = _two_sides(rows, pair, own) if pair else values["x_err"][:, j]
+            pair = [side[name] for side in (lows, highs) if name in side]
+            sides[..., j] = _two_sides(rows, pair, is_bound) if pair else values["x_err"][:, j]
     if sides is not None:
         values["x_err_low"], values["x_err_high"] = sides
 

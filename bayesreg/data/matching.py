@@ -15,7 +15,7 @@ def new_rows(fitted: Data, x: Any, y_err: Any = None, x_err: Any = None, group: 
     """Rows at `x`, whose columns are matched to the fitted predictors by name if they have one."""
     names = fitted.column_names
     x = as_columns(x)
-    units = {name: unit_of(each) for name, each in x.items()} if isinstance(x, Mapping) else {}
+    units = {name: unit_of(column) for name, column in x.items()} if isinstance(x, Mapping) else {}
     if fitted.categories and len(names) == 1 and np.ndim(x) < 2 and not isinstance(x, Mapping):
         x = {names[0]: x}
     if isinstance(x, pd.Series) and len(names) > 1 and set(names) <= set(x.index):
@@ -34,8 +34,8 @@ def new_rows(fitted: Data, x: Any, y_err: Any = None, x_err: Any = None, group: 
     _check_predictors(fitted, data)
     if not levels:
         x = pd.DataFrame(data.predictors, data.index, fitted.x_names)
-    for name, own in zip(fitted.x_names, data.x_names, strict=True):
-        if unit := units.get(name, data.units.get(own)):
+    for name, new_name in zip(fitted.x_names, data.x_names, strict=True):
+        if unit := units.get(name, data.units.get(new_name)):
             x[name] = converted(f"x ({name!r})", x[name].to_numpy(), unit, fitted.units.get(name))
     y = pd.Series(data.y, data.index, name=fitted.y_name)
     return Data(x, y, y_err=y_err, x_err=x_err, group=group, categorical=levels, units=fitted.units)
@@ -63,9 +63,11 @@ def _check_predictors(fitted: Data, data: Data) -> None:
 
 
 def check_same_units(fitted: Data, data: Data) -> None:
-    for name, own in zip(
+    for name, new_name in zip(
         (*fitted.x_names, fitted.y_name), (*data.x_names, data.y_name), strict=True
     ):
-        units = fitted.units.get(name), data.units.get(own)
+        units = fitted.units.get(name), data.units.get(new_name)
         if None not in units and units[0] != units[1]:
-            raise ValueError(f"{own!r} is in {units[1]}, but was fitted in {units[0]}. Convert it.")
+            raise ValueError(
+                f"{new_name!r} is in {units[1]}, but was fitted in {units[0]}. Convert it."
+            )

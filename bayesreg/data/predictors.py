@@ -57,7 +57,7 @@ def split_like_x(argument: str, values: Any, names: list[str], rows: int) -> Col
         labels = {
             name: argument if len(names) == 1 else f"{argument} for {name!r}" for name in values
         }
-        return {str(name): (describe(labels[name], each), each) for name, each in values.items()}
+        return {str(name): (describe(labels[name], cells), cells) for name, cells in values.items()}
 
     array = as_array(argument, values)
     count = len(names)

@@ -22,30 +22,30 @@ def parse(text: str, *, strict: bool = False) -> Any:
     return unit
 
 
-def error_factor(label: str, own: str | None, wanted: str | None) -> float:
+def error_factor(label: str, unit: str | None, wanted: str | None) -> float:
     """What turns errors in their `own` unit into their value's. With none, they share it."""
-    if own is None or own == wanted or (wanted is None and own != "%"):
+    if unit is None or unit == wanted or (wanted is None and unit != "%"):
         return 1.0
     if wanted is not None:
         # An error in a logarithm is in plain dex or mag, whatever is inside the logarithm.
-        pair = parse(own), parse(wanted)
-        source, target = (getattr(each, "function_unit", each) for each in pair)
-        insides = {each.physical_unit for each in pair if hasattr(each, "physical_unit")}
+        pair = parse(unit), parse(wanted)
+        source, target = (getattr(side, "function_unit", side) for side in pair)
+        insides = {side.physical_unit for side in pair if hasattr(side, "physical_unit")}
         if source.is_equivalent(target) and len(insides) < 2:
             return float(source.to(target))
     raise ValueError(
-        f"{label} is in {own}, which cannot be converted to its value's {wanted or 'lack of unit'}."
+        f"{label} is in {unit}, which cannot be converted to its value's {wanted or 'lack of unit'}."
     )
 
 
-def converted(label: str, values: Any, own: str | None, wanted: str | None) -> Any:
+def converted(label: str, values: Any, unit: str | None, wanted: str | None) -> Any:
     """Plain `values` in their `own` unit, in the `wanted` one."""
-    if None in (own, wanted) or own == wanted:
+    if None in (unit, wanted) or unit == wanted:
         return values
     try:
-        return parse(str(own)).to(parse(str(wanted)), values)
+        return parse(str(unit)).to(parse(str(wanted)), values)
     except ValueError as error:
-        raise ValueError(f"{label} is in {own}, which cannot be converted to {wanted}.") from error
+        raise ValueError(f"{label} is in {unit}, which cannot be converted to {wanted}.") from error
 
 
 def to_units(

@@ -43,10 +43,10 @@ def log_evidence(
     # Fitting the Gaussian to the draws that it is compared with would bias the estimate.
     half = len(points) // 2
     whitening = Whitening.around(points[:half], rough)
-    view = WhitenedDensity(density, whitening)
+    whitened = WhitenedDensity(density, whitening)
 
     def log_ratio(z: Floats) -> Floats:
-        return np.array([view(each)[0] for each in z]) + 0.5 * (z**2).sum(axis=1)
+        return np.array([whitened(point)[0] for point in z]) + 0.5 * (z**2).sum(axis=1)
 
     proposed = rng.standard_normal((_MOST_POINTS, density.size))
     on_proposed = log_ratio(proposed)

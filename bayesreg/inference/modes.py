@@ -11,10 +11,10 @@ from bayesreg.backend.density import Density, WhitenedDensity, Whitening
 
 # Curvature is measured over this share of a standard deviation, not at a point, so that it
 # stays meaningful on a plateau or beside a wall.
-_PROBE = 0.3
-_FLAT = 1e-4
-_STEEP = 1e2
-_ROUNDS = 8
+_DIFFERENCE_STEP = 0.3
+_MIN_CURVATURE = 1e-4
+_MAX_CURVATURE = 1e2
+_MAX_ASCENTS = 8
 
 
 class NoFiniteStartError(ValueError):
@@ -54,14 +54,14 @@ def _climb(density: Density, start: Floats, known: Sequence[Mode]) -> Mode | Non
     height = WhitenedDensity(density, whitening)(0.0)[0]
     if height == -np.inf:
         return None
-    for _ in range(_ROUNDS):
+    for _ in range(_MAX_ASCENTS):
         whitening = _whiten(density, whitening)
-        view = WhitenedDensity(density, whitening)
+        whitened = WhitenedDensity(density, whitening)
 
         def loss(
-            z: Floats, view: WhitenedDensity = view, base: float = height
+            z: Floats, whitened: WhitenedDensity = whitened, base: float = height
         ) -> tuple[float, Floats]:
-            value, gradient = view(z)
+            value, gradient = whitened(z)
             return (base - value, -gradient) if value > -np.inf else (1e10, np.zeros_like(z))
 
         result = scipy.optimize.minimize(
@@ -91,23 +91,25 @@ def _whiten(density: Density, whitening: Whitening) -> Whitening:
     The first basis may be wrong by any power of ten, and nearly degenerate. Each pass mends
     what finite differences can resolve, and the next pass sees the rest.
     """
-    own = np.flatnonzero(~density.model.white)
+    free = np.flatnonzero(~density.model.white)
     passes = 0
-    for _ in range(60 * bool(len(own))):
-        view, basis = WhitenedDensity(density, whitening), whitening.basis.copy()
-        probes = _PROBE * np.eye(density.size)[own]
+    for _ in range(60 * bool(len(free))):
+        whitened, basis = WhitenedDensity(density, whitening), whitening.basis.copy()
+        probes = _DIFFERENCE_STEP * np.eye(density.size)[free]
         with np.errstate(all="ignore"):
-            hessian = np.array([(view(-z)[1] - view(z)[1])[own] for z in probes]) / (2 * _PROBE)
+            hessian = np.array([(whitened(-z)[1] - whitened(z)[1])[free] for z in probes]) / (
+                2 * _DIFFERENCE_STEP
+            )
         steepness = np.where(np.isfinite(hessian).all(axis=1), abs(np.diagonal(hessian)), np.inf)
-        if steepness.max() > _STEEP:
-            basis[:, own] /= np.sqrt(steepness.clip(1, 1e6))
+        if steepness.max() > _MAX_CURVATURE:
+            basis[:, free] /= np.sqrt(steepness.clip(1, 1e6))
             whitening = Whitening(whitening.centre, basis)
             continue
         curvatures, axes = np.linalg.eigh(hessian + hessian.T)
-        curvatures = np.maximum(abs(curvatures) / 2, _FLAT)
-        basis[:, own] = basis[:, own] @ axes / np.sqrt(curvatures)
+        curvatures = np.maximum(abs(curvatures) / 2, _MIN_CURVATURE)
+        basis[:, free] = basis[:, free] @ axes / np.sqrt(curvatures)
         whitening = Whitening(whitening.centre, basis)
-        passes += curvatures.min() > _FLAT
+        passes += curvatures.min() > _MIN_CURVATURE
         if passes == 3 or np.all(abs(np.log(curvatures)) < 1):
             break
     return whitening

@@ -19,8 +19,8 @@ _MOST_ATTEMPTS = 5
 # draws the same on a busy machine.
 _BUDGET = 2e10
 _MOST_MODES = 12
-_LEAST_SHARE = 1e-3
-_WELL_VISITED = 10
+_MIN_RELATIVE_MASS = 1e-3
+_MIN_ENTRIES = 10
 
 
 def sample(
@@ -44,7 +44,7 @@ def sample(
         with one_thread():
             return run_nuts(
                 density,
-                _frame(modes, mode, None if density.model.white.any() else earlier),
+                _whitening(modes, mode, None if density.model.white.any() else earlier),
                 modes[mode].whitening,
                 effort,
                 chains=chains,
@@ -56,7 +56,7 @@ def sample(
     for attempt in range(1, _MOST_ATTEMPTS + 1):
         modes = weighty(modes)
         runs = [run(0)]
-        if not _roams(modes, runs[0]):
+        if not _visits_all_modes(modes, runs[0]):
             runs += [run(mode) for mode in range(1, len(modes))]
         result = join(density, modes, runs, rng) if len(runs) > 1 else runs[0]
         values = density.constrain(result.points)
@@ -66,50 +66,50 @@ def sample(
         work += result.gradients * density.cost
         if not diagnostics.faults or attempt == _MOST_ATTEMPTS or (attempt > 1 and work > _BUDGET):
             break
-        effort = _more(effort, diagnostics)
-        earlier = np.concatenate([each.points for each in runs]).reshape(-1, density.size)
+        effort = _more_effort(effort, diagnostics)
+        earlier = np.concatenate([part.points for part in runs]).reshape(-1, density.size)
         # Among many white coordinates, climbs from nearby points end apart and pass for modes.
         if diagnostics.mixing_faults and not density.model.white.any():
-            modes = find_modes(density, _telling_points(result, values, monitored), modes)
+            modes = find_modes(density, _restart_points(result, values, monitored), modes)
     labels = regions(modes, result.points)
     return Sample(values, result.statistics, diagnostics, labels, attempt, result.points)
 
 
 def weighty(modes: Sequence[Mode]) -> list[Mode]:
     """Those that are worth sampling."""
-    least = modes[0].log_mass + np.log(_LEAST_SHARE)
+    least = modes[0].log_mass + np.log(_MIN_RELATIVE_MASS)
     return [mode for mode in modes[:_MOST_MODES] if mode.log_mass >= least]
 
 
-def _frame(modes: Sequence[Mode], mode: int, earlier: Floats | None) -> Whitening:
+def _whitening(modes: Sequence[Mode], mode: int, earlier: Floats | None) -> Whitening:
     """Earlier draws know the shape of a mode better than the curvature at its top."""
     whitening = modes[mode].whitening
     if earlier is None:
         return whitening
-    own = earlier[regions(modes, earlier) == mode]
-    enough = len(np.unique(own[:, 0])) > 20 * own.shape[1]
-    return Whitening.around(own, whitening) if enough else whitening
+    in_mode = earlier[regions(modes, earlier) == mode]
+    enough = len(np.unique(in_mode[:, 0])) > 20 * in_mode.shape[1]
+    return Whitening.around(in_mode, whitening) if enough else whitening
 
 
-def _roams(modes: Sequence[Mode], chains: Chains) -> bool:
+def _visits_all_modes(modes: Sequence[Mode], chains: Chains) -> bool:
     """Whether every chain enters every other mode often enough to weigh it by itself."""
     if len(modes) == 1:
         return True
     labels = regions(modes, chains.points)
     return all(
-        ((labels[:, 1:] == j) & (labels[:, :-1] != j)).sum(axis=1).min() >= _WELL_VISITED
+        ((labels[:, 1:] == j) & (labels[:, :-1] != j)).sum(axis=1).min() >= _MIN_ENTRIES
         for j in range(1, len(modes))
     )
 
 
-def _more(effort: Effort, diagnostics: Diagnostics) -> Effort:
+def _more_effort(effort: Effort, diagnostics: Diagnostics) -> Effort:
     """Shorter steps against divergences; longer chains, thinned, against poor mixing."""
     rejection = (1 - effort.target_accept) / (5 if diagnostics.divergences else 1)
     thin = effort.thin * (3 if diagnostics.mixing_faults else 1)
     return Effort(1 - max(rejection, 5e-4), min(2 * effort.tune, 1000), min(thin, 27))
 
 
-def _telling_points(
+def _restart_points(
     chains: Chains, values: dict[str, Floats], monitored: Collection[str]
 ) -> Floats:
     """Draws that may lie in a mode not yet known: each chain's last, and the most extreme."""

@@ -17,16 +17,16 @@ from bayesreg.backend.nuts import Chains
 from bayesreg.inference.evidence import log_evidence
 from bayesreg.inference.modes import Mode
 
-_TAILS = 5.0
-_ROUNDS, _PROPOSALS = 3, 4000
+_STUDENT_DF = 5.0
+_ADAPTATIONS, _PROPOSALS = 3, 4000
 
 
 def regions(modes: Sequence[Mode], points: Floats) -> Positions:
     """For each point, the mode that claims it: the highest there, as a Student-t."""
-    power = (_TAILS + points.shape[-1]) / 2
+    power = (_STUDENT_DF + points.shape[-1]) / 2
     claims = [
         mode.height
-        - power * np.log1p((mode.whitening.from_points(points) ** 2).sum(axis=-1) / _TAILS)
+        - power * np.log1p((mode.whitening.from_points(points) ** 2).sum(axis=-1) / _STUDENT_DF)
         for mode in modes
     ]
     return np.argmax(claims, axis=0)
@@ -39,7 +39,9 @@ def join(
     chains, draws, size = runs[0].points.shape
     seen = regions(modes, np.concatenate([run.points for run in runs], axis=1))
     runs = [
-        _refilled(run, density, modes, j, rng) if j and _is_scarce(seen == j, size) else run
+        _importance_resampled(run, density, modes, j, rng)
+        if j and _is_scarce(seen == j, size)
+        else run
         for j, run in enumerate(runs)
     ]
     points = np.concatenate([run.points for run in runs], axis=1)
@@ -84,18 +86,18 @@ def _is_scarce(is_there: Mask, size: int) -> bool:
     return bool(is_there.sum() < 10 * size or not is_there.any(axis=1).all())
 
 
-def _refilled(
+def _importance_resampled(
     run: Chains, density: Density, modes: Sequence[Mode], j: int, rng: np.random.Generator
 ) -> Chains:
     """Chains slip out of a small mode and seldom return. Draw it by importance resampling instead,
     if a Student-t fits it. Of the run's statistics, only `lp` is then the draws' own."""
     whitening, size = modes[j].whitening, density.size
-    proposal = stats.multivariate_t(np.zeros(size), df=_TAILS, seed=rng)
-    for _ in range(_ROUNDS):
+    proposal = stats.multivariate_t(np.zeros(size), df=_STUDENT_DF, seed=rng)
+    for _ in range(_ADAPTATIONS):
         z = proposal.rvs(_PROPOSALS).reshape(-1, size)
-        points, view = whitening.to_points(z), WhitenedDensity(density, whitening)
+        points, whitened = whitening.to_points(z), WhitenedDensity(density, whitening)
         pairs = zip(z, regions(modes, points) == j, strict=True)
-        heights = np.array([view(each)[0] if is_own else -np.inf for each, is_own in pairs])
+        heights = np.array([whitened(point)[0] if inside else -np.inf for point, inside in pairs])
         if not np.isfinite(heights).any():
             return run
         weights = softmax(heights - proposal.logpdf(z))

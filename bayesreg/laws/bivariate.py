@@ -31,7 +31,7 @@ protect_cache()
 
 LEAST_INDEPENDENT = 1e-14
 """The floor under 1 - rho²."""
-_REACH = 4.7
+_HALF_WIDTH = 4.7
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 _ROOT_HALF = 0.5**0.5
 
@@ -56,17 +56,17 @@ def _log_cdf(first: float, second: float, rho: float) -> float:
     centre = 0.0 if is_wedge else -min(a, 0.0) * b / (1 + b * b)
     peak = min(edge, centre)
     gap = centre - peak
-    low = -(_REACH**2) / (math.sqrt(gap * gap + _REACH**2) + gap)
-    half = 0.5 * (min(edge - peak, _REACH) - low)
+    low = -(_HALF_WIDTH**2) / (math.sqrt(gap * gap + _HALF_WIDTH**2) + gap)
+    half = 0.5 * (min(edge - peak, _HALF_WIDTH) - low)
     level = below if is_wedge else min(a + b * peak, 0.0)
     whole, sign = (_cdf_factor(h), -1.0) if is_wedge else (0.0, 1.0)
 
     total = 0.0
     for j in range(len(_NODES)):
         step = low + half * (1 + _NODES[j])
-        z, own = a + b * (peak + step), -step * (peak + 0.5 * step)
-        small = 0.5 * erfcx(abs(z) * _ROOT_HALF) * exp(own + 0.5 * (level - z) * (level + z))
-        plain = exp(min(own + (0.0 if is_wedge else 0.5 * level * level), 700.0))
+        z, log_phi = a + b * (peak + step), -step * (peak + 0.5 * step)
+        small = 0.5 * erfcx(abs(z) * _ROOT_HALF) * exp(log_phi + 0.5 * (level - z) * (level + z))
+        plain = exp(min(log_phi + (0.0 if is_wedge else 0.5 * level * level), 700.0))
         inner = small if z < 0 else plain - small
         total += _WEIGHTS[j] * (whole * plain + sign * inner)
     total = max(total * half / math.sqrt(2 * math.pi), 1e-300)
@@ -117,7 +117,7 @@ def _compiled() -> Callable[..., Any]:
 
 def _numeric(*arguments: Array) -> Array:
     arrays = np.broadcast_arrays(*arguments)
-    return _compiled()(*(np.array(each, float).ravel() for each in arrays))[0].reshape(
+    return _compiled()(*(np.array(array, float).ravel() for array in arrays))[0].reshape(
         arrays[0].shape
     )
 

@@ -51,13 +51,13 @@ def three(edges: tuple[Array, Array], rhos: tuple[Array, Array], last: Array) ->
     It integrates over the one of them on which the last depends less, for a smooth integrand.
     """
     swap = abs(rhos[0]) > abs(rhos[1])
-    own, other = where(swap, edges[1], edges[0]), where(swap, edges[0], edges[1])
+    outer, other = where(swap, edges[1], edges[0]), where(swap, edges[0], edges[1])
     weak, strong = where(swap, rhos[1], rhos[0]), where(swap, rhos[0], rhos[1])
     # The likeliest point, with the other value free or else at its edge.
     free = minimum(last, 0.0)
     pinned = minimum(last - strong * other, 0.0) / maximum(1 - strong**2, 1e-12)
     centre = stop_gradient(weak * where(strong * free < other, free, pinned))
-    t, weight = half_line(own - centre)
+    t, weight = half_line(outer - centre)
     t, rest = t + centre, (1 - weak**2) ** 0.5
     inner = two(other + 0 * t, (last - weak * t) / rest, strong / rest + 0 * t)
     return total_along(weight.times(STANDARD.density(t)).times(inner))

@@ -65,8 +65,8 @@ class Skewed:
         per_left = [rsqrt(self.rest.variance + other) for other in others]
         pull, sd = (y - self.rest.mean) / whole, whole**0.5
         edges = [
-            (edge - loading * pull) * sd * each
-            for (loading, edge), each in zip(self.cuts, per_left, strict=True)
+            (edge - loading * pull) * sd * per_sd
+            for (loading, edge), per_sd in zip(self.cuts, per_left, strict=True)
         ]
         if len(edges) == 1:
             kept = orthant.one(edges[0])

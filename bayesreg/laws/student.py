@@ -27,7 +27,7 @@ from bayesreg.laws.skewed import Skewed
 
 NODES = 20
 # The window ends where the integrand has fallen by this many e-folds.
-_DROP = 9.0
+_LOG_DROP = 9.0
 
 
 @dataclass(frozen=True)
@@ -56,15 +56,15 @@ class HeavyTailed:
 
     def _mixture(self, offset: Array, power: float) -> Quadrature:
         """For a y at `offset`, where the Gaussian's probability falls as λ^`power` at small λ."""
-        a, blur = self.nu / 2, self.rest.matched().variance
-        squared, own = offset**2, self.scale**2
+        a, error_variance = self.nu / 2, self.rest.matched().variance
+        squared, scale_squared = offset**2, self.scale**2
         # The integrand peaks near 0 if the errors explain the offset, and here if the tail does.
-        peak = -log(1 + squared / (self.nu * own))
-        by_errors = _DROP + 0.5 * squared / blur
-        low = maximum(peak - _below(a + power, _DROP), -_below(a, by_errors))
-        top = _above(a + 0.5, _DROP)
-        gain = _DROP + (a + 0.5) * (1 - peak)
-        high = -log(maximum((0.5 * squared / gain - blur) / own, exp(-top)))
+        peak = -log(1 + squared / (self.nu * scale_squared))
+        by_errors = _LOG_DROP + 0.5 * squared / error_variance
+        low = maximum(peak - _below(a + power, _LOG_DROP), -_below(a, by_errors))
+        top = _above(a + 0.5, _LOG_DROP)
+        gain = _LOG_DROP + (a + 0.5) * (1 - peak)
+        high = -log(maximum((0.5 * squared / gain - error_variance) / scale_squared, exp(-top)))
         low, step = stop_gradient(low), stop_gradient((high - low) / (NODES - 1))
 
         u = low + step * prepend_axis(np.arange(NODES, dtype=float), step)
@@ -73,7 +73,7 @@ class HeavyTailed:
         # The lowest node stands for all those below it, a geometric series.
         beyond = 1 / (1 - exp(-(a + power) * step))
         weight = step * where(prepend_axis(np.arange(NODES) == 0, step), beyond, 1.0)
-        return Quadrature(Probability(exponent, weight), self.rest.widened(own * inverse))
+        return Quadrature(Probability(exponent, weight), self.rest.widened(scale_squared * inverse))
 
 
 def _below(a: Array, drop: Array) -> Array:

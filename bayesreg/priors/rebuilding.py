@@ -31,7 +31,7 @@ def rebuilt(expression: TensorVariable) -> TensorVariable:
             return variable
         if isinstance(node.op, CustomSymbolicDistRV):  # Resizing runs its `dist` function again.
             return change_dist_size(variable, variable.type.shape)
-        inputs = [copy(each) for each in node.inputs]
+        inputs = [copy(source) for source in node.inputs]
         if isinstance(node.op, RandomVariable | SymbolicRandomVariable):
             return _distribution(node.op, inputs)
         if isinstance(getattr(node.op, "scalar_op", None), Cast) and _is_single(variable):

@@ -45,24 +45,24 @@ class Reparametrisation(ABC):
     @cached_property
     def numbers(self) -> dict[str, Floats]:
         """Those named chart_seen_* have a first axis whose length depends on the data."""
-        left, own = self._prepare()
-        numbers = {"seen_target": left.T @ self.target} | own
-        numbers |= {f"seen_of_{name}": left.T @ each for name, each in self.cross.items()}
+        left, specific = self._prepare()
+        numbers = {"seen_target": left.T @ self.target} | specific
+        numbers |= {f"seen_of_{name}": left.T @ matrix for name, matrix in self.cross.items()}
         numbers |= {"noise": np.array(self.noise)} if self.noise else {}
-        return {f"chart_{name}": each for name, each in numbers.items()}
+        return {f"chart_{name}": array for name, array in numbers.items()}
 
     def locate(
         self, numbers: Mapping[str, Array], earlier: Mapping[str, Array], spread: Array
     ) -> tuple[Transform, list[Array]]:
         """The transform and its inputs, where the prior has this `spread` in u."""
-        own = {name.removeprefix("chart_"): each for name, each in numbers.items()}
+        arrays = {name.removeprefix("chart_"): array for name, array in numbers.items()}
         per_noise = 1.0
         if self.noise:
-            per_noise = (own["noise"][0] + own["noise"][1] * earlier["scatter"] ** 2) ** -0.5
-        target = own["seen_target"]
+            per_noise = (arrays["noise"][0] + arrays["noise"][1] * earlier["scatter"] ** 2) ** -0.5
+        target = arrays["seen_target"]
         for name in self.cross:
-            target = target - own[f"seen_of_{name}"] @ pt.atleast_1d(earlier[name])
-        return self._locate(own, per_noise * target, per_noise * spread)
+            target = target - arrays[f"seen_of_{name}"] @ pt.atleast_1d(earlier[name])
+        return self._locate(arrays, per_noise * target, per_noise * spread)
 
     @abstractmethod
     def _prepare(self) -> tuple[Floats, dict[str, Floats]]:

@@ -18,7 +18,7 @@ class TabulatedRV(InterpolatedRV):
 def tabulated(rng: Array, size: Array, *table: Array) -> Array:
     """From a `pm.Interpolated`'s inputs. Zeros at the table's ends are trimmed, so that the
     sampler's coordinate spans only the values that are possible."""
-    grid, density, cdf = (np.ravel(each).astype(float) for each in interpreted([], table)())
+    grid, density, cdf = (np.ravel(column).astype(float) for column in interpreted([], table)())
     first, last = np.flatnonzero(density > 0)[[0, -1]]
     kept = slice(max(first - 1, 0), last + 2)
     node = TabulatedRV(dtype="float64").make_node(rng, size, grid[kept], density[kept], cdf[kept])

@@ -23,25 +23,29 @@ class Standardised(Transform):
     ndim_supp = 0
 
     def forward(self, value: Array, *inputs: Array) -> Array:
-        *own, location, scale = _arrays(inputs)
-        return self._to_free((value - location) / scale, *own).reshape(value.type.shape)
+        *terms, location, scale = _arrays(inputs)
+        return self._to_free((value - location) / scale, *terms).reshape(value.type.shape)
 
     def backward(self, value: Array, *inputs: Array) -> Array:
-        *own, location, scale = _arrays(inputs)
-        return location + scale * self._from_free(value, *own).reshape(value.type.shape)
+        *terms, location, scale = _arrays(inputs)
+        return location + scale * self._from_free(value, *terms).reshape(value.type.shape)
 
     def log_jac_det(self, value: Array, *inputs: Array) -> Array:
-        *own, _, scale = _arrays(inputs)
+        *terms, _, scale = _arrays(inputs)
         size = math.prod(value.type.shape)
-        return pt.log(scale) + pt.log(self._stretch(*own)).sum() / size + pt.zeros_like(value)
+        return (
+            pt.log(scale)
+            + pt.log(self._jacobian_factors(*terms)).sum() / size
+            + pt.zeros_like(value)
+        )
 
-    def _to_free(self, standard: Array, *own: Array) -> Array:
+    def _to_free(self, standard: Array, *terms: Array) -> Array:
         return standard
 
-    def _from_free(self, free: Array, *own: Array) -> Array:
+    def _from_free(self, free: Array, *terms: Array) -> Array:
         return free
 
-    def _stretch(self, *own: Array) -> Array:
+    def _jacobian_factors(self, *terms: Array) -> Array:
         """Factors whose product is the determinant of `_from_free`."""
         return 1.0
 
@@ -49,24 +53,24 @@ class Standardised(Transform):
 class Shifted(Standardised):
     """centre + width × free."""
 
-    def _to_free(self, standard: Array, *own: Array) -> Array:
-        return (standard - own[0]) / own[1]
+    def _to_free(self, standard: Array, *terms: Array) -> Array:
+        return (standard - terms[0]) / terms[1]
 
-    def _from_free(self, free: Array, *own: Array) -> Array:
-        return own[0] + own[1] * free
+    def _from_free(self, free: Array, *terms: Array) -> Array:
+        return terms[0] + terms[1] * free
 
-    def _stretch(self, *own: Array) -> Array:
-        return own[1]
+    def _jacobian_factors(self, *terms: Array) -> Array:
+        return terms[1]
 
 
 class Rotated(Shifted):
     """axes @ (centre + width × free), for orthonormal axes."""
 
-    def _to_free(self, standard: Array, *own: Array) -> Array:
-        return super()._to_free(pt.atleast_1d(standard) @ own[2], *own)
+    def _to_free(self, standard: Array, *terms: Array) -> Array:
+        return super()._to_free(pt.atleast_1d(standard) @ terms[2], *terms)
 
-    def _from_free(self, free: Array, *own: Array) -> Array:
-        return own[2] @ super()._from_free(free, *own)
+    def _from_free(self, free: Array, *terms: Array) -> Array:
+        return terms[2] @ super()._from_free(free, *terms)
 
 
 class Updated(Standardised):
@@ -76,19 +80,19 @@ class Updated(Standardised):
     the Kalman update.
     """
 
-    def _to_free(self, standard: Array, *own: Array) -> Array:
-        _, factor, root, spread, *_ = own
-        offset = standard - self._from_free(pt.zeros_like(standard), *own)
+    def _to_free(self, standard: Array, *terms: Array) -> Array:
+        _, factor, root, spread, *_ = terms
+        offset = standard - self._from_free(pt.zeros_like(standard), *terms)
         seen = _solve(factor.T + _eye(factor), root @ (spread * offset), lower=False)
         return offset + spread * (seen @ root)
 
-    def _from_free(self, free: Array, *own: Array) -> Array:
-        target, factor, root, spread, *_ = own
+    def _from_free(self, free: Array, *terms: Array) -> Array:
+        target, factor, root, spread, *_ = terms
         seen = _solve(factor, target) - _solve(factor + _eye(factor), root @ (spread * free))
         return free + spread * (_solve(factor.T, seen, lower=False) @ root)
 
-    def _stretch(self, *own: Array) -> Array:
-        return 1 / pt.diagonal(own[1])
+    def _jacobian_factors(self, *terms: Array) -> Array:
+        return 1 / pt.diagonal(terms[1])
 
 
 def _solve(triangle: Array, vector: Array, lower: bool = True) -> Array:

@@ -65,7 +65,7 @@ def find_layout(lines: Sequence[TextLine], wanted: Collection[str]) -> Layout:
     scores = {i: score for i, score in scores.items() if i <= first or score > 1}
     header: int | None = max(scores, key=lambda i: scores[i])
     if not any(scores.values()):
-        is_numbered = any(re.fullmatch(r"col\d+", each) for each in keys)
+        is_numbered = any(re.fullmatch(r"col\d+", name) for name in keys)
         full = [i for i in scores if i < first and sum(map(bool, lines[i].cells)) > width / 2]
         if is_numbered:
             full = [i for i in full if i in rows and not count_numbers(lines[i].cells)]
@@ -88,8 +88,10 @@ def find_layout(lines: Sequence[TextLine], wanted: Collection[str]) -> Layout:
         texts = [
             re.sub(r"^\((.*)\)$" if is_ruled else r"^[(\[](.*)[)\]]$", r"\1", c) for c in cells
         ]
-        own = [text for text in texts if text.strip("-")]
-        is_units = is_ruled or (2 * sum(map(_is_unit, own)) >= len(own) and (own or "" in texts))
+        filled = [text for text in texts if text.strip("-")]
+        is_units = is_ruled or (
+            2 * sum(map(_is_unit, filled)) >= len(filled) and (filled or "" in texts)
+        )
         if found or count_numbers(cells) or not is_units:
             break
         if len(cells) < len(names) - names.count(""):
@@ -98,7 +100,7 @@ def find_layout(lines: Sequence[TextLine], wanted: Collection[str]) -> Layout:
             raise ValueError("its row of units has too few cells. Write - for a column with none")
         start, found = (
             i + 1,
-            {name: text for name, text in zip(names, texts, strict=False) if text in own},
+            {name: text for name, text in zip(names, texts, strict=False) if text in filled},
         )
     return Layout(names, found, start)
 
@@ -126,14 +128,14 @@ def decimal_mark(
     keys = set(map(key, wanted))
     cells = [pair for row in rows for pair in zip(layout.names, row, strict=False)]
     cells = [(name, cell) for name, cell in cells if NUMBER.fullmatch(cell)]
-    own = [(name, cell) for name, cell in cells if key(name) in keys]
-    for some in (own, cells):
+    in_wanted = [(name, cell) for name, cell in cells if key(name) in keys]
+    for some in (in_wanted, cells):
         if any(_COMMA.fullmatch(cell) and not _GROUPED.fullmatch(cell) for _, cell in some):
             return ","
         if any("." in cell and not _GROUPED.fullmatch(cell.replace(".", ",")) for _, cell in some):
             return "."
-    whole = {name for name, cell in own if cell.isdigit()}
-    for name, cell in own:
+    whole = {name for name, cell in in_wanted if cell.isdigit()}
+    for name, cell in in_wanted:
         if "." in cell and name in whole and is_semicolons:
             raise ValueError(
                 f"in column {name!r}, the point in {cell!r} may mark decimals or thousands. Say "

@@ -18,7 +18,7 @@ class Marked(NamedTuple):
     """1 for an upper limit, -1 for a lower one, 0 for a detection and NaN where it is not said."""
 
 
-def own_marks(table: Table, name: str) -> Marked:
+def marked_column(table: Table, name: str) -> Marked:
     """A column, with the signs in its cells and in the flag column that the CDS calls l_<name>."""
     values, side = cells.numbers(table.frame[name], table.decimal)
     marked = Marked(values, side.astype(np.float32))
@@ -34,7 +34,7 @@ def own_marks(table: Table, name: str) -> Marked:
 def with_marks(table: Table, marked: Marked, argument: str, name: str) -> Marked:
     """Add the limits of the column that `argument`, which ends in upper or lower, names."""
     rows, label = RowLabels(table.frame.index), f"{argument} (column {name!r})"
-    own, values = 1.0 if argument.endswith("upper") else -1.0, marked.values
+    sign, values = 1.0 if argument.endswith("upper") else -1.0, marked.values
     side: Any = cells.signs(label, table.frame[name])
     flags = table.frame[name].to_numpy() if side is None else side
     if (
@@ -42,14 +42,14 @@ def with_marks(table: Table, marked: Marked, argument: str, name: str) -> Marked
         and flags.dtype.kind in "biu"
         and 0 <= flags.min(initial=0) <= flags.max(initial=0) <= 1
     ):
-        side = flags.astype(np.int8) * np.int8(own)
+        side = flags.astype(np.int8) * np.int8(sign)
     if side is None:
         column, signs = cells.numbers(cells.truths(table.frame[name]), table.decimal)
         given = rows.numbers(label, column, may_be_missing=True)
         is_filled = ~np.isnan(given)
         if np.isin(given[is_filled], (0, 1)).all() and values[given == 1].notna().any():
             # Blanks are detections, unless the column spells those out elsewhere.
-            side = own * (given if (given == 0).any() else is_filled)
+            side = sign * (given if (given == 0).any() else is_filled)
         elif (given == 0).all():
             side = given
         else:
@@ -61,7 +61,7 @@ def with_marks(table: Table, marked: Marked, argument: str, name: str) -> Marked
                 "detections. It has {value} beside a measured value in {row}.",
                 given,
             )
-            values, side = values.mask(is_filled, given), np.where(signs, signs, own * is_filled)
+            values, side = values.mask(is_filled, given), np.where(signs, signs, sign * is_filled)
     side = side.astype(np.float32)
     if marked.side.any():
         rows.refuse(side * marked.side < 0, "Both an upper and a lower limit are marked in {row}.")

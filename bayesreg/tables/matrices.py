@@ -20,14 +20,14 @@ def read_covariance(given: Any, table: Table, decimal: str | None) -> NDArray[An
     if isinstance(given, str | PathLike) and Path(given).suffix == ".npy":
         given = np.load(given)
     elif isinstance(given, str | PathLike):
-        own = open_table(given, Wanted([], []), None, decimal)
-        columns = [cells.numbers(each, own.decimal)[0] for _, each in own.frame.items()]
-        given = np.column_stack([each.to_numpy() for each in columns])
+        file = open_table(given, Wanted([], []), None, decimal)
+        columns = [cells.numbers(column, file.decimal)[0] for _, column in file.frame.items()]
+        given = np.column_stack([column.to_numpy() for column in columns])
         # A header of 0, 1, 2, ..., as pandas writes it, looks like a row.
         if len(given) == count + 1 and np.array_equal(given[0, -count:], np.arange(count)):
             given = given[1:]
         if given.shape == (count, count + 1):
-            labels, given = own.frame.iloc[-count:, 0], given[:, 1:]
+            labels, given = file.frame.iloc[-count:, 0], given[:, 1:]
     if (shape := np.shape(given)) != (count, count):
         raise ValueError(f"y_cov must have shape {(count, count)}, like the table, not {shape}.")
     if labels is not None:
@@ -36,7 +36,7 @@ def read_covariance(given: Any, table: Table, decimal: str | None) -> NDArray[An
 
 
 def _check_order(labels: list[str], frame: pd.DataFrame) -> None:
-    columns = [list(map(str, each)) for each in (frame.index, *(c for _, c in frame.items()))]
+    columns = [list(map(str, column)) for column in (frame.index, *(c for _, c in frame.items()))]
     if labels not in columns and sorted(labels) in map(sorted, columns):
         raise ValueError(
             "y_cov has the labels of the table's rows in another order. Sort them alike."

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from bayesreg.data import units
 from bayesreg.data.columns import RowLabels, describe
 from bayesreg.tables import cells
-from bayesreg.tables.limits import own_marks, with_marks
+from bayesreg.tables.limits import marked_column, with_marks
 from bayesreg.tables.opening import Table
 
 # Beyond this error, as a share of its value, the error of a logarithm is far from Gaussian.
@@ -34,12 +34,12 @@ class Measured:
     def of(cls, table: Table, axis: str, name: str, named: Mapping[str, Any]) -> Self:
         """`named` has the columns that describe it, by the argument of `Data`."""
         found = table.find(axis, name)
-        marked, unit, parts = own_marks(table, found), table.units.get(found), {}
-        for argument, own in named.items():
-            if own is not None and argument.endswith(("upper", "lower")):
-                marked = with_marks(table, marked, argument, table.find(argument, own))
-            elif own is not None:
-                parts[argument] = numbers(table, argument, own, unit)
+        marked, unit, parts = marked_column(table, found), table.units.get(found), {}
+        for argument, column in named.items():
+            if column is not None and argument.endswith(("upper", "lower")):
+                marked = with_marks(table, marked, argument, table.find(argument, column))
+            elif column is not None:
+                parts[argument] = numbers(table, argument, column, unit)
         return cls(marked.values.rename(name), unit, marked.side, parts)
 
     @property
@@ -57,10 +57,10 @@ class Measured:
         noise /= float(sigma)
         rows.refuse(is_limit & (noise <= 0), "limit_sigma needs limits above 0, unlike {row}.")
         errors = {}
-        for argument, own in (self.errors or {"y_err": 0.0}).items():
-            sign = -1 if argument.endswith("_low") and np.any(own < 0) else 1
-            column = np.where(is_limit, sign * noise, own)
-            errors[argument] = pd.Series(column, rows.labels, name=getattr(own, "name", None))
+        for argument, error in (self.errors or {"y_err": 0.0}).items():
+            sign = -1 if argument.endswith("_low") and np.any(error < 0) else 1
+            column = np.where(is_limit, sign * noise, error)
+            errors[argument] = pd.Series(column, rows.labels, name=getattr(error, "name", None))
         return replace(self, parts=self.parts | errors)
 
     def take(self, keep: Any) -> Self:
@@ -73,8 +73,8 @@ class Measured:
         problem = f"{name!r} is {{value}} in {{row}}, and has no log10. {_ADVICE}"
         rows.refuse(values <= 0, problem, values)
         parts = dict(self.parts)
-        for argument, own in self.errors.items():
-            relative = (own / self.values).rename(getattr(own, "name", None))
+        for argument, error in self.errors.items():
+            relative = (error / self.values).rename(getattr(error, "name", None))
             rows.refuse(
                 (abs(relative.to_numpy()) > _MOST_RELATIVE_ERROR * (1 + 1e-9))
                 & (not argument.endswith("_high")),
@@ -111,12 +111,18 @@ def numbers(table: Table, argument: str, name: Any, unit: str | None = None) -> 
             return float(str(name))
     found = table.find(argument, name)
     values, signs = cells.numbers(table.frame[found], table.decimal)
-    rows, label, own = RowLabels(values.index), describe(argument, values), table.units.get(found)
+    rows, label, source = (
+        RowLabels(values.index),
+        describe(argument, values),
+        table.units.get(found),
+    )
     rows.refuse(signs != 0, f"{label} has a < or > in {{row}}, which only x and y may have.")
     if not cells.is_numeric(values):
         rows.numbers(label, values, may_be_missing=True)
-    if own and "_err" in argument:
-        values = values.astype(float) * units.error_factor(label, own, unit)
-    elif own and argument.startswith("selected"):
-        values = pd.Series(units.converted(label, values.to_numpy(float), own, unit), values.index)
+    if source and "_err" in argument:
+        values = values.astype(float) * units.error_factor(label, source, unit)
+    elif source and argument.startswith("selected"):
+        values = pd.Series(
+            units.converted(label, values.to_numpy(float), source, unit), values.index
+        )
     return values.rename(name)

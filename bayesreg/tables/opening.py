@@ -53,8 +53,8 @@ class Table:
         problem = f"{argument} names the column {name!r}, but the table has"
         if found:
             raise ValueError(f"{problem} {len(found)} of that name.")
-        names = {key(each): repr(each) for each in self.frame.columns}
-        nearest = [names[each] for each in get_close_matches(key(name), names, cutoff=0.5)]
+        names = {key(column): repr(column) for column in self.frame.columns}
+        nearest = [names[match] for match in get_close_matches(key(name), names, cutoff=0.5)]
         hint = f" Did you mean {' or '.join(nearest)}?" if nearest else ""
         shown = ", ".join([*names.values()][:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
         raise ValueError(f"{problem} none of that name.{hint} Its columns are {shown}.")
@@ -150,7 +150,7 @@ def _choose(names: list[str], sheet: Any) -> int:
 
 def _from_workbook(file: Any, wanted: Wanted, sheet: Any, decimal: str | None) -> Table:
     sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object)
-    sheets = {name: each for name, each in sheets.items() if not each.empty}
+    sheets = {name: frame for name, frame in sheets.items() if not frame.empty}
     cells = list(sheets.values())[_choose(list(sheets), sheet)].dropna(how="all")
     head = cells[:2000].to_numpy()
     lines = [TextLine(["" if pd.isna(cell) else str(cell).strip() for cell in row]) for row in head]
@@ -171,10 +171,8 @@ def _from_fits(file: Any, sheet: Any) -> Table:
         warnings.filterwarnings("error", "File may have been truncated")
         try:
             with fits.open(file) as parts:
-                tables = [
-                    each for each in parts if isinstance(each, fits.TableHDU | fits.BinTableHDU)
-                ]
-                return _read(tables[_choose([each.name for each in tables], sheet)], format="fits")
+                tables = [hdu for hdu in parts if isinstance(hdu, fits.TableHDU | fits.BinTableHDU)]
+                return _read(tables[_choose([hdu.name for hdu in tables], sheet)], format="fits")
         except (OSError, TypeError, UserWarning) as error:
             raise ValueError(error) from error
 
@@ -183,7 +181,7 @@ def _from_votable(file: Any, sheet: Any) -> Table:
     from astropy.io.votable import parse
 
     tables = list(parse(file, verify="ignore").iter_tables())
-    table = tables[_choose([str(each.name) for each in tables], sheet)]
+    table = tables[_choose([str(found.name) for found in tables], sheet)]
     return _from_astropy(table.to_table(use_names_over_ids=True))
 
 

@@ -90,8 +90,8 @@ def read(
         table = replace(table, frame=table.frame.set_index(table.find("label", label), drop=False))
     spellings = {key(name): name for name in (*names, y)}
     log10, categorical = (
-        [name if name in (*names, y) else spellings.get(key(name), name) for name in each]
-        for each in (log10, categorical)
+        [name if name in (*names, y) else spellings.get(key(name), name) for name in listed]
+        for listed in (log10, categorical)
     )
     if strays := [name for name in log10 if name not in (*names, y) or name in categorical]:
         raise ValueError(f"log10 names {strays[0]!r}, which is not a numeric column of x or y.")
@@ -114,8 +114,8 @@ def read(
         response = response.with_noise_of_limits(limit_sigma)
     matrix = [[numbers(table, "x_cov", entry) for entry in row] for row in x_cov or ()]
     _check_logarithms(table, {name: named.get(name, {}) for name in log10})
-    for argument, own in (("x_cov", names), ("y_cov", [y])):
-        if asked[argument] is not None and set(log10) & set(own):
+    for argument, variables in (("x_cov", names), ("y_cov", [y])):
+        if asked[argument] is not None and set(log10) & set(variables):
             raise ValueError(f"log10 converts {argument[0]}_err, but not {argument}.")
     given: dict[str, Any] = {}
     if weights is not None:
@@ -126,17 +126,21 @@ def read(
     others = [*labels.values(), *given.values(), *(entry for row in matrix for entry in row)]
     keep: Any = _complete(response, predictors, others) if drop_missing else slice(None)
     response, *predictors = (
-        each.take(keep).logarithm() if each.values.name in log10 else each.take(keep)
-        for each in (response, *predictors)
+        variable.take(keep).logarithm() if variable.values.name in log10 else variable.take(keep)
+        for variable in (response, *predictors)
     )
     given = {argument: take(column, keep) for argument, column in given.items()}
-    for each in (response, *predictors):
-        problem = f"The flag of limits in {each.values.name!r} is missing in {{row}}."
-        RowLabels(each.values.index).refuse(np.isnan(each.side), problem)
-    for each in predictors:
-        masks = {"x_upper": each.side > 0, "x_lower": each.side < 0} if each.side.any() else {}
-        for argument, part in (each.parts | masks).items():
-            given.setdefault(argument, {})[each.values.name] = part
+    for variable in (response, *predictors):
+        problem = f"The flag of limits in {variable.values.name!r} is missing in {{row}}."
+        RowLabels(variable.values.index).refuse(np.isnan(variable.side), problem)
+    for variable in predictors:
+        masks = (
+            {"x_upper": variable.side > 0, "x_lower": variable.side < 0}
+            if variable.side.any()
+            else {}
+        )
+        for argument, part in (variable.parts | masks).items():
+            given.setdefault(argument, {})[variable.values.name] = part
     if matrix:
         full = [
             [np.broadcast_to(take(e, keep), response.side.shape) for e in row] for row in matrix
@@ -145,13 +149,17 @@ def read(
     if y_cov is not None:
         given["y_cov"] = read_covariance(y_cov, table, decimal)[keep][:, keep]
     return Data(
-        {each.values.name: each.values for each in predictors}
+        {variable.values.name: variable.values for variable in predictors}
         | {k: take(v, keep) for k, v in labels.items()},
         response.values,
         upper=response.side > 0,
         lower=response.side < 0,
         categorical=categorical,
-        units={str(each.values.name): each.unit for each in (*predictors, response) if each.unit},
+        units={
+            str(variable.values.name): variable.unit
+            for variable in (*predictors, response)
+            if variable.unit
+        },
         constants=constants,
         **response.parts,
         **given,
@@ -210,14 +218,14 @@ def _complete(response: Measured, predictors: list[Measured], others: list[Any])
     """Mask of the rows that lack nothing. A limit needs no error bar."""
 
     def missing(*columns: Any) -> Mask:
-        masks = [np.asarray(pd.isna(each)) for each in columns if np.ndim(each)]
+        masks = [np.asarray(pd.isna(column)) for column in columns if np.ndim(column)]
         return np.any([np.zeros(len(response.side), bool), *masks], axis=0)
 
     lacks = missing(*others)
-    for each in (response, *predictors):
-        lacks |= missing(each.values, each.side)
-        for argument, part in each.parts.items():
-            side = response.side if argument == "xy_corr" else each.side * ("_err" in argument)
+    for variable in (response, *predictors):
+        lacks |= missing(variable.values, variable.side)
+        for argument, part in variable.parts.items():
+            side = response.side if argument == "xy_corr" else variable.side * ("_err" in argument)
             lacks |= missing(part) & (side == 0)
     if lacks.all():
         raise ValueError(f"Each of the {len(lacks)} rows has a missing value.")

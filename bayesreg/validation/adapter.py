@@ -32,7 +32,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         self.estimator, self.seed = estimator, seed
 
     def set_params(self, **params: Any) -> Self:
-        super().set_params(**{name: each for name, each in params.items() if "__" not in name})
+        super().set_params(**{name: value for name, value in params.items() if "__" not in name})
         for name in filter(lambda name: "__" in name, params):
             first, *path = name.split("__")
             super().set_params(**{first: _replaced(getattr(self, first, None), path, params[name])})

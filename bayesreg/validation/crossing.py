@@ -139,7 +139,7 @@ def _named(candidates: Any) -> Mapping[Hashable, Any]:
         candidates if isinstance(candidates, Mapping) else {type(candidates).__name__: candidates}
     )
     if not named or not all(
-        hasattr(each, "fit") and not isinstance(each, type) for each in named.values()
+        hasattr(value, "fit") and not isinstance(value, type) for value in named.values()
     ):
         raise ValueError(
             "Expected an estimator such as br.Regression(), or a dict of them by name."
@@ -169,15 +169,21 @@ def _score(
 ) -> Scores:
     result = fit_quietly(estimator, training, seed, **options)
     if hasattr(result, "pointwise"):
-        own, (residual, density) = result.pointwise(training)[0], result.pointwise(held)
+        in_sample, (residual, density) = result.pointwise(training)[0], result.pointwise(held)
     else:
-        own, residual = (
-            np.where(each.measured, each.y - np.asarray(result.predict(each.x)["mean"]), np.nan)
-            for each in (training, held)
+        in_sample, residual = (
+            np.where(rows.measured, rows.y - np.asarray(result.predict(rows.x)["mean"]), np.nan)
+            for rows in (training, held)
         )
         density = np.nan * residual
     weight, others = (np.ones(len(d)) if d.weights is None else d.weights for d in (training, held))
-    return np.nansum(weight * own**2), weight[training.measured].sum(), residual, density, others
+    return (
+        np.nansum(weight * in_sample**2),
+        weight[training.measured].sum(),
+        residual,
+        density,
+        others,
+    )
 
 
 def _closed_form(estimator: Any, data: Data) -> Scores | None:
@@ -190,8 +196,14 @@ def _closed_form(estimator: Any, data: Data) -> Scores | None:
         return None
     if not estimate.leverage or (leverage := estimate.leverage()).max() > 1 - 1e-8:
         return None
-    own, density = estimate.pointwise(estimate.data)
-    return own @ own, len(own), own / (1 - leverage), density, np.ones(len(own))
+    residual, density = estimate.pointwise(estimate.data)
+    return (
+        residual @ residual,
+        len(residual),
+        residual / (1 - leverage),
+        density,
+        np.ones(len(residual)),
+    )
 
 
 def _tabulate(
@@ -219,7 +231,7 @@ def _row(outcomes: list[JobResult]) -> dict[str, Any]:
     }
     numbers = [np.nan] * 5
     if not said["error"]:
-        sums, counts, *by_row = zip(*(each.value for each in outcomes), strict=True)
+        sums, counts, *by_row = zip(*(outcome.value for outcome in outcomes), strict=True)
         residual, density, weight = map(np.hstack, by_row)
         seen = ~np.isnan(residual)
         squares = (weight * residual**2)[seen] * seen.sum() / (weight[seen].sum() or np.nan)

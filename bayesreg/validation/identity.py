@@ -59,7 +59,7 @@ def _plain(value: Any, within: tuple[int, ...]) -> Any:
         case TensorVariable():
             return "prior"
         case Mapping():
-            return [(str(name), plain(each)) for name, each in value.items()]
+            return [(str(name), plain(item)) for name, item in value.items()]
         case list() | tuple() | np.ndarray():
             return list(map(plain, value))
         case _ if callable(value) and not hasattr(value, "fit"):
@@ -96,7 +96,9 @@ def mean_values(estimator: Any, data: Data, draws: Mapping[str, Any]) -> Probed:
             values += [_call(function, x.copy()) for function in part.functions]
         elif isinstance(part, Curve):
             arguments = signature(part.function).parameters.values()
-            keywords = {each.name for each in arguments if each.kind == each.KEYWORD_ONLY}
+            keywords = {
+                argument.name for argument in arguments if argument.kind == argument.KEYWORD_ONLY
+            }
             constants = {name: data.constants[name] for name in keywords & set(data.constants)}
             function = partial(part.function, **constants)
             values += [_call(function, x.copy(), *point) for point in _points(part, draws)]
@@ -117,7 +119,9 @@ def prior_values(estimator: Any) -> Probed:
     """For each prior of the user's, the numbers in its graph and its values over a wide grid."""
     priors = getattr(estimator, "priors", None)
     given = priors.values() if isinstance(priors, Mapping) else ()
-    return [each for prior in given if isinstance(prior, TensorVariable) for each in _probe(prior)]
+    return [
+        value for prior in given if isinstance(prior, TensorVariable) for value in _probe(prior)
+    ]
 
 
 def _probe(prior: TensorVariable) -> Iterator[Floats]:
@@ -125,9 +129,9 @@ def _probe(prior: TensorVariable) -> Iterator[Floats]:
     # The fit itself says what is wrong with a prior that cannot be evaluated.
     with suppress(Exception):
         base = next(
-            each
-            for each in ancestors([prior])
-            if each.owner and isinstance(each.owner.op, MeasurableOp)
+            variable
+            for variable in ancestors([prior])
+            if variable.owner and isinstance(variable.owner.op, MeasurableOp)
         )
         point = base.type()
         logp = pm.logp(base, point, warn_rvs=False).sum()
@@ -136,7 +140,7 @@ def _probe(prior: TensorVariable) -> Iterator[Floats]:
         evaluate = interpreted([point], [pt.stack([logp, transformed.sum()])])
         (centre,) = interpreted([], [support_point(base)])()
         results = [_call(evaluate, np.asarray(centre + step, base.dtype)) for step in _STEPS]
-        yield from np.array([np.resize(each, 2) for each in results]).T
+        yield from np.array([np.resize(result, 2) for result in results]).T
 
 
 def _numbers_in(graph: TensorVariable) -> Iterator[Floats]:

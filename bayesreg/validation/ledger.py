@@ -33,7 +33,7 @@ class Ledger:
     def __init__(self, folder: Path, settings: list[Any], seed: int | None) -> None:
         self._folder, self._regression = folder.expanduser(), settings[0]
         self._folder.mkdir(parents=True, exist_ok=True)
-        priors = [each.ravel() for each in prior_values(self._regression)]
+        priors = [prior.ravel() for prior in prior_values(self._regression)]
         now = {"version": version("bayesreg"), "settings": digest(settings)}
         path = self._folder / "run.json"
         run = _read_run(path) if path.exists() else {}
@@ -43,7 +43,7 @@ class Ledger:
         if run.get("version") == now["version"]:
             if run["settings"] != now["settings"]:
                 raise self.refusal("the estimator or the keywords differ")
-            if not agree([np.array(each, float) for each in run["priors"]], priors):
+            if not agree([np.array(prior, float) for prior in run["priors"]], priors):
                 raise self.refusal("a prior has changed")
         else:
             if run:
@@ -52,7 +52,7 @@ class Ledger:
                     "differ. Its data sets are fitted again, with the same seed.",
                     stacklevel=3,
                 )
-            run = now | {"seed": self.seed, "priors": [each.tolist() for each in priors]}
+            run = now | {"seed": self.seed, "priors": [prior.tolist() for prior in priors]}
             with replacing(path) as (temporary,):
                 temporary.write_text(json.dumps(run))
         # In each key, so that no other run's results are found even if run.json is removed.
@@ -73,7 +73,7 @@ class Ledger:
         except (OSError, ValueError, EOFError, BadZipFile):
             return None
         draws, values = dict(zip(names.tolist(), arrays, strict=False)), arrays[len(names) :]
-        if any(each.ndim == 0 and np.isnan(each) for each in values):
+        if any(value.ndim == 0 and np.isnan(value) for value in values):
             return None
         if not agree(values, mean_values(self._regression, data, draws)):
             raise self.refusal(f"a function of the mean now gives other values for {name!r}")

@@ -24,8 +24,8 @@ from bayesreg.validation.workers import fit_quietly, run
 
 type DerivedQuantities = Mapping[str, Callable[[Mapping[str, Any]], Any]]
 
-_OWN = "rows", "converged", "warning", "error", "seed", "fit"
-_DRAWS = 4000
+_STATUS_COLUMNS = "rows", "converged", "warning", "error", "seed", "fit"
+_SIMULATED_DRAWS = 4000
 
 
 def fit_many(
@@ -91,8 +91,10 @@ def fit_many(
         warnings.warn(
             f"{count} of {len(table)} fits have a warning or an error in their row.", stacklevel=2
         )
-    own = [name for name in _OWN if name != "fit" or keep_fits]
-    return table.reindex(columns=[*(name for name in table if name not in _OWN), *own])
+    status = [name for name in _STATUS_COLUMNS if name != "fit" or keep_fits]
+    return table.reindex(
+        columns=[*(name for name in table if name not in _STATUS_COLUMNS), *status]
+    )
 
 
 def _data_sets(data: Any, by: str | None, reading: Mapping[str, Any]) -> dict[Hashable, Any]:
@@ -156,7 +158,7 @@ def _is_unchanged(
 
 
 def _matches(row: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-    columns = [name for name in row if name not in _OWN]
+    columns = [name for name in row if name not in _STATUS_COLUMNS]
     return set(columns) <= set(other) and agree(
         [np.array(row[name]) for name in columns], [np.array(other[name]) for name in columns]
     )
@@ -194,18 +196,20 @@ def _fit_one(
         if derived and fit.matrix is not None:
             scale = np.where(error > 0, error, 1)
             correlation = fit.matrix / np.outer(scale, scale)
-            noise = np.random.default_rng(seed).multivariate_normal(0 * value, correlation, _DRAWS)
+            noise = np.random.default_rng(seed).multivariate_normal(
+                0 * value, correlation, _SIMULATED_DRAWS
+            )
             flat = (value + error * noise).T
         draws = fit.by_name(flat) if len(value) else {}
-    if clashes := set(numbers) & set(_OWN):
+    if clashes := set(numbers) & set(_STATUS_COLUMNS):
         raise ValueError(
             f"The table has its own column {clashes.pop()!r}. Give the mean a prefix=."
         )
     row: dict[str, Any] = {}
-    for name, own in numbers.items():
-        row |= _columns(name, own)
+    for name, statistics in numbers.items():
+        row |= _columns(name, statistics)
     for name, function in derived.items():
-        if name in (*numbers, *_OWN):
+        if name in (*numbers, *_STATUS_COLUMNS):
             raise ValueError(f"The derived quantity {name!r} needs a name of its own.")
         row |= _derive(name, function, draws)
     row |= {"rows": len(fit.data), "converged": getattr(fit, "converged", True)}
@@ -213,14 +217,14 @@ def _fit_one(
     if not is_resumable:
         return Result(row, {}, [])
     if not derived:
-        draws = {name: each[..., :PROBED_DRAWS].copy() for name, each in draws.items()}
+        draws = {name: array[..., :PROBED_DRAWS].copy() for name, array in draws.items()}
     # Here, since a worker may have imported another version of a module than its caller has.
     return Result(row, draws, mean_values(regression, data, draws))
 
 
 def _derive(name: str, function: Callable[..., Any], draws: Mapping[str, Any]) -> dict[str, float]:
     # Copies, so that a function that works in place leaves the kept draws as they were.
-    values = function({parameter: np.array(each) for parameter, each in draws.items()})
+    values = function({parameter: np.array(array) for parameter, array in draws.items()})
     if np.ndim(values) != 1:
         raise ValueError(f"The derived quantity {name!r} must give one number a draw.")
     spread = (
@@ -231,4 +235,4 @@ def _derive(name: str, function: Callable[..., Any], draws: Mapping[str, Any]) -
 
 def _columns(name: str, numbers: list[Any]) -> dict[str, float]:
     suffixes = "", "_lower", "_upper", "_sd"
-    return {name + suffix: float(each) for suffix, each in zip(suffixes, numbers, strict=True)}
+    return {name + suffix: float(number) for suffix, number in zip(suffixes, numbers, strict=True)}

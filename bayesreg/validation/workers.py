@@ -26,10 +26,10 @@ class JobResult(NamedTuple):
 def fit_quietly(estimator: Any, data: Data, seed: int, **options: Any) -> Any:
     """With the seed and no progress bar, if its `fit` takes those."""
     taken = inspect.signature(estimator.fit).parameters
-    own = {
+    accepted = {
         name: value for name, value in {"seed": seed, "progress": False}.items() if name in taken
     }
-    return estimator.fit(data, **own, **options)
+    return estimator.fit(data, **accepted, **options)
 
 
 def _attempt(position: int, job: Callable[[], Any]) -> tuple[int, JobResult]:
