@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import inspect
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import typer
 
 import bayesreg as br
 from bayesreg.cli.console import spell_out_symbols
+from bayesreg.data.schema import COLUMNS
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -58,36 +60,25 @@ def _reporting() -> Iterator[None]:
             raise typer.Exit(1) from None
 
 
+def _with_column_options(command: Any) -> Any:
+    """Show Typer the command's **columns as one option a column, after the table, --x and --y."""
+    *parameters, _ = inspect.signature(command).parameters.values()
+    for at, (name, column) in enumerate(COLUMNS.items(), 3):
+        kind = Names if column.axis == "x" else Name
+        option: Any = Annotated[kind, _column(column.help)]
+        if "other_row" in column.dims:
+            option = Annotated[Path | None, _option("Data", column.help, metavar="FILE")]
+        parameters.insert(at, parameters[-1].replace(name=name, annotation=option, default=None))
+    command.__signature__ = inspect.Signature(parameters)
+    return command
+
+
 @app.command()
+@_with_column_options
 def fit(
     table: Annotated[Path, _file("CSV or other text, Excel, Parquet, FITS, VOTable, ECSV, ...")],
     x: Annotated[list[str], _column("The predictor; repeat it for several.")],
     y: Annotated[str, _column("The response, or for a limit its value.")],
-    x_err: Annotated[Names, _column("Errors in x, or one number; once for each --x.")] = None,
-    y_err: Annotated[Name, _column("Errors in y, or one number.")] = None,
-    xy_corr: Annotated[
-        Names, _column("Correlation of x's error with y's; once for each --x.")
-    ] = None,
-    x_cov: Annotated[
-        Names, _column("The covariance of x's errors: each entry, row by row.")
-    ] = None,
-    upper: Annotated[
-        Name, _column("Upper limits: 0/1, true/false, < and >, or their values.")
-    ] = None,
-    lower: Annotated[Name, _column("Lower limits, in the same forms.")] = None,
-    y_err_low: Annotated[Name, _column("The lower side of two-sided errors in y.")] = None,
-    y_err_high: Annotated[Name, _column("Their upper side.")] = None,
-    x_err_low: Annotated[Names, _column("The lower side in x; once for each --x.")] = None,
-    x_err_high: Annotated[Names, _column("The upper side in x; once for each --x.")] = None,
-    x_upper: Annotated[Names, _column("Upper limits in x; once for each --x, or 0.")] = None,
-    x_lower: Annotated[Names, _column("Lower limits in x; once for each --x, or 0.")] = None,
-    y_cov: Annotated[
-        Path | None, _option("Data", "The covariance of y between rows.", metavar="FILE")
-    ] = None,
-    selected_above: Annotated[Name, _column("Only y above this, or one number, was kept.")] = None,
-    selected_below: Annotated[Name, _column("Only y below this, or one number, was kept.")] = None,
-    weights: Annotated[Name, _column("Multiplies each row's log-likelihood.")] = None,
-    group: Annotated[Name, _column("Each row's group, whose offsets are pooled.")] = None,
     limit_sigma: Annotated[
         float | None, _option("Data", "Limits are this many times their noise.")
     ] = None,
@@ -135,17 +126,15 @@ def fit(
         bool, _option("Output", "Write each row's true x and y too.", "--true-values")
     ] = False,
     json: Json = False,
+    **columns: Any,
 ) -> None:
     """Fit a table, print the summary, and write the fit, figures, tables and a report."""
     from bayesreg.cli import arguments, folder, ownership
 
     with _reporting():
+        columns["x_cov"] = arguments.square(columns["x_cov"])
         data = br.read(
-            table, x=x, y=y, x_err=x_err, y_err=y_err, xy_corr=xy_corr,
-            x_cov=arguments.square(x_cov), upper=upper, lower=lower, limit_sigma=limit_sigma,
-            y_err_low=y_err_low, y_err_high=y_err_high, x_err_low=x_err_low, x_err_high=x_err_high,
-            x_upper=x_upper, x_lower=x_lower, y_cov=y_cov, selected_above=selected_above,
-            selected_below=selected_below, weights=weights, group=group,
+            table, x=x, y=y, **columns, limit_sigma=limit_sigma,
             categorical=categorical or (), log10=log10 or (), label=label,
             drop_missing=drop_missing, sheet=sheet, decimal=decimal,
             constants=arguments.constants(constant),
@@ -157,7 +146,7 @@ def fit(
         regression = models.regression(
             model, mean=mean, pivot=pivot, outliers=outliers, no_scatter=no_scatter,
             log_scatter=log_scatter, tails=tails, true_x=true_x, components=components,
-            grouped=group is not None,
+            grouped=columns["group"] is not None,
         )  # fmt: skip
         with warnings.catch_warnings(record=True) as cautions:
             result = regression.fit(data, seed=seed, draws=draws, chains=chains)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesreg.cli import ownership
+from bayesreg.data.schema import columns_of
 from bayesreg.storage import IN_A_FOLDER as FIT
 from bayesreg.storage.writing import replacing
 
@@ -78,8 +79,8 @@ def write(
     from bayesreg.report import latex
 
     data, summary = fit.data, fit.summary()
-    measured = {"y": data.y, "upper": data.upper.astype(int), "lower": data.lower.astype(int)}
-    for name in ("x_upper", "x_lower"):
+    measured = {"y": data.y}
+    for name in (*columns_of("y", "limit"), *columns_of("x", "limit")):
         if (mask := getattr(data, name)) is not None:
             measured[name] = mask.reshape(len(data), -1).any(axis=1).astype(int)
     if data.group is not None:

@@ -1,1 +1,1 @@
-"""What was measured: the `Data` container, its checks, its scales and reading it from tables."""
+"""What was measured: the `Data` container, its columns, its checks and its scales."""

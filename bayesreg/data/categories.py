@@ -30,12 +30,10 @@ def encode(
         raise ValueError(f"categorical names {unknown[0]!r}, but x has {list(columns)}.")
     categories, indicators = {}, {}
     for name, (label, column) in columns.items():
-        if name not in given and not isinstance(
-            getattr(column, "dtype", None), pd.CategoricalDtype
-        ):
+        is_categorical = isinstance(getattr(column, "dtype", None), pd.CategoricalDtype)
+        if name not in given and not is_categorical:
             continue
-        cells = rows.one_a_row(label, column)
-        rows.refuse(pd.isna(cells), f"{label} is missing in {{row}}.")
+        cells = rows.categories(label, column)
         levels = given.get(name)
         if levels is None:
             levels = pd.Categorical(column).remove_unused_categories().categories

@@ -97,6 +97,11 @@ class RowLabels:
         )
         return np.asarray(array == 1)
 
+    def categories(self, label: str, values: Any) -> NDArray[Any]:
+        cells = self.one_a_row(label, values)
+        self.refuse(pd.isna(cells), f"{label} is missing in {{row}}.")
+        return cells
+
     def one_a_row(self, label: str, values: Any) -> NDArray[Any]:
         array = as_array(label, values)
         count = len(self.labels)
@@ -105,15 +110,12 @@ class RowLabels:
                 f"{label} must have one value for each of the {count} rows of y, "
                 f"but has shape {array.shape}."
             )
-        if isinstance(values, pd.Series):
-            self._check_order(label, values.index)
-        return np.broadcast_to(array, (count,))
-
-    def _check_order(self, label: str, index: pd.Index) -> None:
-        """pandas users expect rows to pair by label; pairing them by position would mix them."""
+        # pandas users expect rows to pair by label; pairing them by position would mix them.
+        index = values.index if isinstance(values, pd.Series) else self.labels
         if not index.equals(self.labels) and index.isin(self.labels).any():
             self.refuse(
                 np.asarray(index != self.labels),
                 f"{label} shares row labels with the other columns, but not row for row, from "
                 "{row}. Align them, or pass .to_numpy() to pair the rows by position.",
             )
+        return np.broadcast_to(array, (count,))

@@ -15,17 +15,12 @@ from bayesreg.data.columns import RowLabels, as_array, describe
 from bayesreg.data.covariances import between_rows
 from bayesreg.data.errors import measure_errors
 from bayesreg.data.predictors import Columns, as_columns, split_like_x, split_x
+from bayesreg.data.schema import COLUMNS, columns_of
 from bayesreg.data.units import to_units
-from bayesreg.data.words import in_words
 
 MOST_ROWS, MOST_PREDICTORS = 10_000_000, 1000
-# Each side of an error keeps a trace of width.
-_LOPSIDED = 1 - 1e-6
-BY_ROW = (
-    "y_err", "y_err_low", "y_err_high", "upper", "lower", "selected_above", "selected_below",
-    "weights", "group",
-)  # fmt: skip
-LIKE_X = "x_err", "x_err_low", "x_err_high", "xy_corr", "x_upper", "x_lower"
+# Just short of 1, so that neither side of a two-sided error has zero width.
+_MAX_SKEW = 1 - 1e-6
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -142,7 +137,7 @@ class Data:
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
         given["x"] = x = as_columns(x)
-        rows = _rows(y, x, *(given[name] for name in (*BY_ROW, *LIKE_X)))
+        rows = _rows(y, x, *(given[name] for axis in ("y", "", "x") for name in columns_of(axis)))
         count = len(rows.labels)
         columns = split_x(x)
         for label, column in columns.values():
@@ -177,7 +172,9 @@ class Data:
             values["y_err"] = np.sqrt(np.diagonal(values["y_cov"]))
         survey.check_selected(rows, values)
         if len(names) == 1:
-            values |= {name: values[name][:, 0] for name in ("x", *LIKE_X) if name in values}
+            values |= {
+                name: values[name][:, 0] for name in ("x", *columns_of("x")) if name in values
+            }
         values["constants"] = _constants({} if constants is None else constants)
         values["categories"] = categories
         self.__setstate__(
@@ -202,7 +199,27 @@ class Data:
 
     def describe(self) -> str:
         """One line on what the data hold."""
-        return in_words(self)
+        y, *x = map(self.title, (self.y_name, *self.x_names))
+        against = ", ".join(x) if len(x) <= 12 else f"{len(x)} predictors"
+        parts = [f"{len(self)} rows of {y} against {against}"]
+        errors = [
+            f"two-sided errors in {axis}" if np.any(self.skew(axis)) else f"errors in {axis}"
+            for axis in "xy"
+            if getattr(self, f"{axis}_err").any()
+        ]
+        if errors:
+            parts.append(" and ".join(errors).replace("x and errors in y", "x and y"))
+        for name, column in COLUMNS.items():
+            values = getattr(self, name)
+            if column.role == "limit" and (count := np.count_nonzero(values)):
+                kind = "upper" if column.side > 0 else "lower"
+                where = " in x" if column.axis == "x" else ""
+                parts.append(f"{count} {kind} limit{'s' if count > 1 else ''}{where}")
+            elif column.role == "label" and values is not None:
+                parts.append(f"{len(pd.unique(values))} {name}s")
+            elif column.remark and values is not None:
+                parts.append(column.remark)
+        return "; ".join(parts)
 
     def skew(self, axis: str) -> Floats | None:
         """For "x" or "y", each error's upper side less its lower, over their sum."""
@@ -210,7 +227,7 @@ class Data:
         if low is None:
             return None
         skew = (high - low) / np.where(high + low > 0, high + low, 1)
-        return skew.round(12).clip(-_LOPSIDED, _LOPSIDED)
+        return skew.round(12).clip(-_MAX_SKEW, _MAX_SKEW)
 
     @property
     def x_side(self) -> Floats | None:
@@ -299,12 +316,16 @@ def keywords_of(state: Mapping[str, Any]) -> dict[str, Any]:
     index, categories = state["index"], state["categories"]
     x = pd.DataFrame(state["x"].reshape(len(index), -1), index, list(state["x_names"]))
     x = decode(x, categories)
-    given = {name: state.get(name) for name in (*BY_ROW, "y_cov", "units", "constants")}
-    if d := x.shape[1] - len(categories):
-        own = [name for name in LIKE_X if state.get(name) is not None]
-        given |= {name: state[name].reshape(len(index), -1)[:, :d] for name in own}
-        given["x_cov"] = None if state.get("x_cov") is None else state["x_cov"][:, :d, :d]
-    given = {name: each for name, each in given.items() if each is not None}
+    names = *COLUMNS, "units", "constants"
+    given = {name: state[name] for name in names if state.get(name) is not None}
+    numeric = x.shape[1] - len(categories)
+    for name in [name for name in COLUMNS if COLUMNS[name].axis == "x" and name in given]:
+        if not numeric:
+            del given[name]
+        elif COLUMNS[name].role == "covariance":
+            given[name] = given[name][:, :numeric, :numeric]
+        else:
+            given[name] = given[name].reshape(len(index), -1)[:, :numeric]
     for axis in "xy":
         if f"{axis}_err_low" in given or f"{axis}_cov" in given:
             del given[f"{axis}_err"]
@@ -320,9 +341,7 @@ def _rows(y: Any, *others: Any) -> RowLabels:
     shape = as_array("y", y).shape
     if len(shape) != 1 or shape[0] == 0:
         raise ValueError(f"y must have one value a row and at least one row, not shape {shape}.")
-    columns = [
-        c for value in others for c in (value.values() if isinstance(value, Mapping) else [value])
-    ]
+    columns = [c for v in others for c in (v.values() if isinstance(v, Mapping) else [v])]
     for values in (y, *columns):
         if isinstance(values, pd.Series | pd.DataFrame) and len(values) == shape[0]:
             return RowLabels(values.index.copy())

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.data.data import Data
-from bayesreg.data.predictors import as_columns
+from bayesreg.data.predictors import as_columns, default_names
 from bayesreg.data.units import converted, unit_of
 
 
@@ -53,8 +53,7 @@ def like_fitted(fitted: Data, data: Data) -> Data:
 
 def _check_predictors(fitted: Data, data: Data) -> None:
     count = len(fitted.x_names)
-    unnamed = ("x",) if count == 1 else tuple(f"x{j + 1}" for j in range(count))
-    by_position = unnamed in (fitted.x_names, data.x_names)
+    by_position = default_names(count) in (fitted.x_names, data.x_names)
     if len(data.x_names) != count or not (by_position or data.x_names == fitted.x_names):
         raise ValueError(
             f"x must have the predictors that were fitted, {list(fitted.x_names)} in that order, "
@@ -63,11 +62,8 @@ def _check_predictors(fitted: Data, data: Data) -> None:
 
 
 def check_same_units(fitted: Data, data: Data) -> None:
-    for name, new_name in zip(
-        (*fitted.x_names, fitted.y_name), (*data.x_names, data.y_name), strict=True
-    ):
-        units = fitted.units.get(name), data.units.get(new_name)
+    names = (*fitted.x_names, fitted.y_name), (*data.x_names, data.y_name)
+    for old, new in zip(*names, strict=True):
+        units = fitted.units.get(old), data.units.get(new)
         if None not in units and units[0] != units[1]:
-            raise ValueError(
-                f"{new_name!r} is in {units[1]}, but was fitted in {units[0]}. Convert it."
-            )
+            raise ValueError(f"{new!r} is in {units[1]}, but was fitted in {units[0]}. Convert it.")

@@ -1,6 +1,6 @@
 """Split x, and the arguments shaped like it, into one column for each predictor."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,12 @@ def as_columns(x: Any) -> Any:
     return x.to_pandas() if hasattr(x, "to_pandas") else x
 
 
+def default_names(count: int) -> tuple[str, ...]:
+    return ("x",) if count == 1 else tuple(f"x{j + 1}" for j in range(count))
+
+
 def split_x(x: Any) -> Columns:
-    """The columns of x, under their own names or as x, or x1, x2, ..."""
+    """The columns of x, under the names that they have, or as x, or x1, x2, ..."""
     if isinstance(x, pd.DataFrame | Mapping):
         columns = {str(name): (f"x (column {name!r})", values) for name, values in x.items()}
         if len(columns) < len(x.keys()):
@@ -32,9 +36,7 @@ def split_x(x: Any) -> Columns:
             return {"x" if name is None else str(name): (describe("x", x), x)}
         if array.ndim != 2:
             raise ValueError(f"x must have shape (rows,) or (rows, predictors), not {array.shape}.")
-        count = array.shape[1]
-        names = ["x"] if count == 1 else [f"x{j + 1}" for j in range(count)]
-        columns = _by_position("x", array, names)
+        columns = _by_position("x", array, default_names(array.shape[1]))
     if not columns:
         raise ValueError("x has no columns; it needs at least one predictor.")
     return columns
@@ -77,5 +79,5 @@ def split_like_x(argument: str, values: Any, names: list[str], rows: int) -> Col
     )
 
 
-def _by_position(argument: str, array: Any, names: list[str]) -> Columns:
+def _by_position(argument: str, array: Any, names: Sequence[str]) -> Columns:
     return {name: (f"{argument} (column {j + 1})", array[:, j]) for j, name in enumerate(names)}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -9,26 +10,23 @@ import pandas as pd
 
 from bayesreg.data.columns import RowLabels, describe
 from bayesreg.data.predictors import Columns
-
-_THRESHOLDS = {"selected_above": -1, "selected_below": 1}
-"""With the side on which each leaves rows out."""
+from bayesreg.data.schema import COLUMNS, columns_of
 
 
 def limits(
     rows: RowLabels, given: Mapping[str, Any], like_x: Callable[[str], Columns], names: list[str]
 ) -> dict[str, Any]:
     """The masks; those of x have shape (n, d), and are there only if one of them is given."""
-    masks = {
-        name: rows.mask(describe(name, own), False if own is None else own)
-        for name in ("upper", "lower")
-        for own in [given[name]]
-    }
-    if given["x_upper"] is not None or given["x_lower"] is not None:
-        for argument in ("x_upper", "x_lower"):
-            own = like_x(argument)
-            columns = [rows.mask(*own.get(name, (argument, False))) for name in names]
+    masks = {}
+    for name in columns_of("y", "limit"):
+        flags = False if given[name] is None else given[name]
+        masks[name] = rows.mask(describe(name, flags), flags)
+    if any(given[name] is not None for name in columns_of("x", "limit")):
+        for argument in columns_of("x", "limit"):
+            by_name = like_x(argument)
+            columns = [rows.mask(*by_name.get(name, (argument, False))) for name in names]
             masks[argument] = np.column_stack(columns)
-    for upper, lower in (("upper", "lower"), ("x_upper", "x_lower"))[: len(masks) // 2]:
+    for upper, lower in batched(masks, 2):
         rows.refuse(
             (masks[upper] & masks[lower]).reshape(len(rows.labels), -1).any(axis=1),
             f"{upper} and {lower} are both set in {{row}}, but a limit has only one direction.",
@@ -39,24 +37,22 @@ def limits(
 def membership(rows: RowLabels, given: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the thresholds, the weights and the groups that are given."""
     values = {}
-    for name, side in _THRESHOLDS.items():
-        if (own := given[name]) is not None:
-            label = describe(name, own)
-            is_open = (cells := rows.one_a_row(label, own)) == side * np.inf
+    for name in (*columns_of("y", "threshold"), *columns_of("")):
+        if (column := given[name]) is None:
+            continue
+        label, role = describe(name, column), COLUMNS[name].role
+        if role == "threshold":
+            cells, no_cut = rows.one_a_row(label, column), COLUMNS[name].side * np.inf
+            is_open = cells == no_cut
             numbers = rows.numbers(label, np.where(is_open, 0, cells) if is_open.any() else cells)
-            values[name] = np.where(is_open, side * np.inf, numbers)
-    if (own := given["weights"]) is not None:
-        label = describe("weights", own)
-        values["weights"] = weights = rows.numbers(label, own)
-        rows.refuse(
-            weights < 0, f"{label} cannot be negative, but is {{value}} in {{row}}.", weights
-        )
-    if (own := given["group"]) is not None:
-        label = describe("group", own)
-        cells = rows.one_a_row(label, own)
-        rows.refuse(pd.isna(cells), f"{label} is missing in {{row}}.")
-        codes, labels = pd.factorize(cells)
-        values["group"] = np.array(list(map(_as_text, labels)), object)[codes]
+            values[name] = np.where(is_open, no_cut, numbers)
+        elif role == "weight":
+            values[name] = numbers = rows.numbers(label, column)
+            problem = f"{label} cannot be negative, but is {{value}} in {{row}}."
+            rows.refuse(numbers < 0, problem, numbers)
+        else:
+            codes, labels = pd.factorize(rows.categories(label, column))
+            values[name] = np.array(list(map(_as_text, labels)), object)[codes]
     return values
 
 
@@ -68,8 +64,9 @@ def _as_text(label: Any) -> str:
 def check_selected(rows: RowLabels, values: Mapping[str, Any]) -> None:
     """Refuse rows that the thresholds would have kept out."""
     y = values["y"]
-    for name, side in _THRESHOLDS.items():
+    for name in columns_of("y", "threshold"):
         if name in values:
+            side = COLUMNS[name].side
             towards, away = ("upper", "lower")[::-side]
             beyond = side * (y - values[name])
             rows.refuse(
@@ -78,7 +75,7 @@ def check_selected(rows: RowLabels, values: Mapping[str, Any]) -> None:
                 "Remove such rows, or give them a threshold of their own.",
                 y,
             )
-    if set(_THRESHOLDS) <= set(values):
+    if "selected_above" in values and "selected_below" in values:
         rows.refuse(
             values["selected_above"] >= values["selected_below"],
             "selected_above must be less than selected_below, but is not in {row}.",

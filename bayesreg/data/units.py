@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.data.schema import columns_of
+
 
 def unit_of(values: Any) -> str | None:
     """That of an astropy quantity or column."""
@@ -23,7 +25,7 @@ def parse(text: str, *, strict: bool = False) -> Any:
 
 
 def error_factor(label: str, unit: str | None, wanted: str | None) -> float:
-    """What turns errors in their `own` unit into their value's. With none, they share it."""
+    """What turns errors in `unit` into the `wanted` unit of their value; 1 if they have none."""
     if unit is None or unit == wanted or (wanted is None and unit != "%"):
         return 1.0
     if wanted is not None:
@@ -33,13 +35,12 @@ def error_factor(label: str, unit: str | None, wanted: str | None) -> float:
         insides = {side.physical_unit for side in pair if hasattr(side, "physical_unit")}
         if source.is_equivalent(target) and len(insides) < 2:
             return float(source.to(target))
-    raise ValueError(
-        f"{label} is in {unit}, which cannot be converted to its value's {wanted or 'lack of unit'}."
-    )
+    wanted = wanted or "lack of unit"
+    raise ValueError(f"{label} is in {unit}, which cannot be converted to its value's {wanted}.")
 
 
 def converted(label: str, values: Any, unit: str | None, wanted: str | None) -> Any:
-    """Plain `values` in their `own` unit, in the `wanted` one."""
+    """Plain `values` converted from `unit` to the `wanted` one."""
     if None in (unit, wanted) or unit == wanted:
         return values
     try:
@@ -59,22 +60,19 @@ def to_units(
     for j, name in enumerate(names):
         axis = "y" if j == len(names) - 1 else "x"
         at: Any = np.s_[:] if axis == "y" else np.s_[:, j]
-        errors = [f"{axis}_err{side}" for side in ("", "_low", "_high")]
-        thresholds = ["selected_above", "selected_below"] if axis == "y" else []
-        own = {
-            argument: unit_of(each.get(name) if isinstance(each, Mapping) else each)
-            for argument in (axis, *thresholds, *errors)
-            for each in [given[argument]]
-        }
-        if unit := wanted.get(name, own[axis]):
+        errors, units = columns_of(axis, "error"), {}
+        for argument in (axis, *columns_of(axis, "threshold"), *errors):
+            column = given[argument]
+            units[argument] = unit_of(column.get(name) if isinstance(column, Mapping) else column)
+        if unit := wanted.get(name, units[axis]):
             found[name] = str(unit)
-        for argument, unit in own.items():
+        for argument, unit in units.items():
             if unit and argument in errors:
                 factor = error_factor(argument, unit, found.get(name))
-                # Beside two sides, a symmetric error is held as both.
-                held = errors[1:] if argument == errors[0] and errors[1] in values else [argument]
-                for each in held:
-                    values[each][at] *= factor
+                # Where another predictor has two sides, a symmetric error is stored as both.
+                is_split = argument == errors[0] and errors[1] in values
+                for stored in errors[1:] if is_split else [argument]:
+                    values[stored][at] *= factor
             elif unit:
                 label = repr(name) if argument == axis else argument
                 values[argument][at] = converted(label, values[argument][at], unit, found.get(name))

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesreg.data.data import BY_ROW, LIKE_X, Data, keywords_of
+from bayesreg.data.data import Data, keywords_of
+from bayesreg.data.schema import COLUMNS
 from bayesreg.report.summary import Summary
 
 
@@ -20,16 +21,11 @@ def storable(labels: Any) -> Any:
 
 
 def from_data(data: Data) -> xr.Dataset:
-    arrays: dict[str, Any] = {}
-    for name in ("y", *BY_ROW, "x", *LIKE_X):
-        if (each := getattr(data, name)) is not None:
-            is_like_x = name in ("x", *LIKE_X)
-            dims = ("row", "column")[: 1 + is_like_x]
-            arrays[name] = dims, each.reshape(data.predictors.shape) if is_like_x else each
-    if data.y_cov is not None:
-        arrays["y_cov"] = ("row", "other_row"), data.y_cov
-    if data.x_cov is not None:
-        arrays["x_cov"] = ("row", "column", "other_column"), data.x_cov
+    arrays: dict[str, Any] = {"y": ("row", data.y), "x": (("row", "column"), data.predictors)}
+    for name, column in COLUMNS.items():
+        if (array := getattr(data, name)) is not None:
+            # With one predictor, `Data` drops the second axis of the columns of x.
+            arrays[name] = column.dims, array if array.ndim == len(column.dims) else array[:, None]
     for level in range(data.index.nlevels):
         arrays[f"label_{level}"] = "row", storable(data.index.get_level_values(level))
     names = ("x_names", "y_name", "categories", "units", "constants")
@@ -42,12 +38,12 @@ def to_data(group: xr.Dataset) -> Data:
     levels = [group[f"label_{i}"].to_numpy() for i in range(len(about["levels"]))]
     index = pd.MultiIndex.from_arrays(levels, names=about["levels"])
     index = index if len(levels) > 1 else pd.Index(levels[0], name=about["levels"][0])
-    arrays = {str(name): each.to_numpy() for name, each in group.items()}
+    arrays = {str(name): array.to_numpy() for name, array in group.items()}
     return Data(**keywords_of(about | arrays | {"index": index}))
 
 
 def from_summary(summary: Summary) -> xr.Dataset:
-    columns = {str(name): ("parameter", storable(each)) for name, each in summary.items()}
+    columns = {str(name): ("parameter", storable(cells)) for name, cells in summary.items()}
     about = {"title": summary.title, "notes": summary.notes, "columns": list(columns)}
     return xr.Dataset(columns, {"parameter": storable(summary.index)}, {"about": json.dumps(about)})
 

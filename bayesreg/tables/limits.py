@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bayesreg.data import units
 from bayesreg.data.columns import RowLabels
+from bayesreg.data.schema import COLUMNS
 from bayesreg.tables import cells
 from bayesreg.tables.opening import Table
 
@@ -32,16 +33,13 @@ def marked_column(table: Table, name: str) -> Marked:
 
 
 def with_marks(table: Table, marked: Marked, argument: str, name: str) -> Marked:
-    """Add the limits of the column that `argument`, which ends in upper or lower, names."""
+    """Add the limits of the column that `argument` names."""
     rows, label = RowLabels(table.frame.index), f"{argument} (column {name!r})"
-    sign, values = 1.0 if argument.endswith("upper") else -1.0, marked.values
+    sign, values = float(COLUMNS[argument].side), marked.values
     side: Any = cells.signs(label, table.frame[name])
     flags = table.frame[name].to_numpy() if side is None else side
-    if (
-        side is None
-        and flags.dtype.kind in "biu"
-        and 0 <= flags.min(initial=0) <= flags.max(initial=0) <= 1
-    ):
+    is_integer = side is None and flags.dtype.kind in "biu"
+    if is_integer and 0 <= flags.min(initial=0) <= flags.max(initial=0) <= 1:
         side = flags.astype(np.int8) * np.int8(sign)
     if side is None:
         column, signs = cells.numbers(cells.truths(table.frame[name]), table.decimal)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bayesreg.data import units
 from bayesreg.data.columns import RowLabels, describe
+from bayesreg.data.schema import COLUMNS, columns_of
 from bayesreg.tables import cells
 from bayesreg.tables.limits import marked_column, with_marks
 from bayesreg.tables.opening import Table
@@ -36,15 +37,23 @@ class Measured:
         found = table.find(axis, name)
         marked, unit, parts = marked_column(table, found), table.units.get(found), {}
         for argument, column in named.items():
-            if column is not None and argument.endswith(("upper", "lower")):
+            if column is not None and COLUMNS[argument].role == "limit":
                 marked = with_marks(table, marked, argument, table.find(argument, column))
             elif column is not None:
                 parts[argument] = numbers(table, argument, column, unit)
         return cls(marked.values.rename(name), unit, marked.side, parts)
 
     @property
+    def name(self) -> Any:
+        return self.values.name
+
+    def masks(self, axis: str) -> dict[str, Any]:
+        """Those of its limits, by the argument of `Data`."""
+        return {name: self.side == COLUMNS[name].side for name in columns_of(axis, "limit")}
+
+    @property
     def errors(self) -> dict[str, Any]:
-        return {argument: part for argument, part in self.parts.items() if "_err" in argument}
+        return {name: part for name, part in self.parts.items() if COLUMNS[name].role == "error"}
 
     def with_noise_of_limits(self, sigma: Any) -> Self:
         """y, whose limits are `sigma` times their noise."""
@@ -68,7 +77,7 @@ class Measured:
         return replace(self, values=self.values[keep], side=self.side[keep], parts=parts)
 
     def logarithm(self) -> Self:
-        rows, name, unit = RowLabels(self.values.index), self.values.name, self.unit
+        rows, name, unit = RowLabels(self.values.index), self.name, self.unit
         values = rows.numbers(f"The column {name!r}", self.values)
         problem = f"{name!r} is {{value}} in {{row}}, and has no log10. {_ADVICE}"
         rows.refuse(values <= 0, problem, values)
@@ -86,7 +95,7 @@ class Measured:
             elif argument.endswith("_high"):
                 relative = np.sign(relative) * np.log1p(abs(relative))
             parts[argument] = relative / np.log(10)
-        for argument in (each for each in parts if each.startswith("selected")):
+        for argument in (name for name in parts if COLUMNS[name].role == "threshold"):
             if np.any((parts[argument] < 0) & np.isfinite(parts[argument])):
                 raise ValueError(f"{argument} is a value of {name!r} itself, not of its log10.")
             with np.errstate(divide="ignore"):
@@ -119,9 +128,9 @@ def numbers(table: Table, argument: str, name: Any, unit: str | None = None) -> 
     rows.refuse(signs != 0, f"{label} has a < or > in {{row}}, which only x and y may have.")
     if not cells.is_numeric(values):
         rows.numbers(label, values, may_be_missing=True)
-    if source and "_err" in argument:
+    if source and COLUMNS[argument].role == "error":
         values = values.astype(float) * units.error_factor(label, source, unit)
-    elif source and argument.startswith("selected"):
+    elif source and COLUMNS[argument].role == "threshold":
         values = pd.Series(
             units.converted(label, values.to_numpy(float), source, unit), values.index
         )

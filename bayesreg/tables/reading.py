@@ -12,6 +12,7 @@ import pandas as pd
 from bayesreg.backend.arrays import Mask
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
+from bayesreg.data.schema import COLUMNS, columns_of
 from bayesreg.tables import cells
 from bayesreg.tables.layout import Wanted, key
 from bayesreg.tables.matrices import read_covariance
@@ -21,8 +22,6 @@ from bayesreg.tables.opening import Table, open_table
 type Column = str | float
 type PerPredictor = Column | Sequence[Column] | Mapping[str, Column]
 
-_OF_X = "x_err", "x_err_low", "x_err_high", "xy_corr", "x_upper", "x_lower"
-_OF_Y = "y_err", "y_err_low", "y_err_high", "upper", "lower", "selected_above", "selected_below"
 _NO_COLUMNS = "source", "y_cov", "limit_sigma", "drop_missing", "sheet", "decimal", "constants"
 
 
@@ -105,10 +104,10 @@ def read(
             labels[name] = column.map(_trimmed, na_action="ignore")
         else:
             numeric.append(name)
-    of_x = {argument: _per_predictor(argument, asked[argument], numeric) for argument in _OF_X}
-    named = {name: {argument: of_x[argument].get(name) for argument in _OF_X} for name in numeric}
+    of_x = {k: _per_predictor(k, asked[k], numeric) for k in columns_of("x")}
+    named = {name: {argument: of_x[argument].get(name) for argument in of_x} for name in numeric}
     predictors = [Measured.of(table, "x", name, named[name]) for name in numeric]
-    named[y] = {argument: asked[argument] for argument in _OF_Y}
+    named[y] = {argument: asked[argument] for argument in columns_of("y")}
     response = Measured.of(table, "y", y, named[y])
     if limit_sigma is not None:
         response = response.with_noise_of_limits(limit_sigma)
@@ -118,50 +117,41 @@ def read(
         if asked[argument] is not None and set(log10) & set(variables):
             raise ValueError(f"log10 converts {argument[0]}_err, but not {argument}.")
     given: dict[str, Any] = {}
-    if weights is not None:
-        given["weights"] = numbers(table, "weights", weights)
-    if group is not None:
-        given["group"] = table.frame[table.find("group", group)].map(_trimmed, na_action="ignore")
+    for argument in columns_of(""):
+        if (name := asked[argument]) is not None and COLUMNS[argument].role == "label":
+            column = table.frame[table.find(argument, name)]
+            given[argument] = column.map(_trimmed, na_action="ignore")
+        elif name is not None:
+            given[argument] = numbers(table, argument, name)
 
     others = [*labels.values(), *given.values(), *(entry for row in matrix for entry in row)]
     keep: Any = _complete(response, predictors, others) if drop_missing else slice(None)
     response, *predictors = (
-        variable.take(keep).logarithm() if variable.values.name in log10 else variable.take(keep)
+        variable.take(keep).logarithm() if variable.name in log10 else variable.take(keep)
         for variable in (response, *predictors)
     )
     given = {argument: take(column, keep) for argument, column in given.items()}
     for variable in (response, *predictors):
-        problem = f"The flag of limits in {variable.values.name!r} is missing in {{row}}."
+        problem = f"The flag of limits in {variable.name!r} is missing in {{row}}."
         RowLabels(variable.values.index).refuse(np.isnan(variable.side), problem)
     for variable in predictors:
-        masks = (
-            {"x_upper": variable.side > 0, "x_lower": variable.side < 0}
-            if variable.side.any()
-            else {}
-        )
+        masks = variable.masks("x") if variable.side.any() else {}
         for argument, part in (variable.parts | masks).items():
-            given.setdefault(argument, {})[variable.values.name] = part
+            given.setdefault(argument, {})[variable.name] = part
     if matrix:
-        full = [
-            [np.broadcast_to(take(e, keep), response.side.shape) for e in row] for row in matrix
-        ]
+        shape = response.side.shape
+        full = [[np.broadcast_to(take(entry, keep), shape) for entry in row] for row in matrix]
         given["x_cov"] = np.moveaxis(np.array(full), -1, 0)
     if y_cov is not None:
         given["y_cov"] = read_covariance(y_cov, table, decimal)[keep][:, keep]
     return Data(
-        {variable.values.name: variable.values for variable in predictors}
+        {variable.name: variable.values for variable in predictors}
         | {k: take(v, keep) for k, v in labels.items()},
         response.values,
-        upper=response.side > 0,
-        lower=response.side < 0,
         categorical=categorical,
-        units={
-            str(variable.values.name): variable.unit
-            for variable in (*predictors, response)
-            if variable.unit
-        },
+        units={str(v.name): v.unit for v in (*predictors, response) if v.unit},
         constants=constants,
-        **response.parts,
+        **response.parts | response.masks("y"),
         **given,
     )
 
@@ -169,7 +159,7 @@ def read(
 def wanted_by(keywords: dict[str, Any], *labels: str) -> Wanted:
     """The columns that these keywords of `read` name, with further ones that hold `labels`."""
     named = [value for name, value in keywords.items() if name not in _NO_COLUMNS]
-    texts = [*map(keywords.get, ("label", "categorical", "group")), labels]
+    texts = [*map(keywords.get, ("label", "categorical", *columns_of("", "label"))), labels]
     return Wanted(_words([named, labels]), _words(texts))
 
 
@@ -194,23 +184,22 @@ def _per_predictor(argument: str, given: Any, names: list[str]) -> Mapping[str, 
         if unknown := [name for name in given if name not in names]:
             raise ValueError(f"{argument} names {unknown[0]!r}, but the predictors are {names}.")
         return given
-    if given is None or (isinstance(given, Real) and "_err" in argument):
+    if given is None or (isinstance(given, Real) and COLUMNS[argument].role == "error"):
         return dict.fromkeys(names, given)
     if len(entries := _listed(given)) != len(names):
         raise ValueError(
             f"{argument} needs one entry for each of the {len(names)} predictors, but has "
             f"{len(entries)}. Give 0 for a predictor that has none."
         )
-    is_flag = argument in ("x_upper", "x_lower")
+    is_flag = COLUMNS[argument].role == "limit"
     return {k: e for k, e in zip(names, entries, strict=True) if not (is_flag and e in (0, "0"))}
 
 
 def _check_logarithms(table: Table, named: Mapping[str, Mapping[str, Any]]) -> None:
-    for name, own in named.items():
-        errors = [
-            each for k, column in own.items() if "_err" in k for each in table.matches(column)
-        ]
-        if any(table.units.get(each, "").startswith(("dex", "[")) for each in errors):
+    for name, columns in named.items():
+        errors = [column for k, column in columns.items() if COLUMNS[k].role == "error"]
+        units = [table.units.get(found, "") for error in errors for found in table.matches(error)]
+        if any(unit.startswith(("dex", "[")) for unit in units):
             raise ValueError(f"log10 converts linear errors, but those of {name!r} are in dex.")
 
 
@@ -225,8 +214,8 @@ def _complete(response: Measured, predictors: list[Measured], others: list[Any])
     for variable in (response, *predictors):
         lacks |= missing(variable.values, variable.side)
         for argument, part in variable.parts.items():
-            side = response.side if argument == "xy_corr" else variable.side * ("_err" in argument)
-            lacks |= missing(part) & (side == 0)
+            excused = {"error": variable.side, "correlation": response.side}
+            lacks |= missing(part) & (excused.get(COLUMNS[argument].role, 0) == 0)
     if lacks.all():
         raise ValueError(f"Each of the {len(lacks)} rows has a missing value.")
     if len(dropped := np.flatnonzero(lacks) + 1):

@@ -85,18 +85,14 @@ def cross_validate(
     seed = randbits(32) if seed is None else seed
     folds = 5 if folds is None else folds
     fold = deal(len(data), folds, np.random.default_rng(seed)) if validation is None else None
-    groups, jobs = [], list[Any]()
+    groups: list[list[Any]] = []
     for estimator in candidates.values():
         if fold is None:
-            jobs = [partial(_score, estimator, data, validation, seed, options)]
+            groups.append([partial(_score, estimator, data, validation, seed, options)])
         elif folds == "loo" and (closed := _closed_form(estimator, data)):
-            jobs = [partial(tuple, closed)]
+            groups.append([partial(tuple, closed)])
         else:
-            jobs = [
-                partial(_fold, estimator, data, fold, k, seed, options)
-                for k in range(fold.max() + 1)
-            ]
-        groups.append(jobs)
+            groups.append(_fold_jobs(estimator, data, fold, seed, options))
     return Validation(_tabulate(list(candidates), groups, workers, progress), seed)
 
 
@@ -123,13 +119,7 @@ def learning_curve(
         ).tolist()
     if not all(isinstance(size, int | np.integer) and 0 < size <= most for size in sizes):
         raise ValueError(f"sizes must be numbers of rows from 1 to {most}, not {sizes}.")
-    groups = [
-        [
-            partial(_fold, estimator, data, fold, k, seed, options, size)
-            for k in range(fold.max() + 1)
-        ]
-        for size in sizes
-    ]
+    groups = [_fold_jobs(estimator, data, fold, seed, options, size) for size in sizes]
     table = _tabulate(list(sizes), groups, workers, progress)
     return Validation(table.rename_axis("training rows"), seed)
 
@@ -147,14 +137,12 @@ def _named(candidates: Any) -> Mapping[Hashable, Any]:
     return named
 
 
+def _fold_jobs(estimator: Any, data: Data, fold: Positions, *settings: Any) -> list[Any]:
+    return [partial(_fold, estimator, data, fold, k, *settings) for k in range(fold.max() + 1)]
+
+
 def _fold(
-    estimator: Any,
-    data: Data,
-    fold: Positions,
-    k: int,
-    seed: int,
-    options: Mapping[str, Any],
-    size: int | None = None,
+    estimator: Any, data: Data, fold: Positions, k: int, seed: int, options: Any, size: int = 0
 ) -> Scores:
     if data.y_cov is not None:
         raise ValueError("y_cov ties each fold to the others. Compare such fits with br.compare.")
@@ -177,17 +165,12 @@ def _score(
         )
         density = np.nan * residual
     weight, others = (np.ones(len(d)) if d.weights is None else d.weights for d in (training, held))
-    return (
-        np.nansum(weight * in_sample**2),
-        weight[training.measured].sum(),
-        residual,
-        density,
-        others,
-    )
+    squares = np.nansum(weight * in_sample**2)
+    return squares, weight[training.measured].sum(), residual, density, others
 
 
 def _closed_form(estimator: Any, data: Data) -> Scores | None:
-    """Leave-one-out from one fit, where the fitted values are linear in y."""
+    """Leave-one-out from one fit, for a linear smoother: a residual r becomes r / (1 - h)."""
     if not hasattr(estimator, "drop_limits"):
         return None
     try:
@@ -197,13 +180,8 @@ def _closed_form(estimator: Any, data: Data) -> Scores | None:
     if not estimate.leverage or (leverage := estimate.leverage()).max() > 1 - 1e-8:
         return None
     residual, density = estimate.pointwise(estimate.data)
-    return (
-        residual @ residual,
-        len(residual),
-        residual / (1 - leverage),
-        density,
-        np.ones(len(residual)),
-    )
+    count = len(residual)
+    return residual @ residual, count, residual / (1 - leverage), density, np.ones(count)
 
 
 def _tabulate(
@@ -236,11 +214,8 @@ def _row(outcomes: list[JobResult]) -> dict[str, Any]:
         seen = ~np.isnan(residual)
         squares = (weight * residual**2)[seen] * seen.sum() / (weight[seen].sum() or np.nan)
         rmse = np.sqrt(squares.mean()) if len(squares) else np.nan
-        numbers = [
-            np.sqrt(sum(sums) / (sum(counts) or np.nan)),
-            rmse,
-            _error_of_mean(squares) / (2 * rmse or 1),
-        ]
+        training_rmse = np.sqrt(sum(sums) / (sum(counts) or np.nan))
+        numbers = [training_rmse, rmse, _error_of_mean(squares) / (2 * rmse or 1)]
         numbers += [density.sum(), len(density) * _error_of_mean(density)]
     columns = "training_rmse", "rmse", "rmse_se", "log_predictive_density", "density_se"
     return dict(zip(columns, numbers, strict=True)) | said

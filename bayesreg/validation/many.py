@@ -24,8 +24,8 @@ from bayesreg.validation.workers import fit_quietly, run
 
 type DerivedQuantities = Mapping[str, Callable[[Mapping[str, Any]], Any]]
 
-_STATUS_COLUMNS = "rows", "converged", "warning", "error", "seed", "fit"
-_SIMULATED_DRAWS = 4000
+_STATUS = "rows", "converged", "warning", "error", "seed", "fit"
+_NORMAL_DRAWS = 4000  # For a classical fit's derived quantities: as many as a default NUTS run.
 
 
 def fit_many(
@@ -91,10 +91,8 @@ def fit_many(
         warnings.warn(
             f"{count} of {len(table)} fits have a warning or an error in their row.", stacklevel=2
         )
-    status = [name for name in _STATUS_COLUMNS if name != "fit" or keep_fits]
-    return table.reindex(
-        columns=[*(name for name in table if name not in _STATUS_COLUMNS), *status]
-    )
+    status = [name for name in _STATUS if name != "fit" or keep_fits]
+    return table.reindex(columns=[*(name for name in table if name not in _STATUS), *status])
 
 
 def _data_sets(data: Any, by: str | None, reading: Mapping[str, Any]) -> dict[Hashable, Any]:
@@ -158,7 +156,7 @@ def _is_unchanged(
 
 
 def _matches(row: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-    columns = [name for name in row if name not in _STATUS_COLUMNS]
+    columns = [name for name in row if name not in _STATUS]
     return set(columns) <= set(other) and agree(
         [np.array(row[name]) for name in columns], [np.array(other[name]) for name in columns]
     )
@@ -178,13 +176,8 @@ def _fit_one(
     fit = fit_quietly(regression, data, seed, **options)
     summary = fit.summary()
     if isinstance(fit, Fit):
-        numbers = dict(
-            zip(
-                summary.index,
-                summary[["median", "lower", "upper", "sd"]].to_numpy().tolist(),
-                strict=True,
-            )
-        )
+        quoted = summary[["median", "lower", "upper", "sd"]].to_numpy().tolist()
+        numbers = dict(zip(summary.index, quoted, strict=True))
         draws = fit.draws()
     else:
         value, error = summary["value"].to_numpy(), summary["error"].to_numpy()
@@ -196,12 +189,11 @@ def _fit_one(
         if derived and fit.matrix is not None:
             scale = np.where(error > 0, error, 1)
             correlation = fit.matrix / np.outer(scale, scale)
-            noise = np.random.default_rng(seed).multivariate_normal(
-                0 * value, correlation, _SIMULATED_DRAWS
-            )
+            rng = np.random.default_rng(seed)
+            noise = rng.multivariate_normal(0 * value, correlation, _NORMAL_DRAWS)
             flat = (value + error * noise).T
         draws = fit.by_name(flat) if len(value) else {}
-    if clashes := set(numbers) & set(_STATUS_COLUMNS):
+    if clashes := set(numbers) & set(_STATUS):
         raise ValueError(
             f"The table has its own column {clashes.pop()!r}. Give the mean a prefix=."
         )
@@ -209,7 +201,7 @@ def _fit_one(
     for name, statistics in numbers.items():
         row |= _columns(name, statistics)
     for name, function in derived.items():
-        if name in (*numbers, *_STATUS_COLUMNS):
+        if name in (*numbers, *_STATUS):
             raise ValueError(f"The derived quantity {name!r} needs a name of its own.")
         row |= _derive(name, function, draws)
     row |= {"rows": len(fit.data), "converged": getattr(fit, "converged", True)}

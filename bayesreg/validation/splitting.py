@@ -37,7 +37,7 @@ def split(
     """
     check_has_rows(data)
     shares = validation, test
-    if not (all(isinstance(each, Real) and each >= 0 for each in shares) and 0 < sum(shares) < 1):
+    if not (all(isinstance(s, Real) and s >= 0 for s in shares) and 0 < sum(shares) < 1):
         raise ValueError(f"validation and test must be shares that add to under 1, not {shares}.")
     if method not in ("random", "latest", "stratified") or (
         strata is not None and method != "stratified"
@@ -55,15 +55,11 @@ def split(
         place = data.predictors[:, 0]
     elif method == "stratified":
         if strata is None:
-            stretch = (
-                data.y.argsort().argsort()
-                * max(1, int(min(filter(None, shares)) * count / 2))
-                // count
-            )
-            strata = 3 * stretch + data.upper + 2 * data.lower
-        codes = pd.factorize(
-            RowLabels(data.index).one_a_row("strata", strata), use_na_sentinel=False
-        )[0]
+            bins = max(1, int(min(filter(None, shares)) * count / 2))
+            y_bin = data.y.argsort().argsort() * bins // count
+            strata = 3 * y_bin + data.upper + 2 * data.lower
+        labels = RowLabels(data.index).one_a_row("strata", strata)
+        codes = pd.factorize(labels, use_na_sentinel=False)[0]
         groups = pd.Series(place).groupby(codes)
         place = ((groups.rank() - rng.random(count)) / groups.transform("size")).to_numpy()
     sets = np.split(np.argsort(place, kind="stable"), [count - sum(sizes), count - sizes[1]])

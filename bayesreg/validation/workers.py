@@ -13,8 +13,8 @@ from bayesreg.backend.progress import Progress
 from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 
-# A new process takes seconds to import PyMC, so less work than this is done sooner here.
-_WORTH_PROCESSES = 30.0
+# A new process takes seconds to import PyMC, so less work is done sooner in this one.
+_MIN_PARALLEL_SECONDS = 30.0  # Chosen by trial.
 
 
 class JobResult(NamedTuple):
@@ -26,9 +26,8 @@ class JobResult(NamedTuple):
 def fit_quietly(estimator: Any, data: Data, seed: int, **options: Any) -> Any:
     """With the seed and no progress bar, if its `fit` takes those."""
     taken = inspect.signature(estimator.fit).parameters
-    accepted = {
-        name: value for name, value in {"seed": seed, "progress": False}.items() if name in taken
-    }
+    quiet = {"seed": seed, "progress": False}
+    accepted = {name: value for name, value in quiet.items() if name in taken}
     return estimator.fit(data, **accepted, **options)
 
 
@@ -76,11 +75,8 @@ def _locally(
     # One thread, as on a worker, so that sums are rounded alike.
     with one_thread(ThreadpoolController()):
         while done < len(jobs) and not (workers and count > 1):
-            if (
-                count > 1
-                and done > 2
-                and spent / (done - 1) * (len(jobs) - done) > _WORTH_PROCESSES
-            ):
+            seconds_left = spent / (done - 1) * (len(jobs) - done) if done > 2 else 0.0
+            if count > 1 and seconds_left > _MIN_PARALLEL_SECONDS:
                 break
             start = time.perf_counter()
             outcome = _attempt(done, jobs[done])
