@@ -10,7 +10,7 @@ from scipy.special import expit
 from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.backend.density import Density, WhitenedDensity, Whitening
 
-_MOST_POINTS = 2000
+_MOST_POINTS = 2000  # From either density: an error near 0.03 if they overlap well.
 
 
 class Bridge(NamedTuple):

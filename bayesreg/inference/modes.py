@@ -1,6 +1,7 @@
 """Find the modes of a density, and the coordinates in which each looks like a unit Gaussian."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,10 @@ import scipy.optimize
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.density import Density, WhitenedDensity, Whitening
 
-# Curvature is measured over this share of a standard deviation, not at a point, so that it
-# stays meaningful on a plateau or beside a wall.
+# All chosen by trial, in whitened coordinates. Finite differences span a good share of a standard
+# deviation, so that the curvature stays meaningful on a plateau or beside a hard limit.
 _DIFFERENCE_STEP = 0.3
-_MIN_CURVATURE = 1e-4
-_MAX_CURVATURE = 1e2
+_MIN_CURVATURE, _MAX_CURVATURE = 1e-4, 1e2
 _MAX_ASCENTS = 8
 
 
@@ -47,42 +47,35 @@ def find_modes(
 def _climb(density: Density, start: Floats, known: Sequence[Mode]) -> Mode | None:
     """Whiten and ascend in turn. None if that leads to a known mode, or cannot begin."""
     white = density.model.white
-    whitening = Whitening(
-        start, np.diag(np.where(white, 1, 0.01 * np.where(start == 0, 1, abs(start))))
-    )
+    widths = np.where(white, 1, 0.01 * np.where(start == 0, 1, abs(start)))
+    whitening = Whitening(start, np.diag(widths))
     same = np.sqrt(1 + white.sum() / 4)
     height = WhitenedDensity(density, whitening)(0.0)[0]
     if height == -np.inf:
         return None
     for _ in range(_MAX_ASCENTS):
         whitening = _whiten(density, whitening)
-        whitened = WhitenedDensity(density, whitening)
-
-        def loss(
-            z: Floats, whitened: WhitenedDensity = whitened, base: float = height
-        ) -> tuple[float, Floats]:
-            value, gradient = whitened(z)
-            return (base - value, -gradient) if value > -np.inf else (1e10, np.zeros_like(z))
-
         result = scipy.optimize.minimize(
-            loss,
+            partial(_loss, WhitenedDensity(density, whitening), height),
             np.zeros(density.size),
             jac=True,
             method="L-BFGS-B",
             options={"gtol": 0.01, "ftol": 1e-7, "maxiter": 60},
         )
         if result.fun < 0:
-            whitening, height = (
-                Whitening(whitening.to_points(result.x), whitening.basis),
-                height - result.fun,
-            )
-        if any(
-            np.linalg.norm(mode.whitening.from_points(whitening.centre)) < same for mode in known
-        ):
+            whitening = Whitening(whitening.to_points(result.x), whitening.basis)
+            height -= result.fun
+        distances = (np.linalg.norm(m.whitening.from_points(whitening.centre)) for m in known)
+        if any(distance < same for distance in distances):
             return None
         if result.fun > -0.01:
             return Mode(whitening, height)
     return Mode(_whiten(density, whitening), height)
+
+
+def _loss(density: WhitenedDensity, base: float, z: Floats) -> tuple[float, Floats]:
+    value, gradient = density(z)
+    return (base - value, -gradient) if value > -np.inf else (1e10, np.zeros_like(z))
 
 
 def _whiten(density: Density, whitening: Whitening) -> Whitening:
@@ -93,7 +86,7 @@ def _whiten(density: Density, whitening: Whitening) -> Whitening:
     """
     free = np.flatnonzero(~density.model.white)
     passes = 0
-    for _ in range(60 * bool(len(free))):
+    for _ in range(60 if len(free) else 0):
         whitened, basis = WhitenedDensity(density, whitening), whitening.basis.copy()
         probes = _DIFFERENCE_STEP * np.eye(density.size)[free]
         with np.errstate(all="ignore"):

@@ -13,6 +13,7 @@ from bayesreg.backend.threads import one_thread
 from bayesreg.inference.modes import Mode, find_modes
 from bayesreg.inference.weighing import join, regions
 
+# These limits were all chosen by trial.
 _MOST_ATTEMPTS = 5
 # After two attempts, another starts only while the work so far (gradients times
 # `Density.cost`) is under this: about half a minute. Counting work, not time, keeps a seed's
@@ -68,7 +69,7 @@ def sample(
             break
         effort = _more_effort(effort, diagnostics)
         earlier = np.concatenate([part.points for part in runs]).reshape(-1, density.size)
-        # Among many white coordinates, climbs from nearby points end apart and pass for modes.
+        # With many unwhitened weights, ascents from nearby points end apart, as false modes.
         if diagnostics.mixing_faults and not density.model.white.any():
             modes = find_modes(density, _restart_points(result, values, monitored), modes)
     labels = regions(modes, result.points)
@@ -82,7 +83,7 @@ def weighty(modes: Sequence[Mode]) -> list[Mode]:
 
 
 def _whitening(modes: Sequence[Mode], mode: int, earlier: Floats | None) -> Whitening:
-    """Earlier draws know the shape of a mode better than the curvature at its top."""
+    """From the covariance of earlier draws in the mode, if enough; else from its Hessian."""
     whitening = modes[mode].whitening
     if earlier is None:
         return whitening

@@ -17,12 +17,13 @@ from bayesreg.backend.nuts import Chains
 from bayesreg.inference.evidence import log_evidence
 from bayesreg.inference.modes import Mode
 
+# All chosen by trial. A Student-t approximates a mode, both to bound its region and as a proposal.
 _STUDENT_DF = 5.0
 _ADAPTATIONS, _PROPOSALS = 3, 4000
 
 
 def regions(modes: Sequence[Mode], points: Floats) -> Positions:
-    """For each point, the mode that claims it: the highest there, as a Student-t."""
+    """For every point, the mode whose Student-t approximation is highest there."""
     power = (_STUDENT_DF + points.shape[-1]) / 2
     claims = [
         mode.height
@@ -54,20 +55,11 @@ def join(
             break
         del modes[min(scarce, key=lambda j: np.sum(labels == j))]
 
-    shares = np.ones(1)
-    if len(modes) > 1:
-        shares = softmax(
-            [
-                log_evidence(
-                    density,
-                    points[labels == j],
-                    mode.whitening,
-                    rng,
-                    lambda proposed, j=j: regions(modes, proposed) == j,  # type: ignore[misc]
-                )
-                for j, mode in enumerate(modes)
-            ]
-        )
+    def log_mass(j: int) -> float:
+        inside, whitening = points[labels == j], modes[j].whitening
+        return log_evidence(density, inside, whitening, rng, lambda at: regions(modes, at) == j)
+
+    shares = softmax([log_mass(j) for j in range(len(modes))]) if len(modes) > 1 else np.ones(1)
     wanted = rng.choice(len(modes), size=(chains, draws), p=shares)
     picks = np.empty((chains, draws), dtype=int)
     for chain, j in np.ndindex(chains, len(modes)):
@@ -90,7 +82,7 @@ def _importance_resampled(
     run: Chains, density: Density, modes: Sequence[Mode], j: int, rng: np.random.Generator
 ) -> Chains:
     """Chains slip out of a small mode and seldom return. Draw it by importance resampling instead,
-    if a Student-t fits it. Of the run's statistics, only `lp` is then the draws' own."""
+    if a Student-t fits it. Of the run's statistics, only `lp` then belongs to these draws."""
     whitening, size = modes[j].whitening, density.size
     proposal = stats.multivariate_t(np.zeros(size), df=_STUDENT_DF, seed=rng)
     for _ in range(_ADAPTATIONS):

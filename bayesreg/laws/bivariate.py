@@ -1,8 +1,14 @@
 """The logarithm of the bivariate normal CDF, with a small relative error at any distance.
 
-SciPy's has only a small absolute error, and no gradient or compiled form. Here the probability is
-one integral of φ(t) Φ(a + bt) up to an edge. The variable t is chosen so that |b| ≤ 1, which keeps
-the integrand smooth however strong the correlation.
+SciPy's has only a small absolute error, and no gradient or compiled form. Write v = rho u + r w,
+for r = √(1 - rho²) and w independent of u, and let z0 = (k - rho h) / r. Then P(u < h, v < k) is
+
+    |rho| ≤ √½, given u:  ∫ φ(t) Φ(k / r - rho t / r) dt up to h;
+    rho > √½, given -w:   Φ(h) Φ(z0) + ∫ φ(t) Φ(k / rho + r t / rho) dt up to -z0;
+    rho < -√½, given w:   ∫ φ(t) [Φ(h) - Φ(k / rho - r t / rho)] dt up to z0 (the "wedge").
+
+All hold φ(t) Φ(a + bt) with |b| ≤ 1, which is smooth however strong the correlation. Gauss-Legendre
+nodes surround its peak, and the Gaussian exponents there are factored out against underflow.
 """
 
 import math
@@ -31,6 +37,7 @@ protect_cache()
 
 LEAST_INDEPENDENT = 1e-14
 """The floor under 1 - rho²."""
+# The window ends where ln φ has fallen by 4.7² / 2 = 11. That and the 16 nodes: chosen by trial.
 _HALF_WIDTH = 4.7
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 _ROOT_HALF = 0.5**0.5
@@ -117,9 +124,8 @@ def _compiled() -> Callable[..., Any]:
 
 def _numeric(*arguments: Array) -> Array:
     arrays = np.broadcast_arrays(*arguments)
-    return _compiled()(*(np.array(array, float).ravel() for array in arrays))[0].reshape(
-        arrays[0].shape
-    )
+    flat = [np.array(array, float).ravel() for array in arrays]
+    return _compiled()(*flat)[0].reshape(arrays[0].shape)
 
 
 log_cdf = either(_symbolic, _numeric)

@@ -1,4 +1,4 @@
-"""The chance that one, two or three correlated standard normal values all lie below their edges."""
+"""Orthant probabilities: that up to three correlated standard normals lie below their edges."""
 
 import math
 
@@ -36,7 +36,7 @@ def two(h: Array, k: Array, rho: Array) -> Probability:
         STANDARD.density(k).times(one(given_k)),
         Probability(-0.5 * (h**2 + given_h**2), 1 / (2 * math.pi * r)),
     )
-    # Each added term is 0, and has the gradient that belongs to its argument.
+    # These are ∂P/∂h, ∂P/∂k and ∂P/∂rho. Every added term is 0, but has the gradient ∂P / P.
     result = value
     for argument, (exponent, factor) in zip((h, k, rho), derivatives, strict=True):
         if isinstance(argument, Variable):

@@ -1,7 +1,11 @@
 """Student-t scatter under Gaussian errors.
 
-The scatter is Gaussian with variance scale² / λ, for λ ~ Gamma(nu / 2, nu / 2). Even nodes in
-u = ln λ integrate that. Each row has its own window, which follows it any distance into the tail.
+Student's t is a scale mixture: a Gaussian of variance scale² / λ, for λ ~ Gamma(a, rate a) and
+a = nu / 2. Given λ that variance adds to the errors', so with u = ln λ
+
+    p(y) = ∫ p(y | variance + scale² exp(-u)) × aᵃ exp(a (u - eᵘ)) / Γ(a) du.
+
+The integrand is smooth, so evenly spaced nodes suffice, in a window that is placed row by row.
 """
 
 import math
@@ -25,8 +29,8 @@ from bayesreg.laws.gaussian import Gaussian
 from bayesreg.laws.quadrature import Quadrature
 from bayesreg.laws.skewed import Skewed
 
+# Both chosen by trial. The window ends where the log of the integrand has fallen by `_LOG_DROP`.
 NODES = 20
-# The window ends where the integrand has fallen by this many e-folds.
 _LOG_DROP = 9.0
 
 
@@ -55,10 +59,12 @@ class HeavyTailed:
         return self._mixture(0 * self.rest.matched().mean, 0.0).draw(uniform, normal)
 
     def _mixture(self, offset: Array, power: float) -> Quadrature:
-        """For a y at `offset`, where the Gaussian's probability falls as λ^`power` at small λ."""
+        """The nodes for a y at `offset` from the mean. As λ → 0 the Gaussian's probability goes
+        as λ^`power`: 1/2 for a density, 0 for a tail. With no errors the integrand is then
+        exp((a + power) u - (a + offset² / 2 scale²) eᵘ), whose maximum is near `peak`."""
         a, error_variance = self.nu / 2, self.rest.matched().variance
         squared, scale_squared = offset**2, self.scale**2
-        # The integrand peaks near 0 if the errors explain the offset, and here if the tail does.
+        # The window also covers u = 0, where the maximum is if the errors explain the offset.
         peak = -log(1 + squared / (self.nu * scale_squared))
         by_errors = _LOG_DROP + 0.5 * squared / error_variance
         low = maximum(peak - _below(a + power, _LOG_DROP), -_below(a, by_errors))
@@ -70,14 +76,14 @@ class HeavyTailed:
         u = low + step * prepend_axis(np.arange(NODES, dtype=float), step)
         inverse = exp(-u)
         exponent = a * (u - 1 / inverse) + (a * log(a) - gammaln(a))
-        # The lowest node stands for all those below it, a geometric series.
+        # Below the window the integrand goes as exp((a + power) u): a geometric series of nodes.
         beyond = 1 / (1 - exp(-(a + power) * step))
         weight = step * where(prepend_axis(np.arange(NODES) == 0, step), beyond, 1.0)
         return Quadrature(Probability(exponent, weight), self.rest.widened(scale_squared * inverse))
 
 
 def _below(a: Array, drop: Array) -> Array:
-    """About how far below its peak exp(a (u - eᵘ)) has fallen by `drop`."""
+    """About -u for the negative root of a (eᵘ - 1 - u) = drop. `_above` gives the positive one."""
     return drop / a + 1 - exp(-((2 * drop / a) ** 0.5))
 
 

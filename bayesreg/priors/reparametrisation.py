@@ -1,9 +1,13 @@
 """Coordinates in which a block of weights is a unit Gaussian, whatever its prior's scale.
 
-Weights that the data fix and weights that the prior fixes each make a funnel with that scale, in
-one of the two usual parametrisations. Here they are measured from their conditional mean, in their
-conditional spread, under a Gaussian stand-in for the likelihood. That only changes variables:
-a poor stand-in costs time, and cannot change the posterior.
+The centred parametrisation has a funnel where the prior dominates, and the non-centred one where
+the data do. Write the weights as spread × z, with z ~ N(0, I), and approximate the likelihood by
+target = B z + N(0, I), for B = root × spread. Conditioning the Gaussian gives
+
+    z | target ~ N((I + BᵀB)⁻¹ Bᵀ target, (I + BᵀB)⁻¹),
+
+and the sampler sees z whitened by that mean and covariance. This is only a change of variables,
+with its Jacobian: a poor approximation costs time, and cannot change the posterior.
 """
 
 from abc import ABC, abstractmethod
@@ -20,13 +24,13 @@ from bayesreg.backend.arrays import Floats
 from bayesreg.priors.transforms import Rotated, Shifted, Updated
 
 UNSEEN = 0.1
-"""A direction along which `root` is smaller than this is left to the prior."""
+"""Smaller singular values of `root` add under 1% to a unit prior's precision, and are dropped."""
 
 
 @dataclass(frozen=True, eq=False)
 class Reparametrisation(ABC):
-    """The stand-in is χ² = |target - root @ u - Σ cross[name] @ name|² / noise, for u the weights'
-    distances from their prior's location, in its scale."""
+    """The approximate likelihood is χ² = |target - root @ u - Σ cross[name] @ name|² / noise,
+    for u = (weights - the prior's location) / the prior's scale."""
 
     root: Floats
     target: Floats
@@ -66,17 +70,17 @@ class Reparametrisation(ABC):
 
     @abstractmethod
     def _prepare(self) -> tuple[Floats, dict[str, Floats]]:
-        """The axes along which the chart sees the target, and the numbers that `_locate` reads."""
+        """The axes on which the target is projected, and the numbers that `_locate` reads."""
 
     @abstractmethod
     def _locate(
         self, numbers: Mapping[str, Array], target: Array, spread: Array
     ) -> tuple[Transform, list[Array]]:
-        """`target` and `spread` are over the noise."""
+        """`target` and `spread` are already divided by √noise."""
 
 
 class Principal(Reparametrisation):
-    """For weights that share one spread, whose principal axes therefore never move."""
+    """For weights that share one spread, so that one SVD of `root` diagonalises BᵀB for good."""
 
     def _prepare(self) -> tuple[Floats, dict[str, Floats]]:
         left, sizes, axes = np.linalg.svd(self.root)
@@ -85,12 +89,11 @@ class Principal(Reparametrisation):
     def _locate(
         self, numbers: Mapping[str, Array], target: Array, spread: Array
     ) -> tuple[Transform, list[Array]]:
-        return Rotated(), [*_one_by_one(target, spread * numbers["sizes"]), numbers["axes"]]
+        return Rotated(), [*_diagonal_posterior(target, spread * numbers["sizes"]), numbers["axes"]]
 
 
 class Factored(Reparametrisation):
-    """For weights with spreads of their own. At every step it factors a matrix with a row for each
-    direction that the data see."""
+    """For weights with a spread apiece. Every step factors I + BBᵀ, of the rank of `root`."""
 
     def _prepare(self) -> tuple[Floats, dict[str, Floats]]:
         left, sizes, axes = np.linalg.svd(self.root)
@@ -114,10 +117,10 @@ class Separate(Reparametrisation):
     def _locate(
         self, numbers: Mapping[str, Array], target: Array, spread: Array
     ) -> tuple[Transform, list[Array]]:
-        return Shifted(), _one_by_one(target, spread * numbers["sizes"])
+        return Shifted(), _diagonal_posterior(target, spread * numbers["sizes"])
 
 
-def _one_by_one(target: Array, signal: Array) -> list[Array]:
-    """The conditional means and widths along axes that are independent."""
+def _diagonal_posterior(target: Array, signal: Array) -> list[Array]:
+    """The conditional means and standard deviations, for B = diag(signal)."""
     variance = 1 / (1 + signal**2)
     return [variance * signal * target, pt.sqrt(variance)]

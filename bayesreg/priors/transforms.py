@@ -16,7 +16,7 @@ def _arrays(inputs: tuple[Array, ...]) -> list[Array]:
 class Standardised(Transform):
     """(value - location) / scale, which frees any sampler from the user's units.
 
-    A subclass maps that on, by the distribution's first inputs: see `charts`.
+    Subclasses whiten that by `terms`, the inputs that `Reparametrisation.locate` supplies.
     """
 
     name = "standardised"
@@ -33,11 +33,7 @@ class Standardised(Transform):
     def log_jac_det(self, value: Array, *inputs: Array) -> Array:
         *terms, _, scale = _arrays(inputs)
         size = math.prod(value.type.shape)
-        return (
-            pt.log(scale)
-            + pt.log(self._jacobian_factors(*terms)).sum() / size
-            + pt.zeros_like(value)
-        )
+        return pt.log(scale) + pt.log(self._scalings(*terms)).sum() / size + pt.zeros_like(value)
 
     def _to_free(self, standard: Array, *terms: Array) -> Array:
         return standard
@@ -45,13 +41,13 @@ class Standardised(Transform):
     def _from_free(self, free: Array, *terms: Array) -> Array:
         return free
 
-    def _jacobian_factors(self, *terms: Array) -> Array:
+    def _scalings(self, *terms: Array) -> Array:
         """Factors whose product is the determinant of `_from_free`."""
         return 1.0
 
 
 class Shifted(Standardised):
-    """centre + width × free."""
+    """centre + width × free, for the terms (centre, width)."""
 
     def _to_free(self, standard: Array, *terms: Array) -> Array:
         return (standard - terms[0]) / terms[1]
@@ -59,12 +55,12 @@ class Shifted(Standardised):
     def _from_free(self, free: Array, *terms: Array) -> Array:
         return terms[0] + terms[1] * free
 
-    def _jacobian_factors(self, *terms: Array) -> Array:
+    def _scalings(self, *terms: Array) -> Array:
         return terms[1]
 
 
 class Rotated(Shifted):
-    """axes @ (centre + width × free), for orthonormal axes."""
+    """axes @ (centre + width × free), for orthonormal axes as the third term."""
 
     def _to_free(self, standard: Array, *terms: Array) -> Array:
         return super()._to_free(pt.atleast_1d(standard) @ terms[2], *terms)
@@ -74,24 +70,24 @@ class Rotated(Shifted):
 
 
 class Updated(Standardised):
-    """A unit Gaussian after seeing target = B @ value + unit noise, for B = root × spread.
+    """Whitens z ~ N(0, I) given target = Bz + N(0, I), for B = root × spread.
 
-    With LLᵀ = I + BBᵀ it is free + BᵀL⁻ᵀ(L⁻¹ target - (L + I)⁻¹ B free): the square-root form of
-    the Kalman update.
+    With LLᵀ = I + BBᵀ, z = Bᵀ(LLᵀ)⁻¹ target + M free, for M = I - BᵀL⁻ᵀ(L + I)⁻¹B: the square-root
+    Kalman update. Multiplying out gives MMᵀ = I - Bᵀ(LLᵀ)⁻¹B = (I + BᵀB)⁻¹, so |det M| = 1 / det L.
     """
 
     def _to_free(self, standard: Array, *terms: Array) -> Array:
         _, factor, root, spread, *_ = terms
         offset = standard - self._from_free(pt.zeros_like(standard), *terms)
-        seen = _solve(factor.T + _eye(factor), root @ (spread * offset), lower=False)
-        return offset + spread * (seen @ root)
+        solved = _solve(factor.T + _eye(factor), root @ (spread * offset), lower=False)
+        return offset + spread * (solved @ root)
 
     def _from_free(self, free: Array, *terms: Array) -> Array:
         target, factor, root, spread, *_ = terms
-        seen = _solve(factor, target) - _solve(factor + _eye(factor), root @ (spread * free))
-        return free + spread * (_solve(factor.T, seen, lower=False) @ root)
+        solved = _solve(factor, target) - _solve(factor + _eye(factor), root @ (spread * free))
+        return free + spread * (_solve(factor.T, solved, lower=False) @ root)
 
-    def _jacobian_factors(self, *terms: Array) -> Array:
+    def _scalings(self, *terms: Array) -> Array:
         return 1 / pt.diagonal(terms[1])
 
 
@@ -106,8 +102,9 @@ def _eye(like: Array) -> Array:
 class SoftLog(Transform):
     """ln(1 + (scatter / errors)²) = rate × ln(1 + exp(free)), for the knee (errors, rate).
 
-    The posterior is nearly Gaussian in the left side, which is bounded at 0. So this is a logarithm
-    where the scatter is too small to detect or outweighs the errors, and its square in between.
+    The data measure ln(errors² + scatter²), so the posterior is nearly Gaussian in the left side,
+    f ≥ 0. `free` goes as ln scatter where the scatter is undetectable or outweighs the errors, and
+    as scatter² in between. The Jacobian is errors × rate × sigmoid(free) × exp(f) / 2√(exp(f) - 1).
     A transform can read only its distribution's inputs, so the knee must be the first of them.
     """
 
@@ -123,5 +120,5 @@ class SoftLog(Transform):
 
     def log_jac_det(self, value: Array, size: Array, knee: Array, *others: Array) -> Array:
         left = knee[1] * pt.softplus(value)
-        stretch = pt.log(knee[0] * knee[1] / 2) - pt.softplus(-value)
-        return stretch + 0.5 * (left - pt.log(-pt.expm1(-left)))
+        log_slope = pt.log(knee[0] * knee[1] / 2) - pt.softplus(-value)
+        return log_slope + 0.5 * (left - pt.log(-pt.expm1(-left)))
