@@ -46,7 +46,7 @@ stop_gradient = either(disconnected_grad, lambda x: x)
 
 
 def _numeric_matmul(weights: Array, columns: Array) -> Array:
-    if weights.ndim > 1 and columns.shape[-1] > 1:  # Each draw has an x of its own.
+    if weights.ndim > 1 and columns.shape[-1] > 1:  # x differs between draws.
         return np.einsum("jd,j...d->...d", weights, columns)
     return np.tensordot(columns[..., 0] if weights.ndim > 1 else columns, weights, (0, 0))
 

@@ -64,10 +64,9 @@ class CompiledModel:
         self._prepare = interpreted(inputs, split.prepared)
 
         self._shapes = [value.type.shape for value in model.value_vars]
-        self.white = np.repeat(
-            [model.values_to_rvs[value].name in white for value in model.value_vars],
-            [int(np.prod(shape)) for shape in self._shapes],
-        )
+        self._sizes = [int(np.prod(shape)) for shape in self._shapes]
+        is_white = [model.values_to_rvs[value].name in white for value in model.value_vars]
+        self.white = np.repeat(is_white, self._sizes)
         named = [*model.free_RVs, *model.deterministics]
         self._names = [variable.name for variable in named]
         draws = {value: pt.tensor(shape=(None, *value.type.shape)) for value in model.value_vars}
@@ -109,15 +108,12 @@ class Density:
 
     def constrain(self, points: Floats) -> dict[str, Floats]:
         """The model's variables at `points`, whose leading axes they keep."""
-        shapes = self.model._shapes
-        ends = np.cumsum([int(np.prod(shape)) for shape in shapes])
+        shapes, ends = self.model._shapes, np.cumsum(self.model._sizes)
         flat, batches = points.reshape(-1, self.size), []
         # A transform may hold a matrix for each point.
         for batch in np.array_split(flat, min(len(flat), 1 + flat.size * self.size // 10**7)):
-            pieces = np.split(batch, ends[:-1], axis=1)
-            shaped = [
-                piece.reshape(-1, *shape) for piece, shape in zip(pieces, shapes, strict=True)
-            ]
+            pieces = zip(np.split(batch, ends[:-1], axis=1), shapes, strict=True)
+            shaped = [piece.reshape(-1, *shape) for piece, shape in pieces]
             with np.errstate(all="ignore"):
                 batches.append(self.model._constrain(*shaped, *self.inputs))
         values = map(np.concatenate, zip(*batches, strict=True))

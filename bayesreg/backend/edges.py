@@ -9,6 +9,7 @@ import numpy as np
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.density import WhitenedDensity
 
+# Chosen by trial: no smooth log-density falls by this much over 2⁻³⁰ of a leapfrog step.
 _EDGE_LOG_DROP = 100.0
 _BISECTIONS = 30
 

@@ -26,7 +26,7 @@ _STATISTICS = {
     "mean_tree_accept": "acceptance_rate",
     "diverging": "diverging",
 }
-_MAX_DIVERGENCES_EXAMINED = 200
+_MAX_DIVERGENCES_EXAMINED = 200  # A cap on the cost of `is_edge`; the rest count as divergent.
 
 
 class Effort(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from tqdm import tqdm
 
-_DELAY_SECONDS = 1.5  # seconds
+_DELAY_SECONDS = 1.5  # A matter of taste: shorter waits show no bar.
 
 
 class Progress:

@@ -102,12 +102,10 @@ def from_file(path: Path) -> Regression:
 def load(path: Path, models: Sequence[Path]) -> Fit:
     """The whole fit, with the functions and priors of whichever model file it was made from."""
     fit, reason = loading.load(path), "Pass the file that it was fitted with as --model."
-    for candidate in map(from_file, models):
+    for model in map(from_file, models):
         try:
             if not fit.is_whole:
-                fit = loading.load(
-                    path, functions=own_functions(candidate.mean), priors=candidate.priors
-                )
+                fit = loading.load(path, functions=own_functions(model.mean), priors=model.priors)
         except ValueError as error:
             reason = str(error)
     if not fit.is_whole:

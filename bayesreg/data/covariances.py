@@ -47,11 +47,7 @@ def covariances(rows: RowLabels, x_cov: Any, d: int) -> Floats:
 
 
 def check_possible(
-    rows: RowLabels,
-    x_err: Floats,
-    x_cov: Floats | None,
-    xy_corr: Floats,
-    y_err: Floats,
+    rows: RowLabels, x_err: Floats, x_cov: Floats | None, xy_corr: Floats, y_err: Floats
 ) -> None:
     """Correlations that are each within ±1 can still be impossible together."""
     with_y = xy_corr * (x_err > 0) * (y_err > 0)[:, None]

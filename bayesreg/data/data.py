@@ -138,7 +138,6 @@ class Data:
         given = {name: value for name, value in locals().items() if name != "self"}
         given["x"] = x = as_columns(x)
         rows = _rows(y, x, *(given[name] for axis in ("y", "", "x") for name in columns_of(axis)))
-        count = len(rows.labels)
         columns = split_x(x)
         for label, column in columns.values():
             if np.ndim(column) == 0:
@@ -152,8 +151,7 @@ class Data:
             raise ValueError(f"x has {len(names)} predictors, and the most is {MOST_PREDICTORS}.")
 
         def like_x(argument: str) -> Columns:
-            value = given[argument]
-            return {} if value is None else split_like_x(argument, value, numeric, count)
+            return split_like_x(argument, given[argument], numeric, len(rows.labels))
 
         values: dict[str, Any] = {
             "x": np.column_stack([rows.numbers(*column) for column in columns.values()]),
@@ -177,9 +175,8 @@ class Data:
             }
         values["constants"] = _constants({} if constants is None else constants)
         values["categories"] = categories
-        self.__setstate__(
-            values | {"x_names": tuple(names), "index": rows.labels, "y_name": y_name}
-        )
+        values |= {"x_names": tuple(names), "index": rows.labels, "y_name": y_name}
+        self.__setstate__(values)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for value in state.values():

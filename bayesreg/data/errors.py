@@ -35,7 +35,7 @@ def measure_errors(
     _check_given({name for name, value in given.items() if value is not None})
     shape = len(rows.labels), len(names)
     is_limit = limits["upper"] | limits["lower"]
-    is_x_limit = limits["x_upper"] | limits["x_lower"] if "x_upper" in limits else None
+    is_x_limit = np.broadcast_to(limits.get("x_upper", False) | limits.get("x_lower", False), shape)
 
     y_err = 0.0 if given["y_err"] is None else given["y_err"]
     values: dict[str, Any] = {
@@ -53,12 +53,13 @@ def measure_errors(
         raise ValueError(f"{min(odd)!r} takes either x_err, or both x_err_low and x_err_high.")
     sides = np.zeros((2, *shape)) if lows else None
     for j, name in enumerate(names):
-        is_bound = np.zeros(shape[0], bool) if is_x_limit is None else is_x_limit[:, j]
         if name in plain:
-            values["x_err"][:, j] = rows.errors(*plain[name], may_be_missing=is_bound)
+            values["x_err"][:, j] = rows.errors(*plain[name], may_be_missing=is_x_limit[:, j])
         if sides is not None:
             pair = [side[name] for side in (lows, highs) if name in side]
-            sides[..., j] = _two_sides(rows, pair, is_bound) if pair else values["x_err"][:, j]
+            sides[..., j] = (
+                _two_sides(rows, pair, is_x_limit[:, j]) if pair else values["x_err"][:, j]
+            )
     if sides is not None:
         values["x_err_low"], values["x_err_high"] = sides
 

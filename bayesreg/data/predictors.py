@@ -43,9 +43,10 @@ def split_x(x: Any) -> Columns:
 
 
 def split_like_x(argument: str, values: Any, names: list[str], rows: int) -> Columns:
-    """The columns of `x_err` or `xy_corr`. Given by name, they may leave predictors out."""
-    by_name = isinstance(values, pd.Series) and all(str(label) in names for label in values.index)
-    if by_name:
+    """The columns of an argument like `x_err`. Given by name, they may leave predictors out."""
+    if values is None:
+        return {}
+    if isinstance(values, pd.Series) and all(str(label) in names for label in values.index):
         values = values.to_dict()
     if isinstance(values, pd.DataFrame) and len(names) == 1 and values.shape[1] == 1:
         values = values.iloc[:, 0]
@@ -56,10 +57,8 @@ def split_like_x(argument: str, values: Any, names: list[str], rows: int) -> Col
                 f"{argument} names {unknown[0]!r}, but the predictors are {names}. "
                 "Use their names, or pass an array with the columns in their order."
             )
-        labels = {
-            name: argument if len(names) == 1 else f"{argument} for {name!r}" for name in values
-        }
-        return {str(name): (describe(labels[name], cells), cells) for name, cells in values.items()}
+        label = argument if len(names) == 1 else argument + " for {!r}"
+        return {str(name): (describe(label.format(name), v), v) for name, v in values.items()}
 
     array = as_array(argument, values)
     count = len(names)

@@ -9,9 +9,9 @@ from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data.data import Data
 
 # Gradients hold cubes of these spreads, and squares of their ratios, in double precision.
-_WIDEST = 1e60
-SD_PER_MAD = 1.4826
-_ROWS_SEEN = 500
+_MAX_SPREAD = 1e60
+SD_PER_MAD = 1.4826  # 1 / Φ⁻¹(3/4): for a Gaussian, over the median absolute deviation.
+_SUBSAMPLE_ROWS = 500  # Enough for a MAD to about 5%, which is 1.17 / √rows.
 
 
 def spread(deviations: Floats) -> float:
@@ -29,7 +29,7 @@ def _beyond_rounding(values: Floats, centre: float) -> Floats:
 
 
 def spreads(columns: Floats) -> tuple[Floats, Floats]:
-    """The median and the spread of each column; a constant one gets its own size, or 1."""
+    """The median and the spread of each column; a constant one gets its magnitude, or 1."""
     centres = np.median(columns, axis=0)
     pairs = zip(columns.T, centres, strict=True)
     return centres, np.array([spread(_beyond_rounding(x, at)) or abs(at) or 1.0 for x, at in pairs])
@@ -61,7 +61,7 @@ class Scales:
             data = data.take(data.weights > 0)
         x_centre, x_spread = spreads(data.predictors)
         y, y_centre = data.y, float(np.median(data.y))
-        # Limits often crowd at one value, so the detections have a say of their own.
+        # Limits often crowd at one value, so the detections' spread counts separately.
         deviations, rows = _beyond_rounding(y, y_centre), locating(data)
         y_spread = max(
             spread(deviations),
@@ -71,10 +71,10 @@ class Scales:
         # Where most rows are limits, the detections show only a thin tail of y.
         y_spread = (y_spread or abs(y_centre) or 1.0) / float(rows.mean()) ** 0.5
         for name, value in zip((*data.x_names, data.y_name), (*x_spread, y_spread), strict=True):
-            if not 1 / _WIDEST < value < _WIDEST:
+            if not 1 / _MAX_SPREAD < value < _MAX_SPREAD:
                 raise ValueError(
-                    f"{name!r} has a spread of {value:.1e}, outside the {1 / _WIDEST:.0e} to "
-                    f"{_WIDEST:.0e} that can be fitted. Change its unit."
+                    f"{name!r} has a spread of {value:.1e}, outside the {1 / _MAX_SPREAD:.0e} to "
+                    f"{_MAX_SPREAD:.0e} that can be fitted. Change its unit."
                 )
         y_reach = max(y_spread, float(np.sqrt(np.mean((y - y_centre) ** 2))))
         return cls(x_centre, x_spread, y_centre, y_spread, y_reach)
@@ -82,9 +82,9 @@ class Scales:
     @classmethod
     def rough(cls, data: Data, *, has_pivot: bool) -> Self:
         """Quicker, where no prior depends on them. A pivot needs the exact medians of x."""
-        if len(data) <= _ROWS_SEEN:
+        if len(data) <= _SUBSAMPLE_ROWS:
             return cls.of(data)
-        step = len(data) // _ROWS_SEEN
+        step = len(data) // _SUBSAMPLE_ROWS
         some = cls.of(data.take(np.s_[::step]))
         centre = np.median(data.predictors, axis=0) if has_pivot else some.x_centre
         return replace(some, x_centre=centre, step=step)

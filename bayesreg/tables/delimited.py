@@ -23,6 +23,7 @@ from bayesreg.tables.layout import (
     usual_width,
 )
 
+# The head from which the layout is inferred: a cap on the cost, chosen by trial.
 _BYTES_SEEN, _LINES_SEEN = 2**22, 200
 _SEPARATORS = "\t", ";", "|", ",", " "
 # A spreadsheet's errors, such as #N/A, begin cells and not comments.
@@ -47,10 +48,8 @@ def _separator(lines: list[str]) -> str:
         # White space would also part the words of a name, and close up empty cells.
         return (width > 1) * (numbers + 1) / (filled + 1) * (0.6 if separator == " " else 1)
 
-    return max(
-        _SEPARATORS,
-        key=lambda separator: (score(separator), separator == "," and not score(separator)),
-    )
+    # With no evidence for any, a comma.
+    return max(_SEPARATORS, key=score) if any(map(score, _SEPARATORS)) else ","
 
 
 def read_delimited(

@@ -89,19 +89,15 @@ def find_layout(lines: Sequence[TextLine], wanted: Collection[str]) -> Layout:
             re.sub(r"^\((.*)\)$" if is_ruled else r"^[(\[](.*)[)\]]$", r"\1", c) for c in cells
         ]
         filled = [text for text in texts if text.strip("-")]
-        is_units = is_ruled or (
-            2 * sum(map(_is_unit, filled)) >= len(filled) and (filled or "" in texts)
-        )
-        if found or count_numbers(cells) or not is_units:
+        is_units = is_ruled or 2 * sum(map(_is_unit, filled)) >= len(filled)
+        if found or count_numbers(cells) or not (is_units and (is_ruled or filled or "" in texts)):
             break
         if len(cells) < len(names) - names.count(""):
             if lines[i].is_comment:
                 break
             raise ValueError("its row of units has too few cells. Write - for a column with none")
-        start, found = (
-            i + 1,
-            {name: text for name, text in zip(names, texts, strict=False) if text in filled},
-        )
+        start = i + 1
+        found = {name: text for name, text in zip(names, texts, strict=False) if text in filled}
     return Layout(names, found, start)
 
 
@@ -136,14 +132,11 @@ def decimal_mark(
             return "."
     whole = {name for name, cell in in_wanted if cell.isdigit()}
     for name, cell in in_wanted:
-        if "." in cell and name in whole and is_semicolons:
+        is_point = "." in cell and name in whole and is_semicolons
+        if is_point or "," in cell:
+            word, mark = ("point", ".") if is_point else ("comma", ",")
             raise ValueError(
-                f"in column {name!r}, the point in {cell!r} may mark decimals or thousands. Say "
-                "decimal='.' for decimals, or save the table without thousands separators"
-            )
-        if "," in cell:
-            raise ValueError(
-                f"in column {name!r}, the comma in {cell!r} may mark decimals or thousands. Say "
-                "decimal=',' for decimals, or save the table without thousands separators"
+                f"in column {name!r}, the {word} in {cell!r} may mark decimals or thousands. Say "
+                f"decimal={mark!r} for decimals, or save the table without thousands separators"
             )
     return "."

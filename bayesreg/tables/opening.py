@@ -92,11 +92,8 @@ def _refuse_totals(path: Path, frame: pd.DataFrame) -> None:
     """A word that the rows above use too, such as the name of a method, heads no total."""
     for _, column in frame.items():
         for cell in column.iloc[-3:]:
-            if (
-                isinstance(cell, str)
-                and _TOTAL.fullmatch(cell.strip())
-                and (column == cell).sum() == 1
-            ):
+            is_total = isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())
+            if is_total and (column == cell).sum() == 1:
                 raise ValueError(
                     f"{path} ends with a row headed {cell!r}. Remove it if it is no object."
                 )
@@ -159,9 +156,8 @@ def _from_workbook(file: Any, wanted: Wanted, sheet: Any, decimal: str | None) -
         [cell if isinstance(cell, str) else "" for cell in row] for row in head[layout.start :]
     ]
     frame = cells[layout.start :].set_axis(layout.names, axis=1).reset_index(drop=True)
-    return Table(
-        frame.infer_objects(), layout.units, decimal or decimal_mark(layout, typed, wanted.names)
-    )
+    decimal = decimal or decimal_mark(layout, typed, wanted.names)
+    return Table(frame.infer_objects(), layout.units, decimal)
 
 
 def _from_fits(file: Any, sheet: Any) -> Table:

@@ -15,7 +15,7 @@ from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
 from bayesreg.model.checks import check_has_rows, check_like_densities
 from bayesreg.validation.splitting import deal
-from bayesreg.validation.workers import JobResult, fit_quietly, run
+from bayesreg.validation.workers import JobResult, fit_quietly, is_estimator, run
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -125,12 +125,9 @@ def learning_curve(
 
 
 def _named(candidates: Any) -> Mapping[Hashable, Any]:
-    named = (
-        candidates if isinstance(candidates, Mapping) else {type(candidates).__name__: candidates}
-    )
-    if not named or not all(
-        hasattr(value, "fit") and not isinstance(value, type) for value in named.values()
-    ):
+    is_named = isinstance(candidates, Mapping)
+    named = candidates if is_named else {type(candidates).__name__: candidates}
+    if not named or not all(map(is_estimator, named.values())):
         raise ValueError(
             "Expected an estimator such as br.Regression(), or a dict of them by name."
         )

@@ -30,8 +30,8 @@ from bayesreg.means.curve import Curve
 
 type Probed = list[Floats]
 
-PROBED_DRAWS = 3
-_DEEPEST = 15
+# Caps on the cost of a digest: the draws at which functions are tried, and the depth of nesting.
+PROBED_DRAWS, _DEEPEST = 3, 15
 # Processors round elementary functions differently in the last few bits.
 _ROUNDING = 1e-12
 # Distances from a prior's centre, for a parameter in any units.
@@ -96,9 +96,7 @@ def mean_values(estimator: Any, data: Data, draws: Mapping[str, Any]) -> Probed:
             values += [_call(function, x.copy()) for function in part.functions]
         elif isinstance(part, Curve):
             arguments = signature(part.function).parameters.values()
-            keywords = {
-                argument.name for argument in arguments if argument.kind == argument.KEYWORD_ONLY
-            }
+            keywords = {arg.name for arg in arguments if arg.kind == arg.KEYWORD_ONLY}
             constants = {name: data.constants[name] for name in keywords & set(data.constants)}
             function = partial(part.function, **constants)
             values += [_call(function, x.copy(), *point) for point in _points(part, draws)]
@@ -119,20 +117,16 @@ def prior_values(estimator: Any) -> Probed:
     """For each prior of the user's, the numbers in its graph and its values over a wide grid."""
     priors = getattr(estimator, "priors", None)
     given = priors.values() if isinstance(priors, Mapping) else ()
-    return [
-        value for prior in given if isinstance(prior, TensorVariable) for value in _probe(prior)
-    ]
+    graphs = [prior for prior in given if isinstance(prior, TensorVariable)]
+    return [values for prior in graphs for values in _probe(prior)]
 
 
 def _probe(prior: TensorVariable) -> Iterator[Floats]:
     yield from _numbers_in(prior)
     # The fit itself says what is wrong with a prior that cannot be evaluated.
     with suppress(Exception):
-        base = next(
-            variable
-            for variable in ancestors([prior])
-            if variable.owner and isinstance(variable.owner.op, MeasurableOp)
-        )
+        computed = (variable for variable in ancestors([prior]) if variable.owner)
+        base = next(rv for rv in computed if isinstance(rv.owner.op, MeasurableOp))
         point = base.type()
         logp = pm.logp(base, point, warn_rvs=False).sum()
         yield from _numbers_in(logp)  # A `CustomDist` reads its closure only here.

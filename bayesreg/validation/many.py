@@ -20,7 +20,7 @@ from bayesreg.tables.opening import open_table
 from bayesreg.tables.reading import read, wanted_by
 from bayesreg.validation.identity import PROBED_DRAWS, agree, digest, mean_values
 from bayesreg.validation.ledger import Ledger, Result
-from bayesreg.validation.workers import fit_quietly, run
+from bayesreg.validation.workers import fit_quietly, is_estimator, run
 
 type DerivedQuantities = Mapping[str, Callable[[Mapping[str, Any]], Any]]
 
@@ -60,7 +60,7 @@ def fit_many(
     options
         The keywords of `read`, for a table; and those of `fit`, such as `draws`.
     """
-    if not hasattr(regression, "fit") or isinstance(regression, type):
+    if not is_estimator(regression):
         raise ValueError(f"Expected an estimator such as br.Regression(), not {regression!r}.")
     reading = {name: options.pop(name) for name in signature(read).parameters if name in options}
     signature(regression.fit).bind_partial(None, **options)
@@ -104,9 +104,8 @@ def _data_sets(data: Any, by: str | None, reading: Mapping[str, Any]) -> dict[Ha
             raise ValueError("data must be a dict or a list of br.Data, or a table with by=.")
         return dict(sets)
     signature(read).bind(None, **reading)
-    table = open_table(
-        data, wanted_by(dict(reading), by), reading.get("sheet"), reading.get("decimal")
-    )
+    wanted = wanted_by(dict(reading), by)
+    table = open_table(data, wanted, reading.get("sheet"), reading.get("decimal"))
     groups = table.frame.groupby(table.find("by", by), sort=False, dropna=False, observed=True)
     return {name: replace(table, frame=frame) for name, frame in groups}
 

@@ -23,6 +23,10 @@ class JobResult(NamedTuple):
     error: str = ""
 
 
+def is_estimator(value: Any) -> bool:
+    return hasattr(value, "fit") and not isinstance(value, type)
+
+
 def fit_quietly(estimator: Any, data: Data, seed: int, **options: Any) -> Any:
     """With the seed and no progress bar, if its `fit` takes those."""
     taken = inspect.signature(estimator.fit).parameters
