@@ -26,7 +26,7 @@ class Entries(IndexDataCacheFile):
 
     def load(self, key: Any) -> Any:
         """None, which makes Numba compile and save again, unless the entry is whole."""
-        with suppress(OSError):
+        with suppress(OSError, ImportError):  # Another version's entry may name a moved module.
             content = self._path(key).read_bytes()
             checksum, pickled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
             if sha256(pickled).digest() == checksum:
