@@ -89,8 +89,8 @@ def find_layout(lines: Sequence[TextLine], wanted: Collection[str]) -> Layout:
             re.sub(r"^\((.*)\)$" if is_ruled else r"^[(\[](.*)[)\]]$", r"\1", c) for c in cells
         ]
         filled = [text for text in texts if text.strip("-")]
-        is_units = is_ruled or 2 * sum(map(_is_unit, filled)) >= len(filled)
-        if found or count_numbers(cells) or not (is_units and (is_ruled or filled or "" in texts)):
+        are_units = is_ruled or (_mostly_units(filled) if filled else "" in texts)
+        if found or count_numbers(cells) or not are_units:
             break
         if len(cells) < len(names) - names.count(""):
             if lines[i].is_comment:
@@ -108,6 +108,10 @@ def _may_be_row(cells: Cells, width: int) -> bool:
 
 def _is_rule(cells: Cells) -> bool:
     return all(map(_RULE.fullmatch, cells)) and max(map(len, cells)) > 2
+
+
+def _mostly_units(texts: Cells) -> bool:
+    return 2 * sum(map(_is_unit, texts)) >= len(texts)
 
 
 def _is_unit(text: str) -> bool:
