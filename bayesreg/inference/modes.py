@@ -1,6 +1,7 @@
 """Find the modes of a density, and the coordinates in which each looks like a unit Gaussian."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,11 @@ import scipy.optimize
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.density import Density, WhitenedDensity, Whitening
 
-# Curvature is measured over this share of a standard deviation, not at a point, so that it
-# stays meaningful on a plateau or beside a wall.
-_PROBE = 0.3
-_FLAT = 1e-4
-_STEEP = 1e2
-_ROUNDS = 8
+# All chosen by trial, in whitened coordinates. Finite differences span a good share of a standard
+# deviation, so that the curvature stays meaningful on a plateau or beside a hard limit.
+_DIFFERENCE_STEP = 0.3
+_MIN_CURVATURE, _MAX_CURVATURE = 1e-4, 1e2
+_MAX_ASCENTS = 8
 
 
 class NoFiniteStartError(ValueError):
@@ -47,42 +47,35 @@ def find_modes(
 def _climb(density: Density, start: Floats, known: Sequence[Mode]) -> Mode | None:
     """Whiten and ascend in turn. None if that leads to a known mode, or cannot begin."""
     white = density.model.white
-    whitening = Whitening(
-        start, np.diag(np.where(white, 1, 0.01 * np.where(start == 0, 1, abs(start))))
-    )
+    widths = np.where(white, 1, 0.01 * np.where(start == 0, 1, abs(start)))
+    whitening = Whitening(start, np.diag(widths))
     same = np.sqrt(1 + white.sum() / 4)
     height = WhitenedDensity(density, whitening)(0.0)[0]
     if height == -np.inf:
         return None
-    for _ in range(_ROUNDS):
+    for _ in range(_MAX_ASCENTS):
         whitening = _whiten(density, whitening)
-        view = WhitenedDensity(density, whitening)
-
-        def loss(
-            z: Floats, view: WhitenedDensity = view, base: float = height
-        ) -> tuple[float, Floats]:
-            value, gradient = view(z)
-            return (base - value, -gradient) if value > -np.inf else (1e10, np.zeros_like(z))
-
         result = scipy.optimize.minimize(
-            loss,
+            partial(_loss, WhitenedDensity(density, whitening), height),
             np.zeros(density.size),
             jac=True,
             method="L-BFGS-B",
             options={"gtol": 0.01, "ftol": 1e-7, "maxiter": 60},
         )
         if result.fun < 0:
-            whitening, height = (
-                Whitening(whitening.to_points(result.x), whitening.basis),
-                height - result.fun,
-            )
-        if any(
-            np.linalg.norm(mode.whitening.from_points(whitening.centre)) < same for mode in known
-        ):
+            whitening = Whitening(whitening.to_points(result.x), whitening.basis)
+            height -= result.fun
+        distances = (np.linalg.norm(m.whitening.from_points(whitening.centre)) for m in known)
+        if any(distance < same for distance in distances):
             return None
         if result.fun > -0.01:
             return Mode(whitening, height)
     return Mode(_whiten(density, whitening), height)
+
+
+def _loss(density: WhitenedDensity, base: float, z: Floats) -> tuple[float, Floats]:
+    value, gradient = density(z)
+    return (base - value, -gradient) if value > -np.inf else (1e10, np.zeros_like(z))
 
 
 def _whiten(density: Density, whitening: Whitening) -> Whitening:
@@ -91,23 +84,25 @@ def _whiten(density: Density, whitening: Whitening) -> Whitening:
     The first basis may be wrong by any power of ten, and nearly degenerate. Each pass mends
     what finite differences can resolve, and the next pass sees the rest.
     """
-    own = np.flatnonzero(~density.model.white)
+    free = np.flatnonzero(~density.model.white)
     passes = 0
-    for _ in range(60 * bool(len(own))):
-        view, basis = WhitenedDensity(density, whitening), whitening.basis.copy()
-        probes = _PROBE * np.eye(density.size)[own]
+    for _ in range(60 if len(free) else 0):
+        whitened, basis = WhitenedDensity(density, whitening), whitening.basis.copy()
+        probes = _DIFFERENCE_STEP * np.eye(density.size)[free]
         with np.errstate(all="ignore"):
-            hessian = np.array([(view(-z)[1] - view(z)[1])[own] for z in probes]) / (2 * _PROBE)
+            hessian = np.array([(whitened(-z)[1] - whitened(z)[1])[free] for z in probes]) / (
+                2 * _DIFFERENCE_STEP
+            )
         steepness = np.where(np.isfinite(hessian).all(axis=1), abs(np.diagonal(hessian)), np.inf)
-        if steepness.max() > _STEEP:
-            basis[:, own] /= np.sqrt(steepness.clip(1, 1e6))
+        if steepness.max() > _MAX_CURVATURE:
+            basis[:, free] /= np.sqrt(steepness.clip(1, 1e6))
             whitening = Whitening(whitening.centre, basis)
             continue
         curvatures, axes = np.linalg.eigh(hessian + hessian.T)
-        curvatures = np.maximum(abs(curvatures) / 2, _FLAT)
-        basis[:, own] = basis[:, own] @ axes / np.sqrt(curvatures)
+        curvatures = np.maximum(abs(curvatures) / 2, _MIN_CURVATURE)
+        basis[:, free] = basis[:, free] @ axes / np.sqrt(curvatures)
         whitening = Whitening(whitening.centre, basis)
-        passes += curvatures.min() > _FLAT
+        passes += curvatures.min() > _MIN_CURVATURE
         if passes == 3 or np.all(abs(np.log(curvatures)) < 1):
             break
     return whitening

@@ -1,8 +1,14 @@
 """The logarithm of the bivariate normal CDF, with a small relative error at any distance.
 
-SciPy's has only a small absolute error, and no gradient or compiled form. Here the probability is
-one integral of φ(t) Φ(a + bt) up to an edge. The variable t is chosen so that |b| ≤ 1, which keeps
-the integrand smooth however strong the correlation.
+SciPy's has only a small absolute error, and no gradient or compiled form. Write v = rho u + r w,
+for r = √(1 - rho²) and w independent of u, and let z0 = (k - rho h) / r. Then P(u < h, v < k) is
+
+    |rho| ≤ √½, given u:  ∫ φ(t) Φ(k / r - rho t / r) dt up to h;
+    rho > √½, given -w:   Φ(h) Φ(z0) + ∫ φ(t) Φ(k / rho + r t / rho) dt up to -z0;
+    rho < -√½, given w:   ∫ φ(t) [Φ(h) - Φ(k / rho - r t / rho)] dt up to z0 (the "wedge").
+
+All hold φ(t) Φ(a + bt) with |b| ≤ 1, which is smooth however strong the correlation. Gauss-Legendre
+nodes surround its peak, and the Gaussian exponents there are factored out against underflow.
 """
 
 import math
@@ -31,7 +37,8 @@ protect_cache()
 
 LEAST_INDEPENDENT = 1e-14
 """The floor under 1 - rho²."""
-_REACH = 4.7
+# The window ends where ln φ has fallen by 4.7² / 2 = 11. That and the 16 nodes: chosen by trial.
+_HALF_WIDTH = 4.7
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 _ROOT_HALF = 0.5**0.5
 
@@ -56,17 +63,17 @@ def _log_cdf(first: float, second: float, rho: float) -> float:
     centre = 0.0 if is_wedge else -min(a, 0.0) * b / (1 + b * b)
     peak = min(edge, centre)
     gap = centre - peak
-    low = -(_REACH**2) / (math.sqrt(gap * gap + _REACH**2) + gap)
-    half = 0.5 * (min(edge - peak, _REACH) - low)
+    low = -(_HALF_WIDTH**2) / (math.sqrt(gap * gap + _HALF_WIDTH**2) + gap)
+    half = 0.5 * (min(edge - peak, _HALF_WIDTH) - low)
     level = below if is_wedge else min(a + b * peak, 0.0)
     whole, sign = (_cdf_factor(h), -1.0) if is_wedge else (0.0, 1.0)
 
     total = 0.0
     for j in range(len(_NODES)):
         step = low + half * (1 + _NODES[j])
-        z, own = a + b * (peak + step), -step * (peak + 0.5 * step)
-        small = 0.5 * erfcx(abs(z) * _ROOT_HALF) * exp(own + 0.5 * (level - z) * (level + z))
-        plain = exp(min(own + (0.0 if is_wedge else 0.5 * level * level), 700.0))
+        z, log_phi = a + b * (peak + step), -step * (peak + 0.5 * step)
+        small = 0.5 * erfcx(abs(z) * _ROOT_HALF) * exp(log_phi + 0.5 * (level - z) * (level + z))
+        plain = exp(min(log_phi + (0.0 if is_wedge else 0.5 * level * level), 700.0))
         inner = small if z < 0 else plain - small
         total += _WEIGHTS[j] * (whole * plain + sign * inner)
     total = max(total * half / math.sqrt(2 * math.pi), 1e-300)
@@ -117,9 +124,8 @@ def _compiled() -> Callable[..., Any]:
 
 def _numeric(*arguments: Array) -> Array:
     arrays = np.broadcast_arrays(*arguments)
-    return _compiled()(*(np.array(each, float).ravel() for each in arrays))[0].reshape(
-        arrays[0].shape
-    )
+    flat = [np.array(array, float).ravel() for array in arrays]
+    return _compiled()(*flat)[0].reshape(arrays[0].shape)
 
 
 log_cdf = either(_symbolic, _numeric)

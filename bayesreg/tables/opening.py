@@ -53,8 +53,8 @@ class Table:
         problem = f"{argument} names the column {name!r}, but the table has"
         if found:
             raise ValueError(f"{problem} {len(found)} of that name.")
-        names = {key(each): repr(each) for each in self.frame.columns}
-        nearest = [names[each] for each in get_close_matches(key(name), names, cutoff=0.5)]
+        names = {key(column): repr(column) for column in self.frame.columns}
+        nearest = [names[match] for match in get_close_matches(key(name), names, cutoff=0.5)]
         hint = f" Did you mean {' or '.join(nearest)}?" if nearest else ""
         shown = ", ".join([*names.values()][:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
         raise ValueError(f"{problem} none of that name.{hint} Its columns are {shown}.")
@@ -92,11 +92,8 @@ def _refuse_totals(path: Path, frame: pd.DataFrame) -> None:
     """A word that the rows above use too, such as the name of a method, heads no total."""
     for _, column in frame.items():
         for cell in column.iloc[-3:]:
-            if (
-                isinstance(cell, str)
-                and _TOTAL.fullmatch(cell.strip())
-                and (column == cell).sum() == 1
-            ):
+            is_total = isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())
+            if is_total and (column == cell).sum() == 1:
                 raise ValueError(
                     f"{path} ends with a row headed {cell!r}. Remove it if it is no object."
                 )
@@ -150,7 +147,7 @@ def _choose(names: list[str], sheet: Any) -> int:
 
 def _from_workbook(file: Any, wanted: Wanted, sheet: Any, decimal: str | None) -> Table:
     sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object)
-    sheets = {name: each for name, each in sheets.items() if not each.empty}
+    sheets = {name: frame for name, frame in sheets.items() if not frame.empty}
     cells = list(sheets.values())[_choose(list(sheets), sheet)].dropna(how="all")
     head = cells[:2000].to_numpy()
     lines = [TextLine(["" if pd.isna(cell) else str(cell).strip() for cell in row]) for row in head]
@@ -159,9 +156,8 @@ def _from_workbook(file: Any, wanted: Wanted, sheet: Any, decimal: str | None) -
         [cell if isinstance(cell, str) else "" for cell in row] for row in head[layout.start :]
     ]
     frame = cells[layout.start :].set_axis(layout.names, axis=1).reset_index(drop=True)
-    return Table(
-        frame.infer_objects(), layout.units, decimal or decimal_mark(layout, typed, wanted.names)
-    )
+    decimal = decimal or decimal_mark(layout, typed, wanted.names)
+    return Table(frame.infer_objects(), layout.units, decimal)
 
 
 def _from_fits(file: Any, sheet: Any) -> Table:
@@ -171,10 +167,8 @@ def _from_fits(file: Any, sheet: Any) -> Table:
         warnings.filterwarnings("error", "File may have been truncated")
         try:
             with fits.open(file) as parts:
-                tables = [
-                    each for each in parts if isinstance(each, fits.TableHDU | fits.BinTableHDU)
-                ]
-                return _read(tables[_choose([each.name for each in tables], sheet)], format="fits")
+                tables = [hdu for hdu in parts if isinstance(hdu, fits.TableHDU | fits.BinTableHDU)]
+                return _read(tables[_choose([hdu.name for hdu in tables], sheet)], format="fits")
         except (OSError, TypeError, UserWarning) as error:
             raise ValueError(error) from error
 
@@ -183,7 +177,7 @@ def _from_votable(file: Any, sheet: Any) -> Table:
     from astropy.io.votable import parse
 
     tables = list(parse(file, verify="ignore").iter_tables())
-    table = tables[_choose([str(each.name) for each in tables], sheet)]
+    table = tables[_choose([str(found.name) for found in tables], sheet)]
     return _from_astropy(table.to_table(use_names_over_ids=True))
 
 

@@ -15,7 +15,7 @@ from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
 from bayesreg.model.checks import check_has_rows, check_like_densities
 from bayesreg.validation.splitting import deal
-from bayesreg.validation.workers import JobResult, fit_quietly, run
+from bayesreg.validation.workers import JobResult, fit_quietly, is_estimator, run
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,18 +85,14 @@ def cross_validate(
     seed = randbits(32) if seed is None else seed
     folds = 5 if folds is None else folds
     fold = deal(len(data), folds, np.random.default_rng(seed)) if validation is None else None
-    groups, jobs = [], list[Any]()
+    groups: list[list[Any]] = []
     for estimator in candidates.values():
         if fold is None:
-            jobs = [partial(_score, estimator, data, validation, seed, options)]
+            groups.append([partial(_score, estimator, data, validation, seed, options)])
         elif folds == "loo" and (closed := _closed_form(estimator, data)):
-            jobs = [partial(tuple, closed)]
+            groups.append([partial(tuple, closed)])
         else:
-            jobs = [
-                partial(_fold, estimator, data, fold, k, seed, options)
-                for k in range(fold.max() + 1)
-            ]
-        groups.append(jobs)
+            groups.append(_fold_jobs(estimator, data, fold, seed, options))
     return Validation(_tabulate(list(candidates), groups, workers, progress), seed)
 
 
@@ -123,38 +119,27 @@ def learning_curve(
         ).tolist()
     if not all(isinstance(size, int | np.integer) and 0 < size <= most for size in sizes):
         raise ValueError(f"sizes must be numbers of rows from 1 to {most}, not {sizes}.")
-    groups = [
-        [
-            partial(_fold, estimator, data, fold, k, seed, options, size)
-            for k in range(fold.max() + 1)
-        ]
-        for size in sizes
-    ]
+    groups = [_fold_jobs(estimator, data, fold, seed, options, size) for size in sizes]
     table = _tabulate(list(sizes), groups, workers, progress)
     return Validation(table.rename_axis("training rows"), seed)
 
 
 def _named(candidates: Any) -> Mapping[Hashable, Any]:
-    named = (
-        candidates if isinstance(candidates, Mapping) else {type(candidates).__name__: candidates}
-    )
-    if not named or not all(
-        hasattr(each, "fit") and not isinstance(each, type) for each in named.values()
-    ):
+    is_named = isinstance(candidates, Mapping)
+    named = candidates if is_named else {type(candidates).__name__: candidates}
+    if not named or not all(map(is_estimator, named.values())):
         raise ValueError(
             "Expected an estimator such as br.Regression(), or a dict of them by name."
         )
     return named
 
 
+def _fold_jobs(estimator: Any, data: Data, fold: Positions, *settings: Any) -> list[Any]:
+    return [partial(_fold, estimator, data, fold, k, *settings) for k in range(fold.max() + 1)]
+
+
 def _fold(
-    estimator: Any,
-    data: Data,
-    fold: Positions,
-    k: int,
-    seed: int,
-    options: Mapping[str, Any],
-    size: int | None = None,
+    estimator: Any, data: Data, fold: Positions, k: int, seed: int, options: Any, size: int = 0
 ) -> Scores:
     if data.y_cov is not None:
         raise ValueError("y_cov ties each fold to the others. Compare such fits with br.compare.")
@@ -169,19 +154,20 @@ def _score(
 ) -> Scores:
     result = fit_quietly(estimator, training, seed, **options)
     if hasattr(result, "pointwise"):
-        own, (residual, density) = result.pointwise(training)[0], result.pointwise(held)
+        in_sample, (residual, density) = result.pointwise(training)[0], result.pointwise(held)
     else:
-        own, residual = (
-            np.where(each.measured, each.y - np.asarray(result.predict(each.x)["mean"]), np.nan)
-            for each in (training, held)
+        in_sample, residual = (
+            np.where(rows.measured, rows.y - np.asarray(result.predict(rows.x)["mean"]), np.nan)
+            for rows in (training, held)
         )
         density = np.nan * residual
     weight, others = (np.ones(len(d)) if d.weights is None else d.weights for d in (training, held))
-    return np.nansum(weight * own**2), weight[training.measured].sum(), residual, density, others
+    squares = np.nansum(weight * in_sample**2)
+    return squares, weight[training.measured].sum(), residual, density, others
 
 
 def _closed_form(estimator: Any, data: Data) -> Scores | None:
-    """Leave-one-out from one fit, where the fitted values are linear in y."""
+    """Leave-one-out from one fit, for a linear smoother: a residual r becomes r / (1 - h)."""
     if not hasattr(estimator, "drop_limits"):
         return None
     try:
@@ -190,8 +176,9 @@ def _closed_form(estimator: Any, data: Data) -> Scores | None:
         return None
     if not estimate.leverage or (leverage := estimate.leverage()).max() > 1 - 1e-8:
         return None
-    own, density = estimate.pointwise(estimate.data)
-    return own @ own, len(own), own / (1 - leverage), density, np.ones(len(own))
+    residual, density = estimate.pointwise(estimate.data)
+    count = len(residual)
+    return residual @ residual, count, residual / (1 - leverage), density, np.ones(count)
 
 
 def _tabulate(
@@ -219,16 +206,13 @@ def _row(outcomes: list[JobResult]) -> dict[str, Any]:
     }
     numbers = [np.nan] * 5
     if not said["error"]:
-        sums, counts, *by_row = zip(*(each.value for each in outcomes), strict=True)
+        sums, counts, *by_row = zip(*(outcome.value for outcome in outcomes), strict=True)
         residual, density, weight = map(np.hstack, by_row)
         seen = ~np.isnan(residual)
         squares = (weight * residual**2)[seen] * seen.sum() / (weight[seen].sum() or np.nan)
         rmse = np.sqrt(squares.mean()) if len(squares) else np.nan
-        numbers = [
-            np.sqrt(sum(sums) / (sum(counts) or np.nan)),
-            rmse,
-            _error_of_mean(squares) / (2 * rmse or 1),
-        ]
+        training_rmse = np.sqrt(sum(sums) / (sum(counts) or np.nan))
+        numbers = [training_rmse, rmse, _error_of_mean(squares) / (2 * rmse or 1)]
         numbers += [density.sum(), len(density) * _error_of_mean(density)]
     columns = "training_rmse", "rmse", "rmse_se", "log_predictive_density", "density_se"
     return dict(zip(columns, numbers, strict=True)) | said

@@ -20,12 +20,12 @@ from bayesreg.tables.opening import open_table
 from bayesreg.tables.reading import read, wanted_by
 from bayesreg.validation.identity import PROBED_DRAWS, agree, digest, mean_values
 from bayesreg.validation.ledger import Ledger, Result
-from bayesreg.validation.workers import fit_quietly, run
+from bayesreg.validation.workers import fit_quietly, is_estimator, run
 
 type DerivedQuantities = Mapping[str, Callable[[Mapping[str, Any]], Any]]
 
-_OWN = "rows", "converged", "warning", "error", "seed", "fit"
-_DRAWS = 4000
+_STATUS = "rows", "converged", "warning", "error", "seed", "fit"
+_NORMAL_DRAWS = 4000  # For a classical fit's derived quantities: as many as a default NUTS run.
 
 
 def fit_many(
@@ -60,7 +60,7 @@ def fit_many(
     options
         The keywords of `read`, for a table; and those of `fit`, such as `draws`.
     """
-    if not hasattr(regression, "fit") or isinstance(regression, type):
+    if not is_estimator(regression):
         raise ValueError(f"Expected an estimator such as br.Regression(), not {regression!r}.")
     reading = {name: options.pop(name) for name in signature(read).parameters if name in options}
     signature(regression.fit).bind_partial(None, **options)
@@ -91,8 +91,8 @@ def fit_many(
         warnings.warn(
             f"{count} of {len(table)} fits have a warning or an error in their row.", stacklevel=2
         )
-    own = [name for name in _OWN if name != "fit" or keep_fits]
-    return table.reindex(columns=[*(name for name in table if name not in _OWN), *own])
+    status = [name for name in _STATUS if name != "fit" or keep_fits]
+    return table.reindex(columns=[*(name for name in table if name not in _STATUS), *status])
 
 
 def _data_sets(data: Any, by: str | None, reading: Mapping[str, Any]) -> dict[Hashable, Any]:
@@ -104,9 +104,8 @@ def _data_sets(data: Any, by: str | None, reading: Mapping[str, Any]) -> dict[Ha
             raise ValueError("data must be a dict or a list of br.Data, or a table with by=.")
         return dict(sets)
     signature(read).bind(None, **reading)
-    table = open_table(
-        data, wanted_by(dict(reading), by), reading.get("sheet"), reading.get("decimal")
-    )
+    wanted = wanted_by(dict(reading), by)
+    table = open_table(data, wanted, reading.get("sheet"), reading.get("decimal"))
     groups = table.frame.groupby(table.find("by", by), sort=False, dropna=False, observed=True)
     return {name: replace(table, frame=frame) for name, frame in groups}
 
@@ -156,7 +155,7 @@ def _is_unchanged(
 
 
 def _matches(row: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-    columns = [name for name in row if name not in _OWN]
+    columns = [name for name in row if name not in _STATUS]
     return set(columns) <= set(other) and agree(
         [np.array(row[name]) for name in columns], [np.array(other[name]) for name in columns]
     )
@@ -176,13 +175,8 @@ def _fit_one(
     fit = fit_quietly(regression, data, seed, **options)
     summary = fit.summary()
     if isinstance(fit, Fit):
-        numbers = dict(
-            zip(
-                summary.index,
-                summary[["median", "lower", "upper", "sd"]].to_numpy().tolist(),
-                strict=True,
-            )
-        )
+        quoted = summary[["median", "lower", "upper", "sd"]].to_numpy().tolist()
+        numbers = dict(zip(summary.index, quoted, strict=True))
         draws = fit.draws()
     else:
         value, error = summary["value"].to_numpy(), summary["error"].to_numpy()
@@ -194,18 +188,19 @@ def _fit_one(
         if derived and fit.matrix is not None:
             scale = np.where(error > 0, error, 1)
             correlation = fit.matrix / np.outer(scale, scale)
-            noise = np.random.default_rng(seed).multivariate_normal(0 * value, correlation, _DRAWS)
+            rng = np.random.default_rng(seed)
+            noise = rng.multivariate_normal(0 * value, correlation, _NORMAL_DRAWS)
             flat = (value + error * noise).T
         draws = fit.by_name(flat) if len(value) else {}
-    if clashes := set(numbers) & set(_OWN):
+    if clashes := set(numbers) & set(_STATUS):
         raise ValueError(
             f"The table has its own column {clashes.pop()!r}. Give the mean a prefix=."
         )
     row: dict[str, Any] = {}
-    for name, own in numbers.items():
-        row |= _columns(name, own)
+    for name, statistics in numbers.items():
+        row |= _columns(name, statistics)
     for name, function in derived.items():
-        if name in (*numbers, *_OWN):
+        if name in (*numbers, *_STATUS):
             raise ValueError(f"The derived quantity {name!r} needs a name of its own.")
         row |= _derive(name, function, draws)
     row |= {"rows": len(fit.data), "converged": getattr(fit, "converged", True)}
@@ -213,14 +208,14 @@ def _fit_one(
     if not is_resumable:
         return Result(row, {}, [])
     if not derived:
-        draws = {name: each[..., :PROBED_DRAWS].copy() for name, each in draws.items()}
+        draws = {name: array[..., :PROBED_DRAWS].copy() for name, array in draws.items()}
     # Here, since a worker may have imported another version of a module than its caller has.
     return Result(row, draws, mean_values(regression, data, draws))
 
 
 def _derive(name: str, function: Callable[..., Any], draws: Mapping[str, Any]) -> dict[str, float]:
     # Copies, so that a function that works in place leaves the kept draws as they were.
-    values = function({parameter: np.array(each) for parameter, each in draws.items()})
+    values = function({parameter: np.array(array) for parameter, array in draws.items()})
     if np.ndim(values) != 1:
         raise ValueError(f"The derived quantity {name!r} must give one number a draw.")
     spread = (
@@ -231,4 +226,4 @@ def _derive(name: str, function: Callable[..., Any], draws: Mapping[str, Any]) -
 
 def _columns(name: str, numbers: list[Any]) -> dict[str, float]:
     suffixes = "", "_lower", "_upper", "_sd"
-    return {name + suffix: float(each) for suffix, each in zip(suffixes, numbers, strict=True)}
+    return {name + suffix: float(number) for suffix, number in zip(suffixes, numbers, strict=True)}
