@@ -11,11 +11,11 @@ from .means.bases import Fourier as Fourier
 from .means.bases import RadialBasis as RadialBasis
 from .means.bases import Spline as Spline
 from .means.curve import Curve as Curve
-from .means.curve import PowerLaw as PowerLaw
-from .means.gp.process import GP as GP
+from .means.gp.gp import GP as GP
 from .means.groups import Groups as Groups
 from .means.line import Line as Line
 from .means.polynomial import Polynomial as Polynomial
+from .means.power_law import PowerLaw as PowerLaw
 from .means.shrinkage import Horseshoe as Horseshoe
 from .means.shrinkage import Lasso as Lasso
 from .means.shrinkage import Ridge as Ridge

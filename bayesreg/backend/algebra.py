@@ -4,7 +4,7 @@ The means and the likelihood are written once in these terms. Given PyTensor var
 build the PyMC model; given arrays of posterior draws they compute results with no compiling.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from operator import add
 from typing import Any, NamedTuple
@@ -17,6 +17,9 @@ from pytensor.graph import Variable
 
 type Array = Any
 """A number, a NumPy array or a PyTensor variable."""
+
+type Values = Mapping[str, Array]
+"""Parameters or columns, by name. Arrays of draws have the draw on a last axis."""
 
 # Up to this many terms, a sum written out fuses into the loop over rows and beats BLAS.
 _MOST_UNROLLED = 8

@@ -62,7 +62,7 @@ STANDARD = Gaussian(0.0, 1.0)
 
 
 @dataclass(frozen=True)
-class Perpendicular(Gaussian):
+class PerpendicularGaussian(Gaussian):
     """A Gaussian whose density is per unit of distance from the line, not per unit of y.
 
     Robotham & Obreschkow 2015, PASA 32, e033.

@@ -1,10 +1,4 @@
-"""Integrate over true x numerically, for a relation that bends.
-
-A few Gauss-Hermite nodes serve where y's own blur hides how the relation moves within x's error.
-Elsewhere the nodes are evenly spaced. For a smooth integrand that rule converges exponentially once
-the spacing is below the width of its peaks, wherever they lie and however many there are, and it
-serves a limit's step as well as a detection's peak.
-"""
+"""Rules for integrals over a standard normal, and a law that is a sum over their nodes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -24,7 +18,6 @@ from bayesreg.backend.algebra import (
 )
 from bayesreg.backend.arrays import Floats
 from bayesreg.laws.law import Conditional
-from bayesreg.model.rows import Rows, covariance_name
 
 REACH = 6.0
 """Even nodes span this many standard deviations on each side."""
@@ -52,24 +45,6 @@ def half_line(edge: Array) -> tuple[Array, Probability]:
     low = stop_gradient(-((minimum(edge, 0.0) ** 2 + REACH**2) ** 0.5))
     half = (minimum(edge, REACH) - low) / 2
     return low + half * (1 + nodes), Probability(factor=half * weights)
-
-
-def node_rows(rows: Rows, predictor: int, count: int) -> tuple[Floats, dict[str, Floats]]:
-    """True x at the nodes, with shape (predictor, node, row), and the errors' law there."""
-    (t, log_weight), y = rule(count), len(rows["x"])
-    x_err = np.sqrt(rows[covariance_name(predictor, predictor)])
-    x = np.repeat(rows["x"][:, None], count, axis=1)
-    x[predictor] -= t * x_err
-    entries = {"node_x": x[predictor], "node_log_weight": np.broadcast_to(log_weight, x.shape[1:])}
-    shared = rows.get(covariance_name(predictor, y), 0.0) / np.where(x_err > 0, x_err, 1)
-    variance = rows[covariance_name(y, y)]
-    entries["node_variance"] = np.maximum(variance - shared**2, 1e-12 * variance)
-    return x, entries | ({"node_shift": t * shared} if shared.any() else {})
-
-
-def node_table(rows: Rows) -> Mapping[str, Array]:
-    """The entries of `rows` that were tabulated at the nodes, under their plain names."""
-    return {name[5:]: each for name, each in rows.items() if name.startswith("node_")}
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,10 @@ from scipy.interpolate import CubicSpline
 from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.columns import RowLabels
 from bayesreg.means.freezing import frozen
-from bayesreg.means.linear import Linear
-from bayesreg.means.mean import Setting, Term, as_numbers, check_count
+from bayesreg.means.linear import Linear, LinearTerm
+from bayesreg.data.data import Data
+from bayesreg.priors.prior import Decisions
+from bayesreg.means.mean import Setting, Term, as_numbers, check_count, check_positive
 
 _MOST_WEIGHTS = 500
 
@@ -67,21 +69,22 @@ class RadialBasis(_Basis):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.width is not None and np.ndim(as_numbers("width", self.width, positive=True)):
-            raise ValueError(f"width must be one number, not {self.width!r}.")
+        check_positive("width", self.width)
         least = 1 if self.width and np.ndim(self.centres) else 2
         object.__setattr__(self, "centres", _count_or_places("centres", self.centres, least))
 
-    def bind(self, setting: Setting) -> Sequence[Term]:
+    def _place(self, setting: Setting) -> Decisions:
         j, x = self._along(setting)
         centres = (
             np.linspace(x.min(), x.max(), self.centres)
             if isinstance(self.centres, int)
             else np.array(self.centres)
         )
-        width = self.width or float(np.diff(centres).mean())
-        columns = partial(_gaussians, j, centres, width)
-        return [self._term(setting, "radial", _labels(centres), columns, is_basis=True)]
+        return {"predictor": j, "centres": centres, "width": self.width or np.diff(centres).mean()}
+
+    def _unscaled(self, data: Data, places: Decisions) -> LinearTerm:
+        columns = partial(_gaussians, places["predictor"], places["centres"], places["width"])
+        return LinearTerm("radial", _labels(places["centres"]), columns, is_basis=True)
 
 
 def _gaussians(j: int, centres: Floats, width: float, x: Floats) -> Floats:
@@ -104,15 +107,17 @@ class Fourier(_Basis):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count("harmonics", self.harmonics, 1, _MOST_WEIGHTS // 2)
-        if self.period is not None and np.ndim(as_numbers("period", self.period, positive=True)):
-            raise ValueError(f"period must be one number, not {self.period!r}.")
+        check_positive("period", self.period)
 
-    def bind(self, setting: Setting) -> Sequence[Term]:
+    def _place(self, setting: Setting) -> Decisions:
         j, x = self._along(setting)
+        return {"predictor": j, "period": self.period or 2 * np.ptp(x)}
+
+    def _unscaled(self, data: Data, places: Decisions) -> LinearTerm:
         orders = np.arange(1, self.harmonics + 1)
         labels = tuple(f"{wave} {k}" for wave in ("cos", "sin") for k in orders)
-        columns = partial(_waves, j, orders, self.period or 2 * np.ptp(x))
-        return [self._term(setting, "fourier", labels, columns, is_basis=True)]
+        columns = partial(_waves, places["predictor"], orders, places["period"])
+        return LinearTerm("fourier", labels, columns, is_basis=True)
 
 
 def _waves(j: int, orders: Positions, period: float, x: Floats) -> Floats:
@@ -134,13 +139,18 @@ class Spline(_Basis):
         super().__post_init__()
         object.__setattr__(self, "knots", _count_or_places("knots", self.knots, 2))
 
-    def bind(self, setting: Setting) -> Sequence[Term]:
+    def _place(self, setting: Setting) -> Decisions:
         j, x = self._along(setting)
         knots = np.array(self.knots)
         if isinstance(self.knots, int):
             knots = np.quantile(np.unique(x), np.linspace(0, 1, self.knots))
-        columns = partial(_natural, j, CubicSpline(knots, np.eye(len(knots)), bc_type="natural"))
-        return [self._term(setting, "spline", _labels(knots), columns, is_basis=True)]
+        return {"predictor": j, "knots": knots}
+
+    def _unscaled(self, data: Data, places: Decisions) -> LinearTerm:
+        knots = places["knots"]
+        spline = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+        columns = partial(_natural, places["predictor"], spline)
+        return LinearTerm("spline", _labels(knots), columns, is_basis=True)
 
 
 def _natural(j: int, spline: CubicSpline, x: Floats) -> Floats:
@@ -164,18 +174,9 @@ class Features(Linear):
         object.__setattr__(self, "functions", functions)
         Linear.__init__(self, **settings)
 
-    def bind(self, setting: Setting) -> Sequence[Term]:
-        names = [getattr(function, "__name__", "") for function in self.functions]
-        labels = tuple(
-            name if name.isidentifier() and names.count(name) == 1 else f"f{j + 1}"
-            for j, name in enumerate(names)
-        )
-        x = setting.data.predictors.T
-        functions = [
-            frozen(function, x, label)
-            for label, function in zip(labels, self.functions, strict=True)
-        ]
-        columns = partial(_apply, dict(zip(labels, functions, strict=True)))
+    def _place(self, setting: Setting) -> Decisions:
+        x, labels = setting.data.predictors.T, self._labels
+        columns = partial(_apply, dict(zip(labels, self.functions, strict=True)))
         together = columns(x)
         apart = np.concatenate(
             [columns(part) for part in np.array_split(x, 2, axis=1) if part.size], axis=1
@@ -188,7 +189,25 @@ class Features(Linear):
                 f"The feature {label} depends on the other rows, as x - x.mean() does, so it would "
                 "mean something else at new x. Write in its constants.",
             )
-        return [self._term(setting, "feature", labels, columns)]
+        return {}
+
+    def _unscaled(self, data: Data, places: Decisions) -> LinearTerm:
+        pairs = zip(self._labels, self.functions, strict=True)
+        functions = {label: frozen(function, data.predictors.T, label) for label, function in pairs}
+        return _FeatureTerm("feature", self._labels, partial(_apply, functions))
+
+    @property
+    def _labels(self) -> tuple[str, ...]:
+        names = [getattr(function, "__name__", "") for function in self.functions]
+        return tuple(
+            name if name.isidentifier() and names.count(name) == 1 else f"f{j + 1}"
+            for j, name in enumerate(names)
+        )
+
+
+class _FeatureTerm(LinearTerm):
+    def units(self, y: str, x: Sequence[str]) -> dict[str, Any]:
+        return {}  # Those of a user's own function are not known.
 
 
 def _apply(functions: dict[str, Callable[..., Any]], x: Floats) -> Floats:

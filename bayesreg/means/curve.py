@@ -3,27 +3,30 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import Bounds
 
-from bayesreg.backend.algebra import Array
+from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.means.line import check_pivot, pivots
-from bayesreg.means.mean import Mean, Setting, Term, as_numbers
-from bayesreg.priors.defaults import Default
-from bayesreg.priors.prior import Prior
+from bayesreg.means.mean import Fitted, Form, Mean, Setting, Term, as_numbers, check_positive
+from bayesreg.notation import latex
+from bayesreg.priors.defaults import Default, HierarchicalScale
+from bayesreg.priors.prior import Decisions, Prior
 from bayesreg.tracing.program import Program
 from bayesreg.tracing.recording import UntraceableError, check, record
 
 _ROWS_CHECKED, _TRIALS = 300, 4
+# A posterior that fills this share of a Gaussian prior's width owes it 0.17² = 3% of its precision.
+_FELT_SHARE = 0.17
 
 
 @dataclass(frozen=True)
-class Traced:
+class Traced(Form):
     """The form of a curve."""
 
     program: Program
@@ -33,6 +36,27 @@ class Traced:
     def __call__(self, values: Mapping[str, Array], table: Mapping[str, Array]) -> Array:
         inputs = {name: values[name] for name in self.names}
         return self.program(inputs | {name: table[name] for name in self.columns}, self.names)
+
+
+@dataclass(frozen=True)
+class AnchoredAmplitude:
+    """For a × exp(rate × v(x)): the factor that keeps the height at one x as the rates change.
+
+    Moving the origin of x, or a power law's pivot, multiplies a by a function of the rate. A prior
+    on a itself would then favour other rates; one on the height within the data does not.
+    """
+
+    curve: Traced
+    amplitude: str
+    rates: tuple[str, ...]
+
+    def __call__(self, numbers: Values, *rates: Array) -> Array:
+        inputs = {name: numbers[f"at_{name}"] for name in (*self.curve.names, *self.curve.columns)}
+        heights = [
+            self.curve.program.gradient(point, [self.amplitude])[1][0]
+            for point in (inputs, inputs | dict(zip(self.rates, rates, strict=True)))
+        ]
+        return heights[0] / heights[1]
 
 
 class Searched(NamedTuple):
@@ -48,6 +72,9 @@ class Searched(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CurveTerm(Term):
+    has_start: ClassVar[bool] = True
+    """Whether the user chose where the search starts."""
+
     traced: Traced
     estimates: dict[str, float]
     """Where the search starts; once fitted by least squares, its result."""
@@ -56,24 +83,31 @@ class CurveTerm(Term):
     _: KW_ONLY
     labels: Mapping[str, str] = field(default_factory=dict)
     """The user's names for the parameters that the model knows under others."""
+    prefix: str = ""
     defaults: Mapping[str, Prior] = field(default_factory=dict)
     """The priors that least squares scaled."""
     searched: Searched = field(default_factory=Searched)
-    x_unit: float | None = None
-    """A power law's pivot, by which x is divided."""
 
     @property
     def form(self) -> Traced:
         return self.traced
 
     @property
-    def has_start(self) -> bool:
-        """Whether the user chose where the search starts."""
-        return self.x_unit is None
+    def known_values(self) -> Mapping[str, Any]:
+        return self.estimates
+
+    @property
+    def refinements(self) -> Decisions:
+        anchors = {
+            name: {"rates": scale.inputs, "at": scale.constants, "text": scale.description}
+            for name in self.estimates
+            if (scale := getattr(self.defaults.get(name), "stretch", None))
+        }
+        return {"estimates": self.estimates, "searched": self.searched._asdict(), "anchors": anchors}
 
     def tabulate(self, x: Floats, data: Data) -> dict[str, Floats]:
         constants = [data.constants.get(name, value) for name, value in self.constants.items()]
-        columns = [*(x / (self.x_unit or 1)), *(np.full(x.shape[1:], each) for each in constants)]
+        columns = [*x, *(np.full(x.shape[1:], each) for each in constants)]
         return dict(zip(self.traced.columns, columns, strict=True))
 
     def priors(self) -> list[Prior]:
@@ -87,6 +121,52 @@ class CurveTerm(Term):
             for name in self.estimates
         ]
 
+    def restored(self, decisions: Decisions) -> Self:
+        """With what `refinements` recorded. The plan has the priors' own numbers."""
+        defaults = {}
+        for name, anchor in decisions.get("anchors", {}).items():
+            recipe = AnchoredAmplitude(self.traced, name, tuple(anchor["rates"]))
+            scale = HierarchicalScale(recipe, recipe.rates, anchor["at"], anchor["text"], is_model=False)
+            defaults[name] = Default(name, "Flat", {}, stretch=scale)
+        return replace(self, defaults=defaults, searched=Searched(**decisions.get("searched", {})))
+
+    def latex(self, values: Values, x_names: Sequence[str]) -> tuple[list[str], list[str]]:
+        asides = [latex.equation(latex.name(self._title(name)), values[name]) for name in self.estimates]
+        return [f"{self._symbol}({latex.names(x_names)})"], asides
+
+    def cautions(self, fitted: Fitted) -> list[str]:
+        """Its parameters are quoted one by one, so each interval must be the data's own."""
+        found = []
+        if loose := [name for name in self.estimates if _is_loose(fitted.priors[name], fitted)]:
+            found.append(
+                f"The data say little about {self._titles(loose)}: the interval has a long tail, or "
+                "depends on the default prior. Give a prior or bounds, or fit the logarithm."
+            )
+        if names := self._titles(self.searched.too_wide):
+            found.append(
+                f"The range of {names} holds more solutions than can be tried, so the best may "
+                "have been missed. Give it narrower bounds or a narrower prior."
+            )
+        return found
+
+    def notes(self, fitted: Fitted) -> list[str]:
+        if not (names := self._titles(self.searched.near_start)):
+            return []
+        note, better = "This is the solution near `start`. ", self.searched.better or {}
+        if places := [f"{self._title(k)} near {better[k]:.6g}" for k in self.estimates if k in better]:
+            note += f"Another fits far better, with {' and '.join(places)}. "
+        return [f"{note}To search a whole range, give {names} both bounds or a prior."]
+
+    @property
+    def _symbol(self) -> str:
+        return f"f_{{{latex.name(self.prefix.rstrip('_'))}}}" if self.prefix else "f"
+
+    def _title(self, name: str) -> str:
+        return self.labels.get(name, name)
+
+    def _titles(self, names: Sequence[str]) -> str:
+        return ", ".join(self._title(name) for name in self.estimates if name in names)
+
     def refuse_undefined(self, values: Mapping[str, Any], data: Data, where: str) -> None:
         """Name the first row at which the curve is not finite, and the operation at fault."""
         table = self.tabulate(data.predictors.T, data)
@@ -99,6 +179,17 @@ class CurveTerm(Term):
                 f"{self.traced.program.explain(own | row)}. Give it another start, or guard that "
                 "step with np.where.",
             )
+
+
+def _is_loose(prior: Prior, fitted: Fitted) -> bool:
+    """Whether it strays far enough to feel its default prior, or trails off along a ridge."""
+    if not (isinstance(prior, Default) and "sigma" in prior.arguments):
+        return False
+    draws, numbers = fitted.values[prior.name] / prior.spread_at(fitted.values), prior.numbers
+    first, low, median, high, last = np.quantile(draws, [0.005, 0.16, 0.5, 0.84, 0.995])
+    short, long = sorted([median - first, last - median])
+    is_felt = np.mean((draws - numbers["mu"]) ** 2) ** 0.5 > _FELT_SHARE * numbers["sigma"]
+    return bool(is_felt or (long > 3 * max(short, high - low) and not fitted.is_multimodal))
 
 
 @dataclass(frozen=True)
@@ -172,22 +263,28 @@ class Curve(Mean):
     def chosen_names(self) -> list[str]:
         return [self.prefix + name for name in self._parameters()]
 
-    def bind(self, setting: Setting) -> Sequence[Term]:
+    def decide(self, setting: Setting, insisted: Decisions) -> Decisions:
         assert isinstance(self.start, Mapping)
-        data = setting.data
+        names = [setting.free_name(label, self.chosen_names) for label in self.chosen_names]
+        return {"estimates": dict(zip(names, self.start.values(), strict=True))}
+
+    def bind(self, data: Data, decisions: Decisions) -> Sequence[Term]:
+        assert isinstance(self.start, Mapping)
+        names, labels = list(decisions["estimates"]), self.chosen_names
+        if len(names) != len(labels) or not all(map(str.startswith, names, labels)):
+            raise ValueError(f"The function has the parameters {labels}, but the fit has {names}.")
         constants = {}
         for each in self._arguments():
             if each.kind == each.KEYWORD_ONLY and each.name in data.constants:
                 constants[each.name] = data.constants[each.name]
             elif each.kind == each.KEYWORD_ONLY and each.default is each.empty:
                 raise ValueError(f"The curve needs Data(..., constants={{{each.name!r}: value}}).")
-        labels = self.chosen_names
-        names = [setting.free_name(label, labels) for label in labels]
         starts = dict(zip(names, self.start.values(), strict=True))
         bounds = dict(zip(names, self.bounds.values(), strict=True))
         traced = trace(self.function, data.predictors.T, starts, bounds, constants)
         renamed = {name: label for name, label in zip(names, labels, strict=True) if name != label}
-        return [CurveTerm(traced, starts, bounds, constants, labels=renamed)]
+        term = CurveTerm(traced, decisions["estimates"], bounds, constants, labels=renamed, prefix=self.prefix)
+        return [term.restored(decisions)]
 
 
 def trace(
@@ -230,40 +327,3 @@ def trace(
     return Traced(program, names, columns)
 
 
-def _power_law(x: Any, amplitude: Any, index: Any) -> Any:
-    return amplitude * np.exp(index * np.log(x))
-
-
-@dataclass(frozen=True)
-class PowerLaw(Mean):
-    """y = amplitude (x / pivot)^index, for one positive predictor.
-
-    It is fitted to y as measured, so a faint or negative value counts as it should. `pivot` is
-    a positive number or "median".
-    """
-
-    _: KW_ONLY
-    pivot: float | str = 1.0
-
-    def __post_init__(self) -> None:
-        pivot = check_pivot(self.pivot)
-        if pivot != "median" and np.ndim(as_numbers("pivot", pivot, positive=True)):
-            raise ValueError(f"pivot must be one number, not {self.pivot!r}.")
-
-    def bind(self, setting: Setting) -> Sequence[Term]:
-        data = setting.data
-        if len(data.x_names) != 1:
-            raise ValueError(f"PowerLaw takes one predictor, but x has {list(data.x_names)}.")
-        RowLabels(data.index).refuse(
-            data.x <= 0, "PowerLaw needs x > 0, but x is {value} in {row}.", data.x
-        )
-        (pivot,) = pivots(check_pivot(self.pivot), setting)
-        sign = -1.0 if np.median(data.y) < 0 else 1.0
-        usable = data.detected & (sign * data.y > 0)
-        design = np.column_stack([np.ones(len(data)), np.log(data.x / pivot)])[usable]
-        height, index = np.linalg.lstsq(design, np.log(sign * data.y[usable]))[0]
-        names = self.prefix + "amplitude", self.prefix + "index"
-        starts = dict(zip(names, (sign * np.exp(height), index), strict=True))
-        unbounded = dict.fromkeys(starts, (-np.inf, np.inf))
-        traced = trace(_power_law, data.predictors.T / pivot, starts, unbounded, {})
-        return [CurveTerm(traced, starts, unbounded, {}, x_unit=pivot)]

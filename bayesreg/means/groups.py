@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesreg.backend.algebra import Array, pick
+from bayesreg.backend.algebra import Array, Values, pick
+from scipy.special import ndtri
+from bayesreg.notation import latex, units
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.means.linear import LinearTerm
-from bayesreg.means.mean import Mean, Setting, Term
+from bayesreg.means.mean import Form, Mean, Setting, Term
 from bayesreg.means.shrinkage import proportional
 from bayesreg.priors.defaults import Default, HierarchicalScale
-from bayesreg.priors.prior import Prior
+from bayesreg.priors.prior import Decisions, Prior
 
 MOST_WEIGHTS, MOST_NUMBERS = 1000, 100_000_000
 NEW = "(a new group)"
@@ -23,18 +25,26 @@ NEW = "(a new group)"
 
 
 @dataclass(frozen=True)
-class Grouped:
+class Grouped(Form):
     """The form of one effect: each row's own weight, times its lever."""
 
     name: str
+    predictor: int | None
+    """That of a slope."""
 
-    def __call__(self, values: Mapping[str, Array], table: Mapping[str, Array]) -> Array:
+    def __call__(self, values: Values, table: Values) -> Array:
+        return self._weight(values, table) * table[f"lever_{self.name}"]
+
+    def slope(self, values: Values, table: Values, predictor: int) -> Array | None:
+        return self._weight(values, table) if predictor == self.predictor else None
+
+    def _weight(self, values: Values, table: Values) -> Array:
         weight = pick(values[self.name], table["group"])
-        if "group_is_new" in table:
-            # Nodes in x are placed without draws, and so for a new group's mean effect of 0.
-            new = table["group_is_new"] * values.get(f"{self.name}_of_new", 0.0)
-            weight = table["group_is_known"] * weight + new
-        return weight * table[f"lever_{self.name}"]
+        if "group_is_new" not in table:
+            return weight
+        # Nodes in x are placed without draws, and so for a new group's mean effect of 0.
+        new = table["group_is_new"] * values.get(f"{self.name}_of_new", 0.0)
+        return table["group_is_known"] * weight + new
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,11 +52,14 @@ class GroupTerm(LinearTerm):
     """Its `columns` give the one lever that all groups share. Rows with no label get no effect."""
 
     predictor: int | None
-    """That of a slope."""
+    origin: float
+    """The x about which a slope turns."""
+    position: int
+    """Among the effects, which gives each its own random numbers."""
 
     @property
     def form(self) -> Any:
-        return Grouped(self.name)
+        return Grouped(self.name, self.predictor)
 
     @property
     def spread_name(self) -> str:
@@ -75,11 +88,26 @@ class GroupTerm(LinearTerm):
         arguments = {"mu": 0.0, "sigma": unit}
         return [
             Default(name, "HalfStudentT", {"nu": 3.0, "sigma": unit}, bounds=(0.0, np.inf)),
-            Default(self.name, "Normal", arguments, coords=self.coords, stretch=stretch),
+            Default(self.name, "Normal", arguments, coords=self.coords, stretch=stretch, is_listed_last=True),
         ]
 
     def start(self, weights: Floats) -> dict[str, Any]:
         return {self.name: weights, self.spread_name: max(weights.std(), 0.01 * self.unit[0])}
+
+    def predictive_values(self, values: Values) -> dict[str, Floats]:
+        """The effect of a new group, from evenly spread normal noise."""
+        spread = values[self.spread_name]
+        even = ndtri((np.arange(len(spread)) + 0.5) / len(spread))
+        return {f"{self.name}_of_new": np.random.default_rng(self.position).permutation(even) * spread}
+
+    def latex(self, values: Values, x_names: Sequence[str]) -> tuple[list[str], list[str]]:
+        j, spread = self.predictor, latex.equation(latex.name(self.spread_name), values[self.spread_name])
+        lever = "" if j is None else rf"\,{latex.about(x_names[j], self.origin)}"
+        return [f"{latex.name(self.name)}_g{lever}"], [spread]
+
+    def units(self, y: str, x: Sequence[str]) -> dict[str, Any]:
+        unit = units.ratio(y, x, [j == self.predictor for j in range(len(x))])
+        return {self.name: unit, self.spread_name: unit}
 
 
 def _lever(predictor: int | None, centre: float, x: Floats) -> Floats:
@@ -113,7 +141,11 @@ class Groups(Mean):
     def wants_intercept(self) -> bool:
         return bool(self.intercept)
 
-    def bind(self, setting: Setting) -> Sequence[Term]:
+    @property
+    def is_straight(self) -> bool:
+        return True
+
+    def decide(self, setting: Setting, insisted: Decisions) -> Decisions:
         data, scales = setting.data, setting.scales
         if data.group is None:
             raise ValueError("Groups needs each row's group: give Data(..., group=labels).")
@@ -130,19 +162,28 @@ class Groups(Mean):
                 f"Groups takes {MOST_WEIGHTS:,} offsets and slopes, and {MOST_NUMBERS:.0e} of them "
                 f"times rows, but these {len(data):,} rows need {count:,}."
             )
-        effects: dict[str, int | None] = {"group_offset": None}
-        for name in names:
-            effects["group_slope" + f"_{name}" * (len(numeric) > 1)] = numeric.index(name)
+        offset = {"predictor": None, "origin": 0.0, "unit": scales.y_spread}
+        effects: dict[str, Any] = {"group_offset": offset}
+        for name, j in ((name, numeric.index(name)) for name in names):
+            unit, origin = scales.y_spread / scales.x_spread[j], insisted.get("origin", scales.x_centre)[j]
+            effect = "group_slope" + (f"_{name}" if len(numeric) > 1 else "")
+            effects[effect] = {"predictor": j, "origin": origin, "unit": unit}
+        return {"labels": labels, "effects": effects}
+
+    def bind(self, data: Data, decisions: Decisions) -> Sequence[Term]:
+        labels = tuple(decisions["labels"])
         return [
             GroupTerm(
                 self.prefix + name,
                 labels,
-                partial(_lever, j, 0.0 if j is None else scales.x_centre[j]),
-                np.zeros(len(labels)),
-                np.full(len(labels), scales.y_spread / (1 if j is None else scales.x_spread[j])),
+                partial(_lever, effect["predictor"], effect["origin"]),
+                centre=np.zeros(len(labels)),
+                unit=np.full(len(labels), effect["unit"]),
                 axis="group",
                 is_basis=True,
-                predictor=j,
+                predictor=effect["predictor"],
+                origin=effect["origin"],
+                position=position,
             )
-            for name, j in effects.items()
+            for position, (name, effect) in enumerate(decisions["effects"].items())
         ]

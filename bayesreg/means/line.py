@@ -8,7 +8,10 @@ from typing import Any, Literal
 import numpy as np
 
 from bayesreg.backend.arrays import Floats
-from bayesreg.means.linear import Linear, LinearTerm
+from bayesreg.means.linear import Linear, LinearTerm, Weighted
+from bayesreg.backend.algebra import Array, Values
+from bayesreg.data.data import Data
+from bayesreg.priors.prior import Decisions
 from bayesreg.means.mean import Setting, Term, as_numbers
 
 type Pivot = float | Sequence[float] | Literal["median"]
@@ -43,8 +46,15 @@ def offsets(origin: Floats, x: Floats) -> Floats:
     return (x.T - origin).T
 
 
+class Sloped(Weighted):
+    def slope(self, values: Values, table: Values, predictor: int) -> Array:
+        return self.weights(values)[predictor]
+
+
 class LineTerm(LinearTerm):
-    """The one term through which errors in x pass exactly, by projection."""
+    @property
+    def form(self) -> Sloped:
+        return Sloped(self.name, len(self.labels))
 
 
 @dataclass(frozen=True)
@@ -68,7 +78,14 @@ class Line(Linear):
         super().__post_init__()
         object.__setattr__(self, "pivot", check_pivot(self.pivot))
 
-    def bind(self, setting: Setting) -> Sequence[Term]:
-        pivot, names = pivots(self.pivot, setting), setting.data.x_names
-        options: dict[str, Any] = {"kind": LineTerm, "axis": "predictor", "pivot": pivot}
-        return [self._term(setting, "slope", names, partial(offsets, pivot), **options)]
+    @property
+    def is_straight(self) -> bool:
+        return True
+
+    def _place(self, setting: Setting) -> Decisions:
+        return {"pivot": pivots(self.pivot, setting)}
+
+    def _unscaled(self, data: Data, places: Decisions) -> LinearTerm:
+        pivot, powers = places["pivot"], np.eye(len(data.x_names), dtype=int)
+        columns = partial(offsets, pivot)
+        return LineTerm("slope", data.x_names, columns, axis="predictor", pivot=pivot, powers=powers)

@@ -1,43 +1,49 @@
 """Means that are linear in their weights: Σ weight[j] column[j](x)."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from bayesreg.backend.algebra import Array, combine
+from bayesreg.backend.algebra import Array, Values, combine
 from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
 from bayesreg.data.scales import spreads
-from bayesreg.means.mean import Mean, Setting, Term
+from bayesreg.means.mean import Fitted, Form, Mean, Setting, Term
+from bayesreg.notation import latex, units
 from bayesreg.means.shrinkage import Shrinkage
 from bayesreg.priors.defaults import Default
-from bayesreg.priors.prior import Prior
+from bayesreg.priors.prior import Decisions, Prior
 
 # Student-t priors this many spreads wide, whose heavy tails give way where a spread misleads.
 WIDTH = 5.0
 TAILS = 3.0
 # Overlapping bases are not determined one by one, and heavy tails would make that multimodal.
 _BASIS_WIDTH = 3.0
+# A 68% interval this share of the prior's scale is a third as wide as the prior's own.
+_PRIOR_BOUND = 0.7
 
 type Basis = Callable[[Floats], Floats]
 """From x with the predictor on its first axis, to the columns on theirs."""
 
 
 @dataclass(frozen=True)
-class Weighted:
+class Weighted(Form):
     """The form of a linear term. With one column, its weight is a scalar."""
 
     name: str
     count: int
 
-    def weights(self, values: Mapping[str, Array]) -> Array:
+    def weights(self, values: Values) -> Array:
         return [values[self.name]] if self.count == 1 else values[self.name]
 
-    def __call__(self, values: Mapping[str, Array], table: Mapping[str, Array]) -> Array:
+    def __call__(self, values: Values, table: Values) -> Array:
         return combine(self.weights(values), table[f"basis_{self.name}"], self.count)
+
+    def rotated(self, values: Values, table: Values, axes: Array) -> Array:
+        return self(values, {f"basis_{self.name}": table[f"basis_{self.name}"] @ axes})
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +51,13 @@ class LinearTerm(Term):
     name: str
     labels: tuple[str, ...]
     columns: Basis
-    centre: Floats
-    """Each column's typical value; the prior on the intercept applies there."""
-    unit: Floats
-    """A weight that would move y by about its spread."""
     _: KW_ONLY
-    axis: str
+    centre: Floats = field(default_factory=lambda: np.empty(0))
+    """Each column's typical value; the prior on the intercept applies there."""
+    unit: Floats = field(default_factory=lambda: np.empty(0))
+    """A weight that would move y by about its spread."""
+    axis: str = ""
+    """The name of the weights' axis."""
     is_basis: bool = False
     """Whether its columns may outnumber the rows, or be collinear."""
     shrinkage: Shrinkage | None = None
@@ -58,6 +65,8 @@ class LinearTerm(Term):
     pivot: Floats | None = None
     powers: Positions | None = None
     """For a polynomial, the power of each predictor in each reported column."""
+    at_pivot: Floats | None = None
+    """Where other weights are reported than are sampled, what each adds to the intercept."""
 
     @property
     def form(self) -> Weighted:
@@ -66,6 +75,11 @@ class LinearTerm(Term):
     @property
     def coords(self) -> dict[str, tuple[str, ...]]:
         return {self.axis: self.labels} if len(self.labels) > 1 else {}
+
+    @property
+    def reported(self) -> str:
+        """The name of the weights that users quote."""
+        return self.name.removesuffix("_base")
 
     def shaped(self, weights: Floats) -> Any:
         return weights if self.coords else weights[0]
@@ -94,6 +108,41 @@ class LinearTerm(Term):
             values |= self.shrinkage.start(self.name, self.shaped(weights / self.unit))
         return values
 
+    def latex(self, values: Values, x_names: Sequence[str]) -> tuple[list[str], list[str]]:
+        x, count = latex.names(x_names), len(self.labels)
+        if self.pivot is None or self.powers is None:
+            if self.is_basis:
+                return [rf"\sum_{{j=1}}^{{{count}}} {latex.name(self.reported)}_j\,\phi_j({x})"], []
+            columns = [f"{latex.name(label)}({x})" for label in self.labels]
+        else:
+            factors = list(map(latex.about, x_names, self.pivot))
+            columns = [
+                r"\,".join(f"{x}^{{{k}}}" if k > 1 else x for x, k in zip(factors, row, strict=True) if k)
+                for row in self.powers
+            ]
+        pairs = zip(np.atleast_2d(values[self.reported]), columns, strict=True)
+        return [rf"{latex.measured(weight)}\,{column}" for weight, column in pairs], []
+
+    def units(self, y: str, x: Sequence[str]) -> dict[str, Any]:
+        powers = self.powers
+        return {self.reported: y if powers is None else [units.ratio(y, x, row) for row in powers]}
+
+    def describe(self) -> list[str]:
+        if self.pivot is None or not self.pivot.any():
+            return []
+        return ["pivot at " + ", ".join(f"{place:.15g}" for place in self.pivot)]
+
+    def notes(self, fitted: Fitted) -> list[str]:
+        """The weights of a basis get none: only their sum is meant to be determined."""
+        prior = fitted.priors[self.name]
+        if self.is_basis or not (isinstance(prior, Default) and prior.is_quoted):
+            return []
+        widths = np.ptp(np.quantile(fitted.values[self.name], [0.16, 0.84], axis=-1), axis=0)
+        labels = [f"{self.name}[{label}]" for label in self.labels] if self.coords else [self.name]
+        if not (loose := np.array(labels)[np.ravel(widths > _PRIOR_BOUND * prior.scale)].tolist()):
+            return []
+        return [f"The data say little about {', '.join(loose)}: the interval depends on the prior."]
+
 
 @dataclass(frozen=True)
 class Linear(Mean):
@@ -121,39 +170,41 @@ class Linear(Mean):
         object.__setattr__(other, "shrinkage", shrinkage)
         return other
 
-    def _term(
-        self,
-        setting: Setting,
-        name: str,
-        labels: tuple[str, ...],
-        columns: Basis,
-        *,
-        kind: type[LinearTerm] = LinearTerm,
-        is_basis: bool = False,
-        axis: str = "",
-        **extras: Any,
-    ) -> LinearTerm:
-        """Scale the columns to the data. Those of a basis are all of order one already."""
-        data, scales = setting.data, setting.scales
-        at_rows = columns(data.predictors[:: scales.step].T)
-        if is_basis:
-            centre, unit = at_rows.mean(axis=1), np.full(len(labels), scales.y_reach)
+    def decide(self, setting: Setting, insisted: Decisions) -> Decisions:
+        """Its places, and its columns' scalings. Those of a basis are of order one already."""
+        data, scales, places = setting.data, setting.scales, insisted or self._place(setting)
+        if not (term := self._unscaled(data, places)):
+            return places
+        at_rows = term.columns(data.predictors[:: scales.step].T)
+        if term.is_basis:
+            centre, unit = at_rows.mean(axis=1), np.full(len(at_rows), scales.y_reach)
+            unit = np.hypot(unit, 0.0 if setting.has_intercept else scales.y_centre)
         else:
             centre, spread = spreads(at_rows.T)
             unit = scales.y_spread / spread
             if not setting.has_intercept:
                 unit = np.hypot(scales.y_spread, scales.y_centre) / np.hypot(spread, centre)
-        if is_basis and not setting.has_intercept:
-            unit = np.hypot(unit, scales.y_centre)
-        return kind(
-            self.prefix + name,
-            labels,
-            columns,
-            centre,
-            unit,
-            axis=self.prefix + (axis or f"{name}_term"),
-            is_basis=is_basis or self.shrinkage is not None,
+        return {**places, "centre": centre, "unit": unit}
+
+    def bind(self, data: Data, decisions: Decisions) -> Sequence[Term]:
+        if not (term := self._unscaled(data, decisions)):
+            return []
+        term = replace(
+            term,
+            name=self.prefix + term.name,
+            centre=decisions["centre"],
+            unit=decisions["unit"],
+            axis=self.prefix + (term.axis or f"{term.name}_term"),
+            is_basis=term.is_basis or self.shrinkage is not None,
             shrinkage=self.shrinkage,
             has_errors=bool(data.has_error.any()),
-            **extras,
         )
+        return [term]
+
+    def _place(self, setting: Setting) -> Decisions:
+        """What its columns take from the data, such as knots."""
+        raise NotImplementedError
+
+    def _unscaled(self, data: Data, places: Decisions) -> LinearTerm | None:
+        """Its name, labels and columns; None if it has no columns."""
+        raise NotImplementedError

@@ -1,27 +1,51 @@
 """What every mean function offers, and the sum of several."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from bayesreg.backend.algebra import Array
+from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
-from bayesreg.priors.prior import Prior
+from bayesreg.laws.coupling import Coupling
+from bayesreg.priors.prior import Decisions, Prior
 
 
-class Form(Hashable, Protocol):
+class Form(ABC):
     """A term's arithmetic. It holds no numbers from the data, so it identifies compiled code."""
 
-    def __call__(self, values: Mapping[str, Array], table: Mapping[str, Array]) -> Array: ...
+    @abstractmethod
+    def __call__(self, values: Values, table: Values) -> Array:
+        """The height at each row of the `table`."""
+
+    def slope(self, values: Values, table: Values, predictor: int) -> Array | None:
+        """For a straight term, its exact slope at each row; None where that is 0."""
+        return None
+
+    def rotated(self, values: Values, table: Values, axes: Array) -> Array | None:
+        """The heights @ `axes`, where most of that product can be formed once for all values."""
+        return None
+
+
+class Fitted(NamedTuple):
+    """A posterior, as a term sees it."""
+
+    values: Values
+    priors: Mapping[str, Prior]
+    data: Data
+    precision: Callable[[], float]
+    """The sum over the rows of one over their variance about the relation."""
+    is_multimodal: bool
 
 
 class Term(ABC):
     """A mean bound to one data set, with its knots, centres and scalings fixed."""
+
+    is_straight_in_logarithms: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -33,11 +57,75 @@ class Term(ABC):
 
     @abstractmethod
     def priors(self) -> list[Prior]:
-        """The defaults, each after those that it depends on."""
+        """The defaults."""
+
+    @abstractmethod
+    def latex(self, values: Values, x_names: Sequence[str]) -> tuple[list[str], list[str]]:
+        """What it adds to the formula, and any equations to follow that."""
+
+    def units(self, y: str, x: Sequence[str]) -> dict[str, Any]:
+        """Those of its parameters, from those of y and of the predictors."""
+        return {}
+
+    def slopes(self, values: Values, data: Data, steps: Floats) -> Floats:
+        """In each uncertain predictor at each row, by central differences over these `steps`."""
+        x, slopes = data.predictors.T, np.zeros(data.predictors.T.shape)
+        for j in np.flatnonzero(data.uncertain):
+            step = (steps * (np.arange(len(x)) == j))[:, None]
+            low, high = (self.form(values, {"x": at} | self.tabulate(at, data)) for at in (x - step, x + step))
+            slopes[j] = np.nan_to_num((high - low) / (2 * steps[j]))
+        return slopes
+
+    # Most terms need none of the rest.
+
+    @property
+    def known_values(self) -> Mapping[str, Any]:
+        """Estimates of the parameters that it does not hold linearly."""
+        return {}
+
+    @property
+    def constants(self) -> dict[str, Floats]:
+        """Numbers that the model reads beside the parameters."""
+        return {}
+
+    @property
+    def refinements(self) -> Decisions:
+        """What pilot fits have added to its mean's decisions."""
+        return {}
+
+    def coupling(self, terms: Sequence["Term"]) -> Coupling | None:
+        """What ties the rows together, if it does so with others of these `terms`."""
+        return None
+
+    def predictive_values(self, values: Values) -> dict[str, Floats]:
+        """Further draws that `form` needs at rows that were not fitted."""
+        return {}
+
+    def check_rows(self, data: Data) -> None:  # noqa: B027
+        """Refuse other rows at which it would be wrong."""
+
+    def span(self, predictor: int) -> tuple[float, float]:
+        """The range of x over which it says anything of y."""
+        return -np.inf, np.inf
+
+    def finer(self, fitted: Fitted) -> tuple[Decisions, bool]:
+        """The decisions that set how finely it is approximated, and whether they are new."""
+        return {}, False
+
+    def describe(self) -> list[str]:
+        """For the summary's title."""
+        return []
+
+    def cautions(self, fitted: Fitted) -> list[str]:
+        """What makes it unsafe to quote."""
+        return []
+
+    def notes(self, fitted: Fitted) -> list[str]:
+        return []
 
 
 class Setting(NamedTuple):
-    """What a mean is bound to."""
+    """What a mean takes its decisions from."""
 
     data: Data
     scales: Scales
@@ -50,14 +138,14 @@ class Setting(NamedTuple):
 
     def free_name(self, name: str, others: Collection[str]) -> str:
         """`name`, or where that is reserved, one with underscores that none of `others` has."""
-        own = name
-        while own in self.reserved or (own != name and own in others):
-            own += "_"
-        return own
+        free = name
+        while free in self.reserved or (free != name and free in others):
+            free += "_"
+        return free
 
 
 @dataclass(frozen=True)
-class Mean(ABC):
+class Mean:
     """A function of true x. Means add with `+`; `prefix` goes before their parameters' names."""
 
     _: KW_ONLY
@@ -81,8 +169,18 @@ class Mean(ABC):
         """Those of its parameters that the user named."""
         return []
 
-    @abstractmethod
-    def bind(self, setting: Setting) -> Sequence[Term]: ...
+    @property
+    def is_straight(self) -> bool:
+        """Whether it is linear in x at every row, so that errors in x pass to y exactly."""
+        return False
+
+    def decide(self, setting: Setting, insisted: Decisions) -> Decisions:
+        """All that it takes from the data, apart from what is `insisted` on. It refuses here."""
+        raise NotImplementedError
+
+    def bind(self, data: Data, decisions: Decisions) -> Sequence[Term]:
+        """Its terms. Only the names and the functions' checks may use the `data`."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -99,8 +197,9 @@ class Sum(Mean):
     def wants_intercept(self) -> bool:
         return any(mean.wants_intercept for mean in self.means)
 
-    def bind(self, setting: Setting) -> Sequence[Term]:
-        return [term for mean in self.means for term in mean.bind(setting)]
+    @property
+    def is_straight(self) -> bool:
+        return all(mean.is_straight for mean in self.means)
 
 
 def as_numbers(name: str, value: Any, *, positive: bool = False) -> Any:
@@ -110,6 +209,12 @@ def as_numbers(name: str, value: Any, *, positive: bool = False) -> Any:
     if not (is_numbers and np.isfinite(array).all() and (not positive or np.all(array > 0))):
         raise ValueError(f"{name} must be finite{' and positive' * positive}, not {value!r}.")
     return tuple(array.astype(float).tolist()) if array.ndim else float(array)
+
+
+def check_positive(name: str, value: Any) -> None:
+    """Refuse a setting that is neither None nor one positive number."""
+    if value is not None and np.ndim(as_numbers(name, value, positive=True)):
+        raise ValueError(f"{name} must be one number, not {value!r}.")
 
 
 def check_count(name: str, value: Any, least: int, most: int) -> None:

@@ -16,11 +16,12 @@ from bayesreg.means.line import Pivot, check_pivot, offsets, pivots
 from bayesreg.means.linear import Linear, LinearTerm
 from bayesreg.means.mean import Setting, Term, check_count
 from bayesreg.priors.derived import Derived, linear_map
-from bayesreg.priors.prior import Prior
+from bayesreg.priors.prior import Decisions, Prior
+from bayesreg.data.data import Data
 
 _MOST_DEGREE = 20
 _MOST_TERMS = 500
-_BULK = 5
+_BULK = 5  # spreads from the median
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +29,10 @@ class LegendreTerm(LinearTerm):
     """Sampled as Legendre polynomials across the data, and reported as powers about the pivot."""
 
     to_powers: Floats = field(kw_only=True)
-    at_pivot: Floats = field(kw_only=True)
-    """What each weight adds to the reported intercept."""
 
     def priors(self) -> list[Prior]:
         reported = Derived(
-            self.name.removesuffix("_base"),
+            self.reported,
             linear_map,
             (self.name,),
             {"matrix": self.to_powers if self.coords else self.to_powers[0, 0]},
@@ -62,12 +61,24 @@ class Polynomial(Linear):
         check_count("degree", self.degree, 0 if self.intercept else 1, _MOST_DEGREE)
         object.__setattr__(self, "pivot", check_pivot(self.pivot))
 
-    def bind(self, setting: Setting) -> Sequence[Term]:
-        names, x = setting.data.x_names, setting.data.predictors
-        if (count := comb(self.degree + len(names), self.degree) - 1) > _MOST_TERMS:
+    def _place(self, setting: Setting) -> Decisions:
+        if (count := comb(self.degree + len(setting.data.x_names), self.degree) - 1) > _MOST_TERMS:
             raise ValueError(f"{self!r} would have {count} terms; the most is {_MOST_TERMS}.")
-        if not count:
-            return []
+        places = {"pivot": pivots(self.pivot, setting)} if count else {}
+        # A prior that the user sets on the reported numbers needs them to be the ones sampled.
+        is_set = {self.prefix + "coefficient", "intercept"} & set(setting.given)
+        if is_set or not setting.has_intercept or (self.shrinkage and self.shrinkage.strength):
+            return places
+        # Across the bulk of the data: one wild x would crowd the rest into a corner.
+        centre, spread = setting.scales.x_centre, setting.scales.x_spread
+        x = setting.data.predictors.clip(centre - _BULK * spread, centre + _BULK * spread)
+        middle, half = (x.max(axis=0) + x.min(axis=0)) / 2, np.ptp(x, axis=0) / 2
+        return places | {"middle": middle, "half": np.where(half > 1e-15 * abs(middle), half, spread)}
+
+    def _unscaled(self, data: Data, places: Decisions) -> LinearTerm | None:
+        if not self.degree:
+            return None
+        names, pivot = data.x_names, places["pivot"]
         powers = np.array(
             [
                 np.bincount(factors, minlength=len(names))
@@ -75,8 +86,8 @@ class Polynomial(Linear):
                 for factors in combinations_with_replacement(range(len(names)), degree)
             ]
         )
-        for category in setting.data.categories:  # An indicator is its own square.
-            powers = powers[powers @ (np.array(setting.data.indicates) == category) < 2]
+        for category in data.categories:  # An indicator is its own square.
+            powers = powers[powers @ (np.array(data.indicates) == category) < 2]
         count = len(powers)
         labels = tuple(
             "*".join(
@@ -84,19 +95,10 @@ class Polynomial(Linear):
             )
             for row in powers
         )
-        pivot = pivots(self.pivot, setting)
-
-        # A prior that the user sets on the reported numbers needs them to be the ones sampled.
-        is_set = {self.prefix + "coefficient", "intercept"} & set(setting.given)
-        if is_set or not setting.has_intercept or (self.shrinkage and self.shrinkage.strength):
+        if "middle" not in places:
             columns = partial(_monomials, powers, pivot)
-            return [self._term(setting, "coefficient", labels, columns, pivot=pivot, powers=powers)]
-
-        # Across the bulk of the data: one wild x would crowd the rest into a corner.
-        centre, reach = setting.scales.x_centre, _BULK * setting.scales.x_spread
-        x = x.clip(centre - reach, centre + reach)
-        middle, half = (x.max(axis=0) + x.min(axis=0)) / 2, np.ptp(x, axis=0) / 2
-        half = np.where(half > 1e-15 * abs(middle), half, setting.scales.x_spread)
+            return LinearTerm("coefficient", labels, columns, pivot=pivot, powers=powers)
+        middle, half = places["middle"], places["half"]
         every = np.vstack([np.zeros(len(names), int), powers])
         matrix = np.ones((count + 1, count))
         for j, (low, high) in enumerate(
@@ -106,19 +108,16 @@ class Polynomial(Linear):
             for k in range(self.degree + 1):
                 table[: k + 1, k] = Legendre.basis(k, [low, high]).convert(kind=Powers).coef
             matrix *= table[np.ix_(every[:, j], powers[:, j])]
-        term = self._term(
-            setting,
+        return LegendreTerm(
             "coefficient_base",
             labels,
             partial(_legendre, powers, middle, half),
-            kind=LegendreTerm,
             axis="coefficient_term",
             pivot=pivot,
             powers=powers,
             to_powers=matrix[1:],
             at_pivot=matrix[0],
         )
-        return [term]
 
 
 def _monomials(powers: Positions, pivot: Floats, x: Floats) -> Floats:

@@ -1,65 +1,85 @@
 """A mean bound to one data set: its terms, and the one intercept that they share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from itertools import zip_longest
+from typing import Any, Self
 
 import numpy as np
 
-from bayesreg.backend.algebra import Array, add_up
+from bayesreg.backend.algebra import Array, Values, add_up
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
+from bayesreg.laws.coupling import Coupling
 from bayesreg.means.curve import CurveTerm
-from bayesreg.means.gp.process import BasisTerm, Exact, ProcessTerm
-from bayesreg.means.groups import GroupTerm
-from bayesreg.means.line import LineTerm
-from bayesreg.means.linear import TAILS, WIDTH, LinearTerm, Weighted
-from bayesreg.means.mean import Form, Mean, Setting, Term
-from bayesreg.means.polynomial import LegendreTerm
+from bayesreg.means.linear import TAILS, WIDTH, LinearTerm
+from bayesreg.means.mean import Fitted, Form, Mean, Setting, Term
+from bayesreg.notation import latex
 from bayesreg.priors.defaults import Default
 from bayesreg.priors.derived import Derived
-from bayesreg.priors.prior import Prior
+from bayesreg.priors.prior import Decisions, Prior
 
 
 @dataclass(frozen=True)
-class Shape:
-    """The form of a whole relation."""
+class RelationForm:
+    """The arithmetic of a whole relation."""
 
     intercept: str | None
     terms: tuple[Form, ...]
     is_straight: bool
+    predictors: int
 
-    def __call__(self, values: Mapping[str, Array], table: Mapping[str, Array]) -> Array:
+    def __call__(self, values: Values, table: Values) -> Array:
         heights = [term(values, table) for term in self.terms] or [0 * table["x"][0]]
         return add_up([values[self.intercept], *heights] if self.intercept else heights)
 
-    @property
-    def processes(self) -> list[Exact]:
-        return [term for term in self.terms if isinstance(term, Exact)]
+    def slopes(self, values: Values, table: Values, predictors: Sequence[int]) -> dict[int, Array]:
+        """Those of a straight relation at each row. One that is 0 is left out."""
+        every = {j: [term.slope(values, table, j) for term in self.terms] for j in predictors}
+        kept = {j: [slope for slope in slopes if slope is not None] for j, slopes in every.items()}
+        return {j: add_up(slopes) for j, slopes in kept.items() if slopes}
 
-    def slopes(self, values: Mapping[str, Array], predictors: Sequence[int]) -> dict[int, Array]:
-        """Those of a straight relation; none for a constant."""
-        lines = [term for term in self.terms if isinstance(term, Weighted)]
-        return {j: add_up([line.weights(values)[j] for line in lines]) for j in predictors if lines}
+    def rotated(self, values: Values, table: Values, axes: Array) -> Array:
+        """The heights @ `axes`, with at most one such product for each set of values."""
+        parts = {term: term.rotated(values, table, axes) for term in self.terms}
+        heights = [part for part in parts.values() if part is not None]
+        if others := [term(values, table) for term, part in parts.items() if part is None]:
+            heights.append(add_up(others) @ axes)
+        if self.intercept:
+            heights.append(values[self.intercept] * axes.sum(axis=0))
+        return add_up(heights)
 
 
-def _at_pivot(numbers: Mapping[str, Array], intercept: Array, *weights: Array) -> Array:
-    return intercept + add_up([(numbers[str(i)] * each).sum() for i, each in enumerate(weights)])
+def _at_pivot(numbers: Values, intercept: Array, *weights: Array) -> Array:
+    return intercept + add_up([(numbers[str(i)] * block).sum() for i, block in enumerate(weights)])
 
 
 @dataclass(frozen=True, eq=False)
 class Relation:
+    mean: Mean
+    decided: Sequence[Decisions]
     terms: tuple[Term, ...]
-    intercept: str | None
-    """The name under which it is sampled."""
+    owners: tuple[int, ...]
+    """For each term, the position of its part of the mean."""
+    predictors: int
 
     @classmethod
-    def of(cls, mean: Mean, setting: Setting) -> Self:
-        terms = tuple(mean.bind(setting))
-        is_converted = any(isinstance(term, LegendreTerm) for term in terms)
-        name = "intercept_base" if is_converted else "intercept"
-        return cls(terms, name if setting.has_intercept else None)
+    def of(cls, mean: Mean, setting: Setting, insisted: Sequence[Decisions] = ()) -> Self:
+        pairs = zip_longest(mean.parts, insisted)
+        return cls.bound(mean, setting.data, [part.decide(setting, fixed or {}) for part, fixed in pairs])
+
+    @classmethod
+    def bound(cls, mean: Mean, data: Data, decisions: Sequence[Decisions]) -> Self:
+        parts = [part.bind(data, decided) for part, decided in zip(mean.parts, decisions, strict=True)]
+        owners = tuple(i for i, terms in enumerate(parts) for _ in terms)
+        terms = tuple(term for terms in parts for term in terms)
+        return cls(mean, decisions, terms, owners, len(data.x_names))
+
+    @property
+    def decisions(self) -> tuple[Decisions, ...]:
+        """Those that give this relation again."""
+        return self._by_part([term.refinements for term in self.terms], self.decided)
 
     @property
     def linear(self) -> list[LinearTerm]:
@@ -70,48 +90,76 @@ class Relation:
         return [term for term in self.terms if isinstance(term, CurveTerm)]
 
     @property
-    def processes(self) -> list[ProcessTerm]:
-        """Those that are exact."""
-        return [term for term in self.terms if isinstance(term, ProcessTerm)]
+    def intercept(self) -> str | None:
+        """The name under which it is sampled."""
+        if not self.mean.wants_intercept:
+            return None
+        is_converted = any(term.at_pivot is not None for term in self.linear)
+        return "intercept_base" if is_converted else "intercept"
 
     @property
-    def bases(self) -> list[BasisTerm]:
-        """The other processes."""
-        return [term for term in self.terms if isinstance(term, BasisTerm)]
+    def form(self) -> RelationForm:
+        forms = tuple(term.form for term in self.terms)
+        return RelationForm(self.intercept, forms, self.mean.is_straight, self.predictors)
 
     @property
-    def groups(self) -> list[GroupTerm]:
-        return [term for term in self.terms if isinstance(term, GroupTerm)]
-
-    def served(self, predictors: int) -> Floats:
-        """The lowest and the highest x, by predictor, at which the relation is right."""
-        low, high = np.full(predictors, -np.inf), np.full(predictors, np.inf)
-        for process in (term.process for term in self.bases):
-            np.maximum.at(low, list(process.exact.predictors), process.served[0])
-            np.minimum.at(high, list(process.exact.predictors), process.served[1])
-        return np.array([low, high])
+    def coupling(self) -> Coupling | None:
+        return next(filter(None, (term.coupling(self.terms) for term in self.terms)), None)
 
     @property
-    def shape(self) -> Shape:
-        is_straight = all(isinstance(term, LineTerm) for term in self.terms)
-        return Shape(self.intercept, tuple(term.form for term in self.terms), is_straight)
+    def constants(self) -> dict[str, Floats]:
+        return {name: value for term in self.terms for name, value in term.constants.items()}
+
+    @property
+    def group_labels(self) -> tuple[str, ...]:
+        """Those of the groups that it tells apart; otherwise none."""
+        return next((term.labels for term in self.linear if term.axis == "group"), ())
 
     def tabulate(self, x: Floats, data: Data) -> dict[str, Floats]:
-        """What `shape` reads at `x`, whose first axis is the predictor."""
-        return {name: each for term in self.terms for name, each in term.tabulate(x, data).items()}
+        """What `form` reads at `x`, whose first axis is the predictor."""
+        return {"x": x} | {k: v for term in self.terms for k, v in term.tabulate(x, data).items()}
 
-    def gradient(self, values: Mapping[str, Array], data: Data, scales: Scales) -> Floats:
-        """The slope along each predictor that has errors, at each row; roughly."""
-        x = data.predictors.T
-        slopes = np.zeros(x.shape)
-        for j in np.flatnonzero(data.uncertain):
-            step = 1e-3 * scales.x_spread[j] * (np.arange(len(x)) == j)[:, None]
-            low, high = (
-                self.shape(values, self.tabulate(at, data) | {"x": at})
-                for at in (x - step, x + step)
-            )
-            slopes[j] = np.nan_to_num((high - low) / (2 * step[j]))
-        return slopes
+    def slopes(self, values: Values, data: Data, scales: Scales) -> Floats:
+        """In each uncertain predictor at each row, as (predictor, row)."""
+        slopes = (term.slopes(values, data, 1e-3 * scales.x_spread) for term in self.terms)
+        return sum(slopes, np.zeros(data.predictors.T.shape))
+
+    def check_rows(self, data: Data) -> None:
+        for term in self.terms:
+            term.check_rows(data)
+
+    def finer(self, fitted: Fitted) -> tuple[Decisions, ...] | None:
+        """Decisions to insist on, if the posterior shows a term's approximation too coarse."""
+        found = [term.finer(fitted) for term in self.terms]
+        if not any(is_new for _, is_new in found):
+            return None
+        return self._by_part([decisions for decisions, _ in found], [{}] * len(self.decided))
+
+    def latex(self, values: Values, x_names: Sequence[str]) -> tuple[list[str], list[str]]:
+        pieces = [term.latex(values, x_names) for term in self.terms]
+        summands, asides = ([text for piece in pieces for text in piece[i]] for i in (0, 1))
+        return summands + ([latex.measured(values["intercept"])] if self.intercept else []), asides
+
+    def units(self, y: str, x: Sequence[str]) -> dict[str, Any]:
+        units = {name: unit for term in self.terms for name, unit in term.units(y, x).items()}
+        return units | ({"intercept": y} if self.intercept else {})
+
+    def notes(self, fitted: Fitted) -> list[str]:
+        found, values = [note for term in self.terms for note in term.notes(fitted)], fitted.values
+        if self.intercept and any(term.pivot is not None for term in self.linear):
+            rises = [term.centre @ np.atleast_2d(values[term.name]) for term in self.linear]
+            if values["intercept"].std() > 10 * (values[self.intercept] + sum(rises)).std():
+                found.append(
+                    "The intercept is quoted far from the data, so rounded values will not "
+                    "reproduce the relation. Quote it about a pivot: pivot='median'."
+                )
+        return found
+
+    def _by_part(self, by_term: list[Decisions], base: Sequence[Decisions]) -> tuple[Decisions, ...]:
+        merged = [dict(decisions) for decisions in base]
+        for owner, decisions in zip(self.owners, by_term, strict=True):
+            merged[owner] |= decisions
+        return tuple(merged)
 
     def priors(self, scales: Scales) -> list[Prior]:
         """The terms', then one on the relation's height where its columns are typical."""
@@ -133,8 +181,8 @@ class Relation:
                 is_quoted=self.intercept == "intercept",
             )
         )
-        if converted := [term for term in self.terms if isinstance(term, LegendreTerm)]:
-            inputs = self.intercept, *(term.name for term in converted)
-            shifts = {str(i): term.shaped(term.at_pivot) for i, term in enumerate(converted)}
+        if converted := [(t, t.at_pivot) for t in self.linear if t.at_pivot is not None]:
+            inputs = self.intercept, *(term.name for term, _ in converted)
+            shifts = {str(i): term.shaped(shift) for i, (term, shift) in enumerate(converted)}
             priors.append(Derived("intercept", _at_pivot, inputs, shifts, priors[-1].describe(())))
         return priors

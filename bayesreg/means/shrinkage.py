@@ -8,18 +8,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayesreg.backend.algebra import Array
-from bayesreg.means.mean import as_numbers
-from bayesreg.priors.defaults import Default, HierarchicalScale
+from bayesreg.means.mean import check_positive
+from bayesreg.priors.defaults import POSITIVE, Default, HierarchicalScale
 from bayesreg.priors.prior import Prior
 
 type Coords = Mapping[str, tuple[str, ...]]
 
-_POSITIVE = (0.0, np.inf)
 # The slab is a Student-t with 4 degrees of freedom, this many units wide.
 _SLAB = 2.0
 
 
-def _own(name: str, suffix: str) -> str:
+def _named(name: str, suffix: str) -> str:
     return f"{name.removesuffix('_base')}_{suffix}"
 
 
@@ -49,10 +48,7 @@ class Shrinkage(ABC):
     _with_scatter: ClassVar[Any] = proportional
 
     def __post_init__(self) -> None:
-        if self.strength is not None and np.ndim(
-            as_numbers("strength", self.strength, positive=True)
-        ):
-            raise ValueError(f"strength must be one number, not {self.strength!r}.")
+        check_positive("strength", self.strength)
 
     @abstractmethod
     def _scale(self, strength: float) -> float:
@@ -62,7 +58,7 @@ class Shrinkage(ABC):
         """`unit` is a weight that would move y by about its spread."""
         if self.strength is None:
             arguments = {"nu": 3.0, "sigma": 1.0}
-            scale = Default(_own(name, "scale"), "HalfStudentT", arguments, bounds=_POSITIVE)
+            scale = Default(_named(name, "scale"), "HalfStudentT", arguments, bounds=POSITIVE)
             stretch = HierarchicalScale(proportional, (scale.name,), {"factor": 1.0}, str(self))
             return [scale, self._weights(name, coords, unit, stretch)]
         # With no error bars the squared residuals come unweighted.
@@ -77,7 +73,7 @@ class Shrinkage(ABC):
         return Default(name, family, {"mu": 0.0, scale: unit}, coords=coords, stretch=stretch)
 
     def start(self, name: str, in_units: Any) -> dict[str, Any]:
-        return {_own(name, "scale"): max(float(np.sqrt(np.mean(in_units**2))), 0.01)}
+        return {_named(name, "scale"): max(float(np.sqrt(np.mean(in_units**2))), 0.01)}
 
 
 @dataclass(frozen=True)
@@ -114,16 +110,16 @@ class Horseshoe(Ridge):
     """
 
     def priors(self, name: str, coords: Coords, unit: Any, has_errors: bool) -> list[Prior]:
-        hidden: dict[str, Any] = {"bounds": _POSITIVE, "is_quoted": False, "is_white": True}
+        hidden: dict[str, Any] = {"bounds": POSITIVE, "is_quoted": False, "is_white": True}
         slab = {"alpha": 2.0, "beta": 2 * _SLAB**2}
         priors: list[Prior] = [
-            Default(_own(name, "local"), "HalfCauchy", {"beta": 1.0}, coords=coords, **hidden),
-            Default(_own(name, "slab"), "InverseGamma", slab, **hidden),
+            Default(_named(name, "local"), "HalfCauchy", {"beta": 1.0}, coords=coords, **hidden),
+            Default(_named(name, "slab"), "InverseGamma", slab, **hidden),
         ]
         factor = np.ones_like(unit)
         if self.strength is None:
             arguments = {"beta": 1 / np.size(unit)}
-            priors.append(Default(_own(name, "scale"), "HalfCauchy", arguments, bounds=_POSITIVE))
+            priors.append(Default(_named(name, "scale"), "HalfCauchy", arguments, bounds=POSITIVE))
         else:
             factor = self._scale(self.strength) / unit
         inputs = [prior.name for prior in priors]
@@ -135,4 +131,4 @@ class Horseshoe(Ridge):
 
     def start(self, name: str, in_units: Any) -> dict[str, Any]:
         local = np.ones_like(in_units)
-        return super().start(name, in_units) | {_own(name, "local"): local, _own(name, "slab"): 4.0}
+        return super().start(name, in_units) | {_named(name, "local"): local, _named(name, "slab"): 4.0}

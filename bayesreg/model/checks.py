@@ -10,7 +10,7 @@ from bayesreg.data.data import Data
 from bayesreg.estimation.design import Design
 from bayesreg.means.relation import Relation
 from bayesreg.model.compatibility import refuse_conflicts
-from bayesreg.model.observation import Likelihood
+from bayesreg.model.observation import Observation
 from bayesreg.model.specification import Specification
 
 MOST_UNCERTAIN = 8
@@ -28,9 +28,9 @@ def check_has_rows(data: Any, name: str = "data") -> None:
 def check_like_densities(candidates: Mapping[Any, Any]) -> None:
     """Refuse to rank regressions whose predictive densities are in different variables."""
     by_kind = {
-        each.true_x == "perpendicular": name
-        for name, each in candidates.items()
-        if isinstance(each, Specification)
+        not candidate.true_x_part({}).has_true_values: name
+        for name, candidate in candidates.items()
+        if isinstance(candidate, Specification)
     }
     if len(by_kind) > 1:
         raise ValueError(
@@ -50,18 +50,7 @@ def check_data(specification: Specification, data: Any) -> None:
             "Limits in x cannot have two-sided x errors of their own, as in {row}. Give such a "
             "limit one side, equal sides or none.",
         )
-    if specification.scatter == "log":
-        rows.refuse(
-            (data.y <= 0) & (data.y_err == 0) & ~data.lower,
-            "With scatter='log' a y with no error bar must be positive, but is {value} in {row}.",
-            data.y,
-        )
-    if not specification.scatter:
-        rows.refuse(
-            data.detected & ~data.has_error,
-            "With scatter=False each detection needs an error bar, but y_err is 0 or not given "
-            "in {row}. Give y_err, or use scatter=True.",
-        )
+    specification.scatter_part.check(data)
 
 
 def check_fit(specification: Specification, data: Data) -> None:
@@ -72,7 +61,7 @@ def check_fit(specification: Specification, data: Data) -> None:
     check_levels(data)
     shrinkages = [getattr(part, "shrinkage", None) for part in specification.mean.parts]
     is_fixed = any(each and each.strength for each in shrinkages)
-    if is_fixed and specification.scatter == "log" and not data.has_error.any():
+    if is_fixed and not specification.scatter_part.is_additive and not data.has_error.any():
         raise ValueError(
             "With log scatter and no error bars there is no sum of squares for a fixed shrinkage "
             "to penalise. Leave its strength to be inferred."
@@ -121,14 +110,16 @@ def check_levels(data: Data) -> None:
             )
 
 
-def check_uncertain(data: Data, likelihood: Likelihood) -> None:
+def check_uncertain(data: Data, observation: Observation) -> None:
     """Refuse other rows whose uncertain predictors the fitted likelihood cannot integrate over."""
-    fitted = set(likelihood.population.uncertain if likelihood.population else ())
+    if not data.uncertain.any():
+        return
+    fitted = set(observation.true_x.uncertain)
     uncertain = fitted | set(np.flatnonzero(data.uncertain).tolist())
     names = [data.x_names[j] for j in sorted(uncertain)]
     if np.any(data.x_side) and uncertain != fitted:
         raise ValueError(f"Limits in x need a population, but the fit has none for {names}.")
-    is_intricate = np.any(data.x_side) or np.any(data.skew("x")) or not likelihood.is_projected
+    is_intricate = np.any(data.x_side) or np.any(data.skew("x")) or not observation.is_projected
     if is_intricate and len(uncertain) > 1:
         raise ValueError(f"This fit takes errors in one predictor only, but they are in {names}.")
 
@@ -158,16 +149,3 @@ def check_determined(design: Design) -> None:
     raise ValueError(f"In x, {problem}. Remove a term, {advice}")
 
 
-def check_served(relation: Relation, data: Data) -> None:
-    """Refuse rows at which a process's approximation would be wrong."""
-    if relation.processes and (data.x_err.any() or data.y_cov is not None):
-        raise ValueError("An exact GP takes no x errors, nor y_cov. Fit with GP(exact=False).")
-    for name, x, (low, high) in zip(
-        data.x_names, data.predictors.T, relation.served(len(data.x_names)).T, strict=True
-    ):
-        RowLabels(data.index).refuse(
-            (x < low) | (x > high),
-            f"The GP's basis is right for {name!r} from {low:.6g} to {high:.6g}, but that is "
-            "{value} in {row}. Fit with GP(span=(low, high)) to reach further.",
-            x,
-        )

@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from bayesreg.data.data import Data
-from bayesreg.means.gp.process import GP
+from bayesreg.means.gp.gp import GP
 from bayesreg.means.groups import Groups
 from bayesreg.means.line import Line
-
-if TYPE_CHECKING:
-    from bayesreg.model.specification import Specification
 
 OF_DATA: dict[str, Callable[[Data], object]] = {
     "x errors": lambda data: data.x_err.any(),
@@ -26,16 +23,17 @@ OF_DATA: dict[str, Callable[[Data], object]] = {
     "y_cov": lambda data: data.y_cov is not None,
     "weights": lambda data: data.weights is not None,
 }
-OF_MODEL: dict[str, Callable[["Specification"], object]] = {
-    "outliers": lambda own: own.outliers,
-    "Student tails": lambda own: own.tails == "student",
-    "log scatter": lambda own: own.scatter == "log",
-    "no scatter": lambda own: not own.scatter,
-    "a curved mean": lambda own: any(not isinstance(p, Line | Groups) for p in own.mean.parts),
-    "an exact GP": lambda own: any(isinstance(p, GP) and p.exact for p in own.mean.parts),
-    "Groups": lambda own: any(isinstance(part, Groups) for part in own.mean.parts),
-    "flat true x": lambda own: own.true_x == "flat",
-    "perpendicular true x": lambda own: own.true_x == "perpendicular",
+# Each takes a `Specification`.
+OF_MODEL: dict[str, Callable[[Any], object]] = {
+    "outliers": lambda spec: spec.outliers,
+    "Student tails": lambda spec: spec.tails != "normal",
+    "log scatter": lambda spec: spec.scatter == "log",
+    "no scatter": lambda spec: not spec.scatter,
+    "a curved mean": lambda spec: not spec.mean.is_straight,
+    "an exact GP": lambda spec: any(isinstance(p, GP) and p.exact for p in spec.mean.parts),
+    "Groups": lambda spec: any(isinstance(part, Groups) for part in spec.mean.parts),
+    "flat true x": lambda spec: spec.true_x == "flat",
+    "perpendicular true x": lambda spec: spec.true_x == "perpendicular",
 }
 
 _IN_X = "errors in several predictors", "xy_corr", "two-sided x errors", "limits in x", "x errors"
@@ -88,7 +86,7 @@ RULES: list[tuple[tuple[str, ...], tuple[str, ...], str]] = [
 ]
 
 
-def features(specification: "Specification", data: Data | None = None) -> list[str]:
+def features(specification: Any, data: Data | None = None) -> list[str]:
     found = [name for name, has in OF_MODEL.items() if has(specification)]
     return found + [name for name, has in OF_DATA.items() if data and has(data)]
 
@@ -105,7 +103,12 @@ def conflict(present: list[str]) -> str | None:
     return None
 
 
-def refuse_conflicts(specification: "Specification", data: Data | None = None) -> None:
+def obstacle_to(feature: str, specification: Any, data: Data) -> str | None:
+    """A feature of this fit that cannot be combined with `feature`."""
+    return next((name for name in features(specification, data) if conflict([name, feature])), None)
+
+
+def refuse_conflicts(specification: Any, data: Data | None = None) -> None:
     if problem := conflict(features(specification, data)):
         raise ValueError(f"In one fit, {problem}")
 

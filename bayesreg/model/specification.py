@@ -7,16 +7,22 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from bayesreg.data.data import Data
 from bayesreg.means.line import Line
 from bayesreg.means.mean import Mean, check_count
 from bayesreg.model.compatibility import refuse_conflicts
+from bayesreg.noise.background import Background, GaussianBackground
+from bayesreg.noise.log_scatter import LogScatter
+from bayesreg.noise.scatter import NormalScatter, Scatter
+from bayesreg.noise.student_scatter import StudentScatter
+from bayesreg.priors.prior import Decisions
+from bayesreg.true_x.assumptions import AlongTheLine, TrueX
+from bayesreg.true_x.population import AXES, CENTRE, MOST_COMPONENTS, Population
 
-TrueX = Literal["population", "flat", "perpendicular"]
-Tails = Literal["normal", "student"]
-MOST_COMPONENTS = 5
-POPULATION_NAMES = tuple(
-    f"population_{each}" for each in ("mean", "sd", "tilt", "log_odds", "trend", "centre")
-)
+TrueXName = Literal["population", "flat", "perpendicular"]
+_SCATTERS: dict[str, Scatter] = {"normal": NormalScatter(), "student": StudentScatter()}
+# The names of the PyMC model's observed variable and of its axes.
+_AXES = "y", "row", "chain", "draw", "predictor", *(axis for axes in AXES.values() for axis in axes)
 
 
 @dataclass(frozen=True)
@@ -26,9 +32,9 @@ class Specification:
     mean: Mean = field(default_factory=Line)
     _: KW_ONLY
     scatter: bool | Literal["log"] = True
-    tails: Tails = "normal"
+    tails: Literal["normal", "student"] = "normal"
     outliers: bool = False
-    true_x: TrueX = "population"
+    true_x: TrueXName = "population"
     components: int | None = None
     priors: Mapping[str, Any] | None = field(default=None, hash=False)
 
@@ -43,9 +49,9 @@ class Specification:
                     f"{name} must be {choices}, not {value!r}. "
                     f"To fix a value, use priors={{'{parameter}': value}}."
                 )
-        for name, kind in (("true_x", TrueX), ("tails", Tails)):
-            if (value := getattr(self, name)) not in get_args(kind):
-                raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}.")
+        for name, known in (("true_x", get_args(TrueXName)), ("tails", tuple(_SCATTERS))):
+            if (value := getattr(self, name)) not in known:
+                raise ValueError(f"{name} must be one of {known}, not {value!r}.")
         refuse_conflicts(self)
         if self.components is not None:
             if self.true_x != "population":
@@ -55,6 +61,40 @@ class Specification:
             if not isinstance(self.priors, Mapping):
                 raise ValueError(f"priors must be a dict by parameter's name, not {self.priors!r}.")
             object.__setattr__(self, "priors", dict(self.priors))
-            scatter = self.priors.get("scatter")
+            if self.population_priors and not self.components:
+                raise ValueError("priors on the population need its number of components= too.")
+            scatter = self.priors.get("scatter") if self.scatter_part.parameters else None
             if isinstance(scatter, Real) and scatter == 0:
                 raise ValueError("To fit with no scatter, use scatter=False and give it no prior.")
+
+    @property
+    def scatter_part(self) -> Scatter:
+        if self.scatter == "log":
+            return LogScatter()
+        return _SCATTERS[self.tails] if self.scatter else Scatter()
+
+    @property
+    def background_part(self) -> Background:
+        return GaussianBackground() if self.outliers else Background()
+
+    def has_population(self, data: Data) -> bool:
+        return self.true_x == "population" and bool(data.uncertain.any())
+
+    def true_x_part(self, decisions: Decisions) -> TrueX:
+        """There are `decisions` only where there is a population."""
+        if decisions:
+            return Population.of(decisions)
+        return AlongTheLine() if self.true_x == "perpendicular" else TrueX()
+
+    @property
+    def population_priors(self) -> dict[str, Any]:
+        chosen = {name for part in self.mean.parts for name in part.chosen_names}
+        return {k: v for k, v in (self.priors or {}).items() if k in AXES and k not in chosen}
+
+    @property
+    def quoted_priors(self) -> dict[str, Any]:
+        return {k: v for k, v in (self.priors or {}).items() if k not in self.population_priors}
+
+    def reserved_names(self, data: Data) -> tuple[str, ...]:
+        """Those that a curve's parameter cannot have inside the model."""
+        return *_AXES, *((*AXES, CENTRE) if self.has_population(data) else ())

@@ -15,11 +15,7 @@ from bayesreg.priors.reparametrisation import Reparametrisation
 from bayesreg.priors.transforms import SoftLog, Standardised
 
 
-class Factor(NamedTuple):
-    """A further log-density, `logp(value, *inputs)`, that a parameter carries beside its prior."""
-
-    logp: Callable[..., Array]
-    inputs: list[Array]
+POSITIVE = 0.0, np.inf
 
 
 class HierarchicalScale(NamedTuple):
@@ -92,12 +88,7 @@ class Default(Prior):
             numbers |= {k: np.asarray(each, float) for k, each in self.stretch.constants.items()}
         return numbers | (self.chart.numbers if self.chart else {})
 
-    def build(
-        self,
-        numbers: Mapping[str, Array],
-        earlier: Mapping[str, Array],
-        factor: Factor | None = None,
-    ) -> Array:
+    def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
         arguments = {name: numbers[name] for name in self.arguments}
         for name in self.follows:
             arguments["mu"] += (earlier[name] * numbers[f"per_{name}"]).sum()
@@ -106,7 +97,7 @@ class Default(Prior):
             arguments[list(arguments)[-1]] *= spread
         family = getattr(pm, self.family)
         options: dict[str, Any] = {"shape": self.shape, "dims": tuple(self.coords) or None}
-        extras = factor.inputs if factor else []
+        extras: list[Array] = []
         if self.knee:
             options["default_transform"], extras = SoftLog(), [numbers["knee"]]
         elif self.chart:
@@ -116,19 +107,16 @@ class Default(Prior):
         if not extras:
             return family(self.name, **arguments, **options)
 
+        # A transform can read only its distribution's inputs, so its own numbers go among those.
         def dist(*inputs: Array) -> Array:
-            own = dict(zip(arguments, inputs[len(extras) :], strict=False))
-            return family.dist(**own, shape=self.shape)
+            given = dict(zip(arguments, inputs[len(extras) :], strict=False))
+            return family.dist(**given, shape=self.shape)
 
         def logp(value: Array, *inputs: Array) -> Array:
-            own = pm.logp(dist(*inputs), value)
-            if not factor:
-                return own
-            return own[(0,) * own.ndim].inc(factor.logp(value, *inputs[: len(extras)]).sum())
+            return pm.logp(dist(*inputs), value)
 
-        label = f"Conditioned{self.family}" if factor else f"Charted{self.family}"
-        inputs = *extras, *arguments.values()
-        return pm.CustomDist(self.name, *inputs, dist=dist, logp=logp, class_name=label, **options)
+        options |= {"dist": dist, "logp": logp, "class_name": f"Reparametrised{self.family}"}
+        return pm.CustomDist(self.name, *extras, *arguments.values(), **options)
 
     def describe(self, at: tuple[int, ...]) -> str:
         if self.stretch:

@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 from bayesreg.backend.algebra import Array
 from bayesreg.backend.arrays import Floats
 
+type Decisions = Mapping[str, Any]
+"""What a part of a model took from the data: plain numbers, text and arrays, by name."""
+
 
 @dataclass(frozen=True, eq=False)
 class Prior(ABC):
@@ -30,6 +33,9 @@ class Prior(ABC):
     """The user's name for it, where the model needs that one for something else."""
     is_quoted: bool = field(default=True, kw_only=True)
     """False for a means to an end, such as the population or the sampler's own coordinates."""
+    is_listed_last: bool = field(default=False, kw_only=True)
+    spans_decades: bool = field(default=False, kw_only=True)
+    """Whether figures show its logarithm."""
     is_white: bool = field(default=False, kw_only=True)
     """Whether the sampler's coordinates for it are near unit Gaussians, whatever the data."""
 

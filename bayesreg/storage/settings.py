@@ -11,8 +11,9 @@ from pytensor.tensor import TensorVariable
 
 from bayesreg.backend.graphs import double_precision, interpreted
 from bayesreg.means.bases import Features, Fourier, RadialBasis, Spline
-from bayesreg.means.curve import Curve, PowerLaw
-from bayesreg.means.gp.process import GP
+from bayesreg.means.curve import Curve
+from bayesreg.means.power_law import PowerLaw
+from bayesreg.means.gp.gp import GP
 from bayesreg.means.groups import Groups
 from bayesreg.means.line import Line
 from bayesreg.means.mean import Mean, Sum

@@ -1,6 +1,7 @@
 """Choose the population of true x for a data set, and anchor its priors."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +10,11 @@ from scipy.special import log_ndtr, ndtri_exp
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales, spread
-from bayesreg.estimation.pilot import Pilot
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.model.rows import tabulate
-from bayesreg.model.specification import MOST_COMPONENTS
-from bayesreg.priors.defaults import Default
-from bayesreg.priors.given import replace_default
-from bayesreg.priors.prior import Fixed, Prior
+from bayesreg.priors.prior import Decisions, Prior
 from bayesreg.true_x.deconvolution import Mixture, NoisyPoints, best_mixtures
-from bayesreg.true_x.population import Population, error_triangle
-from bayesreg.true_x.projection import project, uncertain_predictors
+from bayesreg.true_x.errors import XErrors
+from bayesreg.true_x.population import CENTRE, MOST_COMPONENTS, Population
 
 # Fewer components than BIC asks for will do where they move each row's expected y by less than
 # the first, and the fitted line by less than the second, in standard deviations.
@@ -28,9 +24,8 @@ _FEWEST_FOR_TWO = 30
 
 
 class Anchored(NamedTuple):
-    population: Population
+    decisions: Decisions
     priors: list[Prior]
-    constants: dict[str, Floats]
     start: dict[str, Any]
 
 
@@ -38,24 +33,25 @@ def anchor_population(
     data: Data,
     scales: Scales,
     components: int | None,
-    pilot: Pilot,
+    pilot: Decisions,
     slopes: Floats,
-    given: Mapping[str, Any],
+    *,
+    is_sorted: bool,
 ) -> Anchored:
     """Each component's prior is centred where deconvolution puts it, and is about as wide as
     one row's information. That keeps the components' labels apart and leaves the rest to the data.
 
-    `slopes` are those of the pilot's relation, by predictor and row. With `given` priors, the
-    components start in the order of their means.
+    `slopes` are those of the pilot's relation, by predictor and row. If `is_sorted`, the
+    components start in the order of their means, as a user's priors number them.
     """
-    count, rows = len(data.x_names), tabulate(data)
-    uncertain = uncertain_predictors(rows, count)
+    count, x_errors = len(data.x_names), XErrors.of(data)
+    uncertain = x_errors.uncertain
     exact = [j for j in range(count) if j not in uncertain]
     standard = scales.standard_x(data)
     trend = _trend(standard, uncertain, exact)
     residual = (standard[:, uncertain] - standard[:, exact] @ trend) * scales.x_spread[uncertain]
-    if "x_side" in rows:
-        residual = _beyond_limits(residual[:, 0], rows["x_side"], data.y, scales)[:, None]
+    if x_errors.side is not None:
+        residual = _beyond_limits(residual[:, 0], x_errors.side, data.y, scales)[:, None]
     centre = np.median(residual, axis=0)
     x_err = data.x_err.reshape(-1, count)[:, uncertain]
     noise = np.median(x_err, axis=0)
@@ -63,7 +59,7 @@ def anchor_population(
     unit = np.where(unit > 0, unit, scales.x_spread[uncertain])
     errors = [
         [entry / (unit[j] * unit[k]) for k, entry in enumerate(row)]
-        for j, row in enumerate(error_triangle(rows, uncertain))
+        for j, row in enumerate(x_errors.triangle(uncertain))
     ]
     counts = np.ones(len(data)) if data.weights is None else data.weights / data.weights.mean()
     sample = NoisyPoints(((residual - centre) / unit).T.copy(), errors, counts)
@@ -76,11 +72,11 @@ def anchor_population(
     if not components and len(mixtures) > 1 and not data.hides_x:
         # Least squares flattens a slope by the share of x's variance that is noise.
         steep = slopes[uncertain] / np.maximum(1 - (noise / unit) ** 2, 0.25)[:, None]
-        coupling = project(rows, dict(zip(uncertain, steep, strict=True)), count).coupling
+        coupling = x_errors.project(dict(zip(uncertain, steep, strict=True))).coupling
         scaled = [coupling[j] / size for j, size in zip(uncertain, unit, strict=True)]
         mixture = _simplest_that_serves(mixtures, sample, scaled, standard, pilot)
 
-    if given:
+    if is_sorted:
         mixture = Mixture(*(each[np.argsort(mixture.means[:, 0])] for each in mixture))
 
     # Where the errors hide a component's width, centre its prior at what they could hide.
@@ -91,47 +87,29 @@ def anchor_population(
     widths = np.hypot(np.linalg.norm(factors, axis=-1), noise)
     later, earlier = np.tril_indices(len(uncertain), -1)
 
-    names = np.array(data.x_names, dtype=object)
-    axes = {
-        "component": tuple(range(len(members))),
-        "later_component": tuple(range(1, len(members))),
-        "uncertain": tuple(names[uncertain]),
-        "exact": tuple(names[exact]),
-        "pair": tuple(names[uncertain][later] + ":" + names[uncertain][earlier]),
-    }
     trend_unit = scales.x_spread[uncertain, None] / scales.x_spread[exact]
-    anchors = {
-        "mean": (
-            ("component", "uncertain"),
-            scales.x_centre[uncertain] + centre + mixture.means * unit,
-            widths,
-        ),
-        "sd": (("component", "uncertain"), np.diagonal(factors, axis1=1, axis2=2), 1.0),
-        "tilt": (("component", "pair"), factors[:, later, earlier], widths[:, later]),
-        "log_odds": (("later_component",), np.log(members[1:, 0] / members[0, 0]), 1.0),
-        "trend": (("uncertain", "exact"), trend.T * trend_unit, 2 * trend_unit),
+    anchors = {  # The centre of each prior, and its width.
+        "population_mean": (scales.x_centre[uncertain] + centre + mixture.means * unit, widths),
+        "population_sd": (np.diagonal(factors, axis1=1, axis2=2), 1.0),
+        "population_tilt": (factors[:, later, earlier], widths[:, later]),
+        "population_log_odds": (np.log(members[1:, 0] / members[0, 0]), 1.0),
+        "population_trend": (trend.T * trend_unit, 2 * trend_unit),
     }
-    priors: list[Prior] = []
-    start = {}
-    for suffix, (dims, value, sigma) in anchors.items():
-        if value.size:
-            name, coords = f"population_{suffix}", {dim: axes[dim] for dim in dims}
-            family, mu = ("LogNormal", np.log(value)) if suffix == "sd" else ("Normal", value)
-            arguments = {"mu": mu, "sigma": sigma}
-            bounds = 0.0 if suffix == "sd" else -np.inf, np.inf
-            prior = Default(name, family, arguments, coords=coords, bounds=bounds, is_quoted=False)
-            priors.append(replace_default(prior, given[name]) if name in given else prior)
-            start[name] = priors[-1].value if isinstance(priors[-1], Fixed) else value
-    if strays := set(given) - set(start):
-        raise ValueError(f"priors names {min(strays)!r}, but the population has {list(start)}.")
-    constants = {"population_centre": scales.x_centre[exact]} if exact else {}
-    return Anchored(Population(tuple(uncertain), count, len(members)), priors, constants, start)
+    constants = {CENTRE: scales.x_centre[exact]} if exact else {}
+    decisions = {"uncertain": uncertain, "exact": exact, "size": len(members), "constants": constants}
+    priors, start = [], {}
+    for prior in Population.of(decisions).priors(data):
+        start[prior.name], sigma = anchors[prior.name]
+        mu = np.log(start[prior.name]) if prior.bounds[0] == 0 else start[prior.name]
+        priors.append(replace(prior, arguments={"mu": mu, "sigma": sigma}))  # type: ignore[call-arg]
+    return Anchored(decisions, priors, start)
 
 
 def _beyond_limits(x: Floats, side: Floats, y: Floats, scales: Scales) -> Floats:
     """x with a plausible value in place of each limit, by stochastic EM on a line of x on y."""
     design = np.column_stack([((y - scales.y_centre) / scales.y_spread).clip(-5, 5), 0 * y + 1])
     at, projection, filled = side != 0, np.linalg.pinv(design), x.copy()
+    # Multiples of the golden ratio spread their quantiles evenly, whatever the order of the rows.
     evenly = (np.lexsort((x[at], y[at])).argsort() + 1) * (5**0.5 - 1) / 2 % 1
     for _ in range(20):
         line = design @ (projection @ filled)
@@ -160,21 +138,21 @@ def _simplest_that_serves(
     sample: NoisyPoints,
     coupling: list[Floats],
     standard: Floats,
-    pilot: Pilot,
+    pilot: Decisions,
 ) -> Mixture:
     """With small x errors, BIC resolves detail in x that costs time and changes no answer."""
-    per_sd = pilot.variance**-0.5
+    per_sd = pilot["variance"]**-0.5
 
     def shift(mixture: Mixture) -> Floats:
         seen, membership, _ = sample.explain(mixture)
         return (membership * seen.condition(Gaussian(0.0, 0.0), coupling).mean).sum(axis=0) * per_sd
 
     design = np.column_stack([standard, np.ones(len(standard))]) * (per_sd / per_sd.max())[:, None]
-    directions = np.linalg.qr(design[pilot.inliers])[0]
+    directions = np.linalg.qr(design[pilot["inliers"]])[0]
     best = shift(mixtures[-1])
     for mixture in mixtures[:-1]:
         change = shift(mixture) - best
-        on_line = np.linalg.norm(change[pilot.inliers] @ directions)
+        on_line = np.linalg.norm(change[pilot["inliers"]] @ directions)
         if np.sqrt(np.mean(change**2)) < _HARMLESS_TO_A_ROW and on_line < _HARMLESS_TO_THE_LINE:
             return mixture
     return mixtures[-1]

@@ -11,7 +11,8 @@ import numpy as np
 from bayesreg.backend.algebra import Array, Probability
 from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.true_x.population import Component, Triangle, component
+from bayesreg.true_x.components import Component, component
+from bayesreg.true_x.errors import Triangle
 
 _MOST_ROWS = 1000
 _EXTREME_ROWS = 50

@@ -43,9 +43,8 @@ class XErrors:
     def of(cls, data: Data) -> Self:
         entries, y = data.error_covariance(), len(data.x_names)
         side, skew = (
-            column.reshape(len(data), -1).sum(axis=1) if np.any(column) else None
+            None if column is None or not column.any() else column.reshape(len(data), -1).sum(axis=1)
             for column in (data.x_side, data.skew("x"))
-            if column is None or True
         )
         with_y = {j: entry for (j, k), entry in entries.items() if j < k == y}
         return cls({at: entry for at, entry in entries.items() if y not in at}, with_y, side, skew)

@@ -13,10 +13,9 @@ from bayesreg.laws.law import Conditional
 from bayesreg.laws.quadrature import Quadrature
 from bayesreg.laws.skewed import Cut, Skewed
 from bayesreg.laws.split_normal import SplitNormal
-from bayesreg.true_x.population import Component, component
-
-type Finish = Callable[[Gaussian | Skewed], Conditional]
-"""Adds what is not Gaussian in the scatter and in y's error."""
+from bayesreg.true_x.components import Component, component
+from bayesreg.true_x.errors import XErrors
+from bayesreg.noise.responses import Convolution
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Limited:
     def _edge(self) -> Array:
         return self.side * self.seen.distance[0]
 
-    def law(self, at_x: Gaussian, slope: Array, finish: Finish) -> Conditional:
+    def law(self, at_x: Gaussian, slope: Array, finish: Convolution) -> Conditional:
         """`at_x` is the law that y would have if true x were the quoted one."""
         width, per_sd = self.seen.covariance[0][0], self.seen.whiten.per_diagonal[0]
         rest = Gaussian(
@@ -58,18 +57,28 @@ class TwoSided:
         """With no component, true x could be anywhere."""
         if seen is None:
             return cls(sides.share, 0.0, Cut(-sides.sign * sides.error, 0.0))
-        own = component(seen.log_share, seen.deviation, seen.covariance, [[sides.error**2]])
-        width, near = seen.covariance[0][0] ** 0.5, sides.error * own.whiten.per_diagonal[0]
-        pull = sides.error * own.distance[0]
+        joint = component(seen.log_share, seen.deviation, seen.covariance, [[sides.error**2]])
+        width, near = seen.covariance[0][0] ** 0.5, sides.error * joint.whiten.per_diagonal[0]
+        pull = sides.error * joint.distance[0]
         cut = Cut(-sides.sign * near * width, -sides.sign * pull / width)
         kept = orthant.one(cut.edge).times(Probability(factor=2.0))
-        return cls(sides.share.times(own.weight).times(kept), -near * pull, cut)
+        return cls(sides.share.times(joint.weight).times(kept), -near * pull, cut)
 
     @property
     def weight(self) -> Probability:
         return total_along(self.shares)
 
-    def law(self, at_x: Gaussian, slope: Array, finish: Finish) -> Conditional:
+    def law(self, at_x: Gaussian, slope: Array, finish: Convolution) -> Conditional:
         rest = Gaussian(at_x.mean + slope * self.shift, at_x.variance)
         law = Skewed(rest, [self.cut._replace(loading=slope * self.cut.loading)])
         return Quadrature(self.shares.times(self.weight.inverse()), finish(law))
+
+
+def partly_known(errors: XErrors, components: list[Component]) -> list[Limited | TwoSided]:
+    """One for each component, or none where the errors are Gaussian."""
+    if errors.side is not None:
+        return [Limited(seen, errors.side, errors.variance) for seen in components]
+    if errors.skew is None:
+        return []
+    sides = SplitNormal.of(errors.variance, errors.skew)
+    return [TwoSided.of(sides, seen) for seen in components] or [TwoSided.of(sides, None)]

@@ -5,13 +5,14 @@ true x may well be correlated.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from bayesreg.backend.algebra import Array, Probability, Values, add_up, combine, total
 from bayesreg.data.data import Data
 from bayesreg.priors.defaults import POSITIVE, Default
-from bayesreg.priors.prior import Prior
+from bayesreg.priors.prior import Decisions, Prior
 from bayesreg.true_x.assumptions import TrueX
 from bayesreg.true_x.components import Component, component
 from bayesreg.true_x.errors import Triangle, XErrors
@@ -40,6 +41,10 @@ class Population(TrueX):
     """The number of components."""
 
     has_density = True
+
+    @classmethod
+    def of(cls, decisions: Decisions) -> Self:
+        return cls(tuple(decisions["uncertain"]), tuple(decisions["exact"]), decisions["size"])
 
     def components(self, values: Values, x: Array, errors: XErrors) -> list[Component]:
         measured = [x[j] for j in self.uncertain]

@@ -12,11 +12,12 @@ from scipy.special import logsumexp, softmax
 from bayesreg.backend.arrays import Floats, Mask, Positions
 from bayesreg.backend.graphs import interpreted
 from bayesreg.data.data import Data
-from bayesreg.estimation.design import Design
+from bayesreg.means.gp.basis import on_basis
 from bayesreg.means.gp import sizing
 from bayesreg.means.gp.process import ProcessTerm
 from bayesreg.means.ridge import ridge_evidence
 
+# In ranges of x: from a nearly straight process to the finest that 512 functions hold.
 _LENGTHS = np.geomspace(3, 1 / 300, 15)
 _ROWS_SCANNED = 1500
 _DRAWS = 200
@@ -35,8 +36,9 @@ class Scanned(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    design: Design
-    """Of the rest of the mean."""
+    columns: Floats
+    """The design matrix of the rest of the mean."""
+    target: Floats
     data: Data
     root: Floats
     """Each row's weight, of order one."""
@@ -59,13 +61,20 @@ class Scan:
         for start in (first, self.of(terms[0], [], 4 * np.median(first.plausible.lengths))):
             found = {0: start}
             for turn in range(1, 3 * len(terms)):
-                own = turn % len(terms)
-                found[own] = self.of(terms[own], [each for i, each in found.items() if i != own])
+                j = turn % len(terms)
+                found[j] = self.of(terms[j], [other for i, other in found.items() if i != j])
             trials.append(list(found.values()))
         return max(trials, key=lambda each: each[-1].log_evidence + sum(x.log_prior for x in each))
 
     def of(self, term: ProcessTerm, others: list[Scanned], least: float = 0.0) -> Scanned:
-        """The `others` count as correlated noise. Lengths vary together, then one at a time."""
+        """The evidence over a grid of lengths, which vary together and then one at a time.
+
+        At each length the process is a basis Φ with unit Gaussian weights, so the model is a ridge
+        regression, whose evidence over amplitude and noise is `ridge_evidence`. The `others`, with
+        columns U S Vᵀ, are integrated out first: they make the noise's covariance I + U S² Uᵀ, whose
+        inverse root is I - U (1 - (1 + S²)^-½) Uᵀ, and cost ½ Σ ln(1 + S²) in the evidence. The grid's
+        posterior then gives the draws of length and signal from which the basis is sized.
+        """
         amplitude, length = term.parameters
         dimensions, rows = len(term.names), self.rows
         axes, sizes, _ = np.linalg.svd(self._weighted(others), full_matrices=False)
@@ -74,7 +83,7 @@ class Scan:
             matrix = matrix * self.root[rows, None]
             return matrix - (axes * (1 - (1 + sizes**2) ** -0.5)) @ (axes.T @ matrix)
 
-        free, target = white(self.design.columns[rows]), white(self.design.target[rows, None])[:, 0]
+        free, target = white(self.columns[rows]), white(self.target[rows, None])[:, 0]
         steps = _LENGTHS[0.5 * min(len(rows), sizing.MOST) ** (-1 / dimensions) < _LENGTHS]
         steps = steps[steps >= min(least, steps[0])]
         is_fixed = length in self.given and not isinstance(self.given[length], TensorVariable)
@@ -100,9 +109,9 @@ class Scan:
         lengths = grid[picks // shares[0].size] * (1 if is_fixed else jitter[:, None])
         plausible = sizing.Plausible(lengths, ratios**2 * np.sum(self.root[self.used] ** 2))
         scale, noise = found[best].best()
-        own = self.given.get(amplitude, scale)
+        given = self.given.get(amplitude, scale)
         estimates = {length: term.shaped(grid[best] * term.x_unit)}
-        estimates[amplitude] = scale if isinstance(own, TensorVariable) else own
+        estimates[amplitude] = scale if isinstance(given, TensorVariable) else given
         return Scanned(
             replace(term, estimates=estimates),
             plausible,
@@ -113,14 +122,14 @@ class Scan:
 
     def residuals(self, found: list[Scanned]) -> Floats:
         """Of every row, from the processes and the rest of the mean together."""
-        rows, count = self.rows, self.design.columns.shape[1]
+        rows, count = self.rows, self.columns.shape[1]
         matrix = np.hstack(
-            [self.design.columns[rows] * self.root[rows, None], self._weighted(found)]
+            [self.columns[rows] * self.root[rows, None], self._weighted(found)]
         )
         penalty = np.eye(matrix.shape[1])[count:]
-        target = np.pad(self.design.target[rows] * self.root[rows], (0, len(penalty)))
+        target = np.pad(self.target[rows] * self.root[rows], (0, len(penalty)))
         weights = np.linalg.lstsq(np.vstack([matrix, penalty]), target)[0]
-        residual = self.design.target - self.design.columns @ weights[:count]
+        residual = self.target - self.columns @ weights[:count]
         for chunk in np.array_split(np.arange(len(residual)), 1 + len(residual) // 10_000):
             residual[chunk] -= np.hstack([each.columns(chunk) for each in found]) @ weights[count:]
         return residual
@@ -143,7 +152,7 @@ class Scan:
             values = {name: np.asarray(each)[..., None] for name, each in estimates.items()}
             sizes, axes = np.linalg.eigh(term.covariances(values, x, x)[0])
             return (axes * np.sqrt(sizes.clip(0)))[rows]
-        basis = replace(term, estimates=estimates).on_basis(sizing.affordable(size))
+        basis = on_basis(replace(term, estimates=estimates), sizing.affordable(size))
         return basis.columns(x[:, rows]).T * basis.unit
 
     def _prior(self, term: ProcessTerm, grid: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.means.gp.kernels import spectrum
-from bayesreg.means.gp.process import BasisTerm, ProcessTerm, Size
+from bayesreg.means.gp.process import ProcessTerm, Size
 
 MOST, MOST_EXACT = 512, 500
 """Basis functions; and rows under an exact process."""
@@ -38,11 +38,11 @@ class Plausible(NamedTuple):
     """The amplitude², times the sum over the rows of one over their variance."""
 
 
-def fitted(term: BasisTerm, values: Mapping[str, Any], precision: Floats) -> Plausible:
-    """From posterior draws, and the sum at each of one over the rows' variances."""
-    amplitude, length = (values[name] for name in term.process.parameters)
+def fitted(term: ProcessTerm, values: Mapping[str, Any], precision: float) -> Plausible:
+    """From posterior draws, and the sum of one over the rows' variances."""
+    amplitude, length = (values[name] for name in term.parameters)
     step = -(-len(amplitude) // 200)
-    lengths = np.atleast_2d(length).T / term.process.x_unit
+    lengths = np.atleast_2d(length).T / term.x_unit
     return Plausible(lengths[::step], amplitude[::step] ** 2 * precision)
 
 
