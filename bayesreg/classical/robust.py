@@ -15,10 +15,12 @@ from bayesreg.classical.squares import LeastSquares
 from bayesreg.classical.weights import Weights
 from bayesreg.data.data import Data
 from bayesreg.data.scales import SD_PER_MAD, spread
+from bayesreg.estimation.trimmed import concentrate
 from bayesreg.means.line import Line
 from bayesreg.means.mean import Mean, as_numbers
 
-_MOST_PAIRED, _PAIRS = 2000, 2_000_000
+_MOST_PAIRED, _PAIRS = 2000, 2_000_000  # 2,000 rows make two million pairs.
+# As in FAST-LTS (Rousseeuw & Van Driessen 2006); the cut is that of Rousseeuw & Leroy 1987.
 _STARTS, _MOST_SEARCHED, _CUT = 500, 1500, 2.5
 
 
@@ -88,10 +90,9 @@ class SigmaClip(Estimator):
             residual = data.y - estimate.relation(data.predictors.T)
             is_rounding = abs(residual) <= 1e-12 * abs(data.y)
             residual = residual if errors is None else residual / errors
-            own = residual[kept]
-            centre, width = 0.0, own.std()
+            centre, width = 0.0, residual[kept].std()
             if self.spread == "iqr":
-                centre, width = np.median(own), stats.iqr(own, scale="normal")
+                centre, width = np.median(residual[kept]), stats.iqr(residual[kept], scale="normal")
             inside = kept & ((abs(residual - centre) <= self.sigmas * width) | is_rounding)
             if inside.sum() == kept.sum() or inside.sum() < len(data) / 2:
                 return replace(estimate, data=data, details={"kept": kept}, leverage=None)
@@ -125,14 +126,9 @@ class LeastTrimmedSquares(Estimator):
 
     def _fit(self, data: Data) -> Estimate:
         _, matrix, y, _ = _whitened(self.mean, data, "LeastTrimmedSquares")
-        rng, (count, width) = np.random.default_rng(0), matrix.shape
-        some = rng.permutation(count)[: max(_MOST_SEARCHED, 4 * width)]
-        chosen = rng.random((_STARTS, len(some))).argsort(axis=1)[:, :width]
-        chosen, losses, _ = _concentrate(matrix[some], y[some], chosen, 3)
-        chosen, losses, _ = _concentrate(matrix[some], y[some], chosen[losses.argsort()[:10]], 30)
-        _, _, squares = _concentrate(matrix, y, some[chosen[[losses.argmin()]]], 5)
-        # The spread of Rousseeuw & Leroy 1987: from the median, and then from the rows near that.
-        squares, rounding = squares[0], (1e-12 * y) ** 2
+        count, width = matrix.shape
+        squares, rounding = _trimmed_squares(matrix, y), (1e-12 * y) ** 2
+        # The scale of Rousseeuw & Leroy 1987: from the median, and then from the rows near that.
         variance = (SD_PER_MAD * (1 + 5 / (count - width))) ** 2 * np.median(squares)
         near = squares <= _CUT**2 * variance + rounding
         kept = squares <= _CUT**2 * squares[near].sum() / max(near.sum() - width, 1) + rounding
@@ -140,13 +136,14 @@ class LeastTrimmedSquares(Estimator):
         return replace(estimate, data=data, details={"kept": kept}, leverage=None)
 
 
-def _concentrate(
-    matrix: Floats, y: Floats, chosen: np.ndarray, steps: int
-) -> tuple[np.ndarray, Floats, Floats]:
-    """Refit each trial's `chosen` rows, and choose those nearest to that fit."""
-    half = (len(y) + matrix.shape[1] + 1) // 2
-    for _ in range(steps):
-        vectors = (np.linalg.pinv(matrix[chosen]) @ y[chosen][..., None])[..., 0]
-        squares = (y - vectors @ matrix.T) ** 2
-        chosen = squares.argpartition(half - 1, axis=1)[:, :half]
-    return chosen, np.take_along_axis(squares, chosen, axis=1).sum(axis=1), squares
+def _trimmed_squares(matrix: Floats, y: Floats) -> Floats:
+    """The squared residuals of FAST-LTS: many starts on a sample, and the best on all rows."""
+    rng, (count, width) = np.random.default_rng(0), matrix.shape
+    sample = rng.permutation(count)[: max(_MOST_SEARCHED, 4 * width)]
+    subsets = rng.random((_STARTS, len(sample))).argsort(axis=1).argsort(axis=1) < width
+    half = (len(sample) + width + 1) // 2
+    for steps, survivors in (3, 10), (30, 1):
+        _, squares, subsets = concentrate(matrix[sample], y[sample], subsets, half, steps)
+        subsets = subsets[np.sort(squares)[:, :half].sum(axis=1).argsort()[:survivors]]
+    best = np.isin(np.arange(count), sample[subsets[0]])
+    return concentrate(matrix, y, best[None], (count + width + 1) // 2, 5)[1][0]

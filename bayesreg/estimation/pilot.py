@@ -1,4 +1,4 @@
-"""Quick lines through the data, from which the search for the posterior's modes sets out."""
+"""Pilot estimates: quick linear fits that start the search for the posterior's modes."""
 
 from typing import NamedTuple
 
@@ -7,13 +7,12 @@ import numpy as np
 from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data.scales import spread
 from bayesreg.estimation.design import Design
+from bayesreg.estimation.trimmed import concentrate
 from bayesreg.means.ridge import ridge_evidence
 
-_TRIALS = 120
-_MOST_ROWS = 400
-_MOST_KEPT = 6
-_INLIER_SIGMAS = 3.0
-_BASIS_PENALTY = 0.1
+# Chosen by trial: the random starts, the rows that they see, the fits kept, and a basis's ridge.
+_TRIALS, _MOST_ROWS, _MOST_KEPT, _BASIS_PENALTY = 120, 400, 6, 0.1
+_INLIER_SIGMAS = 3.0  # The usual 3σ rule.
 
 
 class Pilot(NamedTuple):
@@ -52,11 +51,7 @@ def steep_lines(design: Design, pilot: Pilot, y_spread: float) -> list[Pilot]:
 
 
 def _trimmed_pilots(
-    design: Design,
-    variance: Floats,
-    used: Mask,
-    searched: Mask,
-    most: int,
+    design: Design, variance: Floats, used: Mask, searched: Mask, most: int
 ) -> list[Pilot]:
     pilots = []
     for weights in _trimmed(design, variance, searched)[:most]:
@@ -68,7 +63,8 @@ def _trimmed_pilots(
 
 
 def least_squares(design: Design, variance: Floats, used: Mask) -> Pilot:
-    columns, target, own = design.columns[used], design.target[used], variance[used]
+    """Weighted least squares, reweighted once for a moment estimate of the scatter."""
+    columns, target, errors = design.columns[used], design.target[used], variance[used]
     root = np.ones(len(target))
     penalty = np.eye(columns.shape[1])[design.is_basis]
     for _ in range(2):
@@ -81,17 +77,13 @@ def least_squares(design: Design, variance: Floats, used: Mask) -> Pilot:
         weights = np.linalg.lstsq(matrix, np.pad(wanted, (0, len(penalty))))[0]
         # A basis fits some of the noise, so its residuals understate that.
         squares = (noise / root) ** 2 if len(penalty) else (target - columns @ weights) ** 2
-        excess = max(float(np.mean(squares - own)), 0.0)
-        root = np.sqrt((own.min() + excess) / (own + excess))
+        excess = max(float(np.mean(squares - errors)), 0.0)
+        root = np.sqrt((errors.min() + excess) / (errors + excess))
     return Pilot(weights, excess**0.5, variance + excess, used)
 
 
 def _trimmed(design: Design, variance: Floats, searched: Mask) -> list[Floats]:
-    """Lines that fit different parts of the data closely.
-
-    Each starts through a few random rows and is refitted to the rows nearest to it (the
-    concentration steps of Rousseeuw & Van Driessen 2006), so leverage points cannot hold it.
-    """
+    """The distinct local minima of trimmed squares, from random subsets, the best first."""
     rng = np.random.default_rng(0)
     width = design.columns.shape[1]
     sample = rng.permutation(np.flatnonzero(searched))[: max(_MOST_ROWS, 4 * width)]
@@ -106,20 +98,15 @@ def _trimmed(design: Design, variance: Floats, searched: Mask) -> list[Floats]:
     distance[0] = abs(columns).max(axis=1)
     chosen = distance.argsort(axis=1).argsort(axis=1) < width
     chosen[0] = distance[0] <= np.quantile(distance[0], 0.8)
-    for _ in range(4):
-        weighted = (chosen * precision)[:, None, :] * columns.T
-        gram = weighted @ columns + np.diag(1e-12 + _BASIS_PENALTY**2 * design.is_basis)
-        weights = (np.linalg.pinv(gram, hermitian=True) @ (weighted @ target)[..., None])[..., 0]
-        distance = (target - weights @ columns.T) ** 2 * precision
-        cut = np.take_along_axis(np.sort(distance, axis=1), np.minimum(kept, count) - 1, axis=1)
-        chosen = distance <= cut
+    ridge = 1e-12 + _BASIS_PENALTY**2 * design.is_basis
+    weights, squares, _ = concentrate(columns, target, chosen, kept, 4, precision, ridge)
 
     # Two trials count as one where they agree, on most rows, to within the tighter one's width.
-    typical = np.quantile(distance, 0.5, axis=1, method="higher")
+    typical = np.quantile(squares, 0.5, axis=1, method="higher")
     distinct: list[int] = []
     for trial in np.argsort(typical, kind="stable"):
         gaps = ((weights[distinct] - weights[trial]) @ columns.T) ** 2 * precision
-        if np.all(np.quantile(gaps, 0.75, axis=1) > 4 * typical[distinct]) if distinct else True:
+        if not distinct or np.all(np.quantile(gaps, 0.75, axis=1) > 4 * typical[distinct]):
             distinct.append(trial)
         if len(distinct) == _MOST_KEPT:
             break
