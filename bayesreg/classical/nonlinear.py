@@ -1,84 +1,70 @@
-"""Least squares for a mean with a `Curve`, by Levenberg-Marquardt."""
+"""The minimum of χ² for a mean with a `Curve`."""
 
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import scipy.optimize
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.classical.weights import COLLINEAR, Weights
+from bayesreg.estimation.nonlinear import CurveFit, covariance_factor, linear_parameters, triangular
 
-_ROWS_FOR_A_START = 1000
-# In standard errors: the differences that give slopes, and the step at which the search ends.
-_PROBE, _SETTLED = 1e-3, 1e-2
+# Chosen by trial: the rows that start a large fit, and the most iterations.
+_SAMPLE, _MOST_STEPS = 1000, 2000
+# The fall in χ² left to gain, as a share of χ² for each row: 0.01 standard errors at 100,000 rows.
+_TOLERANCE = 1e-14
+# Damped this much, a step is lost in rounding; so if it still fails, χ² can fall no further.
+_MOST_DAMPING = 1e16
 
 
-def curved(weights: Weights, root: Floats) -> tuple[Weights, Floats, Any, float, dict[str, Any]]:
-    data, curves, matrix = weights.data, weights.relation.curves, weights.matrix()
-    x, count = data.predictors.T, matrix.shape[1]
-    start = np.hstack([np.zeros(count), *(list(curve.estimates.values()) for curve in curves)])
-    bounds = [(-np.inf, np.inf)] * count + [b for curve in curves for b in curve.bounds.values()]
+def minimise_chi2(weights: Weights, root: Floats) -> tuple[Floats, Floats, float]:
+    """The coefficients, their covariance and χ². `root` is 1 / y_err."""
+    data, fit = weights.data, weights.at(weights.data.predictors.T)
+    start = np.pad(list(weights.starts.values()), (0, len(fit.rows["columns"])))
     if len(start) > len(data):
         raise ValueError(f"x has {len(data)} rows, too few for {len(start)} parameters.")
-    for curve in curves:
+    for curve in weights.relation.curves:
         curve.refuse_undefined(curve.estimates, data, f"at its start, {curve.estimates}")
-    left = data.y - weights.heights(start, x)
-    start[:count] = np.linalg.lstsq(matrix * root[:, None], left * root)[0]
-    if len(data) > 10 * _ROWS_FOR_A_START:
-        some = np.s_[:: len(data) // _ROWS_FOR_A_START]
-        with suppress(ValueError):
-            _, start, rough, chi2, _ = curved(replace(weights, data=data.take(some)), root[some])
-            errors = np.sqrt(np.diag(rough) * chi2 / _ROWS_FOR_A_START)
-            if found := _polished(weights, root, start, errors, np.transpose(bounds)):
-                return weights, *found, {}
+    fit = replace(fit, rows={**fit.rows, "y": data.y, "precision": root**2}, by_qr=True)
+    # Variable projection is exact only for parameters that have no bounds.
+    unbounded = [name for j, name in enumerate(fit.names) if np.isinf(fit.bounds[:, j]).all()]
+    linear = linear_parameters(fit.curves, unbounded)
+    is_linear = [name in linear for name in fit.names] + [True] * len(fit.rows["columns"])
+    projected, found = replace(fit, is_linear=np.array(is_linear)), None
     with np.errstate(all="ignore"):
-        result = scipy.optimize.least_squares(
-            lambda v: _bounded((weights.heights(v, x) - data.y) * root),
-            start,
-            lambda v: weights.jacobian(v, x) * root[:, None],
-            np.transpose(bounds),
-            "lm" if np.isinf(bounds).all() else "trf",
-            ftol=1e-14 * len(data),
-            xtol=1e-14,
-            gtol=1e-14,
-            x_scale="jac",
-            max_nfev=2000,
-        )
-    if not result.success:
-        raise ValueError("Least squares did not converge. Give the curve a better start.")
-    sizes = np.linalg.norm(result.jac, axis=0).clip(1e-300)
-    _, singular, axes = np.linalg.svd(result.jac / sizes, full_matrices=False)
-    if singular[-1] ** 2 <= COLLINEAR * singular[0] ** 2:
+        if len(data) > 10 * _SAMPLE:
+            rough = _iterate(projected.take(np.s_[:: len(data) // _SAMPLE]), start, 1e-3, 1e-7)
+            found = rough and _iterate(fit, rough[0], 1e-9)
+        found = found or _iterate(projected, start, 1e-3)
+        if not found:
+            raise ValueError("Least squares did not converge. Give the curve a better start.")
+        vector, slopes, chi2 = found
+        factor, has_full_rank = covariance_factor(triangular(slopes * root), COLLINEAR)
+    if not has_full_rank:
         raise ValueError(
             "Where least squares ended, the data leave a parameter of the curve free. Give it a "
             "better start, or fewer parameters."
         )
-    covariance = (axes.T / singular**2) @ axes / np.outer(sizes, sizes)
-    return weights, result.x, covariance, 2 * result.cost, {}
+    return vector, factor @ factor.T, chi2
 
 
-def _bounded(residuals: Floats) -> Floats:
-    """Huge where a curve is undefined, so that least squares steps back from there."""
-    return np.nan_to_num(residuals, nan=1e100).clip(-1e100, 1e100)
-
-
-def _polished(
-    weights: Weights, root: Floats, vector: Floats, errors: Floats, bounds: Floats
+def _iterate(
+    fit: CurveFit, start: Floats, damping: float, tolerance: float = _TOLERANCE
 ) -> tuple[Floats, Floats, float] | None:
-    """Gauss-Newton steps from the fit to a sample of many rows, if they settle within bounds."""
-    x, y = weights.data.predictors.T, weights.data.y
-    for _ in range(6):
-        heights, moves = weights.heights(vector, x), (vector + _PROBE * errors) - vector
-        slopes = np.array(
-            [(weights.heights(vector + v, x) - heights) * root for v in np.diag(moves)]
+    """The parameters, the Jacobian and χ² at the minimum; None without convergence."""
+    vector, ridge, precision = start[None], np.array([damping]), fit.rows["precision"]
+    expected = np.zeros(1)
+    for _ in range(_MOST_STEPS):
+        heights, slopes = fit.linearise(vector, np.ones(len(start), bool))
+        chi2 = float(fit.residuals(heights[0]) ** 2 @ precision)
+        # The falls shrink geometrically, so the one after this is about this² / the one before.
+        least = tolerance * len(fit) * chi2
+        enough = np.clip(np.sqrt(least * expected[0]), least, 100 * least)
+        trusted = enough if ridge[0] < 1e-6 else -np.inf
+        vector, _, ridge, expected = fit.marquardt(
+            vector, heights, slopes, precision, ridge, trusted
         )
-        residual, gram = (y - heights) * root, slopes @ slopes.T
-        step, chi2 = np.linalg.solve(gram, slopes @ residual), float(residual @ residual)
-        vector = vector + step * moves
-        if not np.all((bounds[0] <= vector) & (vector <= bounds[1])):
-            return None
-        if step @ gram @ step < _SETTLED**2 * chi2 / len(y):
-            return vector, np.linalg.inv(gram) * np.outer(moves, moves), chi2
+        if expected[0] <= enough or ridge[0] > _MOST_DAMPING:
+            return (
+                (vector[0], slopes[0], chi2 - min(expected[0], enough)) if chi2 < np.inf else None
+            )
     return None

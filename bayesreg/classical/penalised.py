@@ -23,45 +23,46 @@ def penalised(mean: Mean, shrunk: list[Any], data: Data, root: Floats) -> Estima
     weights = Weights.of(Sum(tuple(fixed if p is shrunk[0] else p for p in mean.parts)), data)
     if len(shrunk) > 1 or isinstance(shrinkage, Horseshoe) or weights.relation.curves:
         raise ValueError("LeastSquares takes one Ridge or Lasso, in a mean that has no Curve.")
-    terms, matrix = weights.relation.linear, weights.matrix()
+    terms, matrix = weights.relation.linear, weights.matrix(data.predictors.T)
     matrix *= root[:, None]
     is_shrunk = np.repeat([bool(t.shrinkage) for t in terms], [len(t.labels) for t in terms])
-    is_shrunk = np.pad(is_shrunk, (matrix.shape[1] - len(is_shrunk), 0))
+    is_shrunk = np.pad(is_shrunk, (0, matrix.shape[1] - len(is_shrunk)))
     target = data.y * root
     if isinstance(shrinkage, Lasso) and shrinkage.strength:
-        matrix, target = _condensed(matrix, target)
+        matrix, target = _compressed(matrix, target)
     free = np.linalg.qr(matrix[:, ~is_shrunk])[0]
-    columns, wanted = (each - free @ (free.T @ each) for each in (matrix[:, is_shrunk], target))
+    columns, wanted = (part - free @ (free.T @ part) for part in (matrix[:, is_shrunk], target))
 
     vector, extras = np.zeros(len(is_shrunk)), {}
     if isinstance(shrinkage, Lasso):
         vector[is_shrunk], strength = _lasso(columns, wanted, shrinkage.strength)
     else:
         left, sizes, axes = np.linalg.svd(columns, full_matrices=False)
-        along, squares, own = left.T @ wanted, left**2, (free**2).sum(axis=1)
+        along, squares, free_leverage = left.T @ wanted, left**2, (free**2).sum(axis=1)
 
-        def held_out(strength: float) -> float:
+        def leave_one_out(strength: float) -> float:
             kept = sizes**2 / (sizes**2 + strength)
-            return np.sum(((wanted - left @ (kept * along)) / (1 - own - squares @ kept)) ** 2)
+            residuals = wanted - left @ (kept * along)
+            return np.sum((residuals / (1 - free_leverage - squares @ kept)) ** 2)
 
         least = sizes[: max(len(data) - free.shape[1], 1)].min().clip(1e-25 * sizes[0])
         strength = shrinkage.strength or min(
-            _downwards(100 * sizes[0] ** 2, 1e-4 * least**2), key=held_out
+            _log_grid(100 * sizes[0] ** 2, 1e-4 * least**2), key=leave_one_out
         )
         vector[is_shrunk] = axes.T @ (sizes / (sizes**2 + strength) * along)
         if shrinkage.strength:
-            leverage = own + squares @ (sizes**2 / (sizes**2 + strength))
+            leverage = free_leverage + squares @ (sizes**2 / (sizes**2 + strength))
             extras["leverage"] = partial(np.copy, leverage)
     vector[~is_shrunk] = np.linalg.lstsq(matrix[:, ~is_shrunk], target - matrix @ vector)[0]
     return weights.estimate(vector, None, details={"strength": float(strength)}, **extras)
 
 
-def _downwards(highest: float, lowest: float) -> Floats:
+def _log_grid(highest: float, lowest: float) -> Floats:
     return np.geomspace(highest, lowest, int(8 * np.log10(highest / lowest)) + 2)
 
 
-def _condensed(matrix: Floats, target: Floats) -> tuple[Floats, Floats]:
-    """A row for each column, with the same χ² but for a constant."""
+def _compressed(matrix: Floats, target: Floats) -> tuple[Floats, Floats]:
+    """An equivalent problem with one row a column: its χ² differs only by a constant."""
     gram = matrix.T @ matrix
     sizes = np.sqrt(np.diag(gram)).clip(1e-150)
     variances, axes = np.linalg.eigh(gram / np.outer(sizes, sizes))
@@ -86,7 +87,7 @@ def _lasso(columns: Floats, wanted: Floats, strength: float | None) -> tuple[Flo
             noise = np.linalg.norm(left) / freedom**0.5 * sizes[sizes > 0].min()
             tolerance = np.clip(1e-4 * (left @ left) / (wanted @ wanted or 1), 1e-11, tolerance)
             lowest = np.clip(0.1 * noise, 1e-15 * highest, lowest)
-        alphas = _downwards(highest, lowest) / len(wanted)
+        alphas = _log_grid(highest, lowest) / len(wanted)
         search = linear_model.LassoCV(alphas=alphas, cv=folds, tol=tolerance, **options)
         strength = 2 * len(wanted) * search.fit(columns, wanted).alpha_
     lasso = linear_model.Lasso(strength / (2 * len(wanted)), tol=1e-11, **options)

@@ -27,7 +27,7 @@ _STARTS, _MOST_SEARCHED, _CUT = 500, 1500, 2.5
 def _whitened(mean: Mean, data: Data, estimator: str) -> tuple[Weights, Floats, Floats, Floats]:
     """The matrix and y over their error bars, with the columns' sizes taken out."""
     weights, errors = Weights.of(mean, data).linear_only(estimator), error_bars(data)
-    matrix, y = weights.matrix(), data.y
+    matrix, y = weights.matrix(data.predictors.T), data.y
     if errors is not None:
         matrix, y = matrix / errors[:, None], y / errors
     sizes = np.linalg.norm(matrix, axis=0).clip(1e-300)

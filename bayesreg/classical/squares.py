@@ -1,7 +1,7 @@
 """Least squares, and its solution for a mean that is linear in its weights."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from statsmodels.tools.sm_exceptions import SingularMatrixWarning
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.classical.estimate import Estimate, Estimator, error_bars
-from bayesreg.classical.nonlinear import curved
+from bayesreg.classical.nonlinear import minimise_chi2
 from bayesreg.classical.penalised import penalised
 from bayesreg.classical.weights import COLLINEAR, Weights
 from bayesreg.data.data import Data
@@ -38,8 +38,11 @@ class LeastSquares(Estimator):
         if shrunk:
             return penalised(self.mean, shrunk, data, root)
         weights = Weights.of(self.mean, data)
-        solve = curved if weights.relation.curves else _linear
-        weights, vector, covariance, chi2, extras = solve(weights, root)
+        extras: dict[str, Any] = {}
+        if weights.relation.curves:
+            vector, covariance, chi2 = minimise_chi2(weights, root)
+        else:
+            weights, vector, covariance, chi2, extras["leverage"] = _linear(weights, root)
         freedom = len(data) - len(vector)
         per_freedom = chi2 / freedom if freedom > 0 else np.nan
         if covariance is not None and errors is None:
@@ -47,23 +50,25 @@ class LeastSquares(Estimator):
         return weights.estimate(vector, covariance, chi2_per_dof=per_freedom, **extras)
 
 
-def _linear(weights: Weights, root: Floats) -> tuple[Weights, Floats, Any, float, dict[str, Any]]:
-    matrix, data = weights.matrix(), weights.data
+def _linear(weights: Weights, root: Floats) -> tuple[Weights, Floats, Any, float, Any]:
+    """The mean as it was centred, its coefficients, their covariance, χ², and the leverages."""
+    matrix, data = weights.matrix(weights.data.predictors.T), weights.data
     is_free = matrix.shape[1] > len(data) or any(term.is_basis for term in weights.relation.linear)
     sizes = np.ones(matrix.shape[1])
     if not is_free:
         sizes = np.sqrt(np.einsum("ij,ij->j", matrix, matrix)).clip(1e-300)
     elif weights.relation.intercept:  # About their weighted means, the norm leaves it out.
-        shift = root**2 @ matrix[:, 1:] / (root @ root)
-        weights, matrix[:, 1:] = weights.about(weights.centre + shift), matrix[:, 1:] - shift
+        shift = root**2 @ matrix[:, :-1] / (root @ root)
+        weights = replace(weights, centre=weights.centre + shift)
+        matrix[:, :-1] -= shift
     model = WLS(data.y, matrix / sizes, root**2, hasconst=False)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SingularMatrixWarning)
         result = model.fit()
     singular = model.wexog_singular_values
-    is_full = len(singular) == len(sizes) and singular[-1] ** 2 > COLLINEAR * singular[0] ** 2
+    is_full = len(singular) == len(sizes) and singular[-1] > COLLINEAR * singular[0]
     if not (is_full or is_free):
         raise ValueError("In x, a column is constant or collinear with others. Remove a term.")
     covariance = result.normalized_cov_params / np.outer(sizes, sizes) if is_full else None
-    extras = {"leverage": partial(np.einsum, "ij,ji->i", model.wexog, model.pinv_wexog)}
-    return weights, result.params / sizes, covariance, result.ssr, extras
+    leverage = partial(np.einsum, "ij,ji->i", model.wexog, model.pinv_wexog)
+    return weights, result.params / sizes, covariance, result.ssr, leverage

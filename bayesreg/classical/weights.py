@@ -1,29 +1,29 @@
-"""A mean as one vector of weights: its matrix, its Jacobian, and the parameters as reported."""
+"""A mean as a function of one vector of coefficients, and the `Estimate` that reports them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from bayesreg.backend.algebra import add_up
 from bayesreg.backend.arrays import Floats
 from bayesreg.classical.estimate import Estimate
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
-from bayesreg.means.curve import Traced
+from bayesreg.estimation.design import design_matrix
+from bayesreg.estimation.nonlinear import CurveFit
 from bayesreg.means.mean import Mean, Setting
 from bayesreg.means.polynomial import LegendreTerm
 from bayesreg.means.relation import Relation
 from bayesreg.model.checks import check_levels
 
-# Columns whose correlation matrix has a smaller eigenvalue than this are collinear.
-COLLINEAR = 1e-20
+# Columns are collinear if their condition number exceeds 1 / this: under six digits would survive.
+COLLINEAR = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """The vector is any intercept, the linear weights, then the curves' parameters.
+    """The vector is the curves' parameters, the linear weights, then any intercept.
 
     With an intercept, the columns are taken about `centre`.
     """
@@ -56,70 +56,56 @@ class Weights:
             raise ValueError(f"{estimator} needs a mean that is linear, with no shrinkage.")
         return self
 
-    def about(self, centre: Floats) -> Self:
-        return replace(self, centre=centre)
+    @property
+    def starts(self) -> dict[str, float]:
+        """The starting values of the curves' parameters."""
+        return {k: v for curve in self.relation.curves for k, v in curve.estimates.items()}
 
-    def matrix(self, x: Floats | None = None) -> Floats:
-        """The linear columns, as (row, weight), at x or at the fitted rows."""
-        x = self.data.predictors.T if x is None else x
-        first = int(bool(self.relation.intercept))
-        matrix, start = np.empty((first + len(self.centre), x.shape[1])), first
-        matrix[:first] = 1
-        for term in self.relation.linear:
-            own = slice(start, start := start + len(term.labels))
-            centre = self.centre[own.start - first : own.stop - first, None]
-            np.subtract(term.columns(x), centre, out=matrix[own])
-        return matrix.T
+    def matrix(self, x: Floats) -> Floats:
+        blocks = [term.columns(x) for term in self.relation.linear]
+        return design_matrix(blocks, self.centre, x.shape[1], bool(self.relation.intercept))
 
-    def _curves(self, vector: Floats, x: Floats) -> list[tuple[Traced, dict[str, Any]]]:
-        own = iter(vector[len(self.centre) + bool(self.relation.intercept) :])
-        return [
-            (
-                curve.traced,
-                {name: next(own) for name in curve.estimates} | curve.tabulate(x, self.data),
-            )
-            for curve in self.relation.curves
-        ]
+    def at(self, x: Floats) -> CurveFit:
+        """The whole mean at x, whose first axis is the predictor."""
+        curves, columns = self.relation.curves, self.matrix(x).T
+        rows = {"columns": columns, "offset": np.zeros(x.shape[1])}
+        for curve in curves:
+            rows |= curve.tabulate(x, self.data)
+        bounds = [pair for curve in curves for pair in curve.bounds.values()]
+        limits = np.reshape(bounds + [(-np.inf, np.inf)] * len(columns), (-1, 2)).T
+        forms, is_linear = [curve.form for curve in curves], np.zeros(limits.shape[1], bool)
+        return CurveFit(forms, list(self.starts), {}, limits, is_linear, rows, None)
 
     def heights(self, vector: Floats, x: Floats) -> Floats:
-        parts = [curve(inputs, inputs) for curve, inputs in self._curves(vector, x)]
-        if (matrix := self.matrix(x)).size:
-            parts.append(matrix @ vector[: matrix.shape[1]])
-        return add_up(parts)
-
-    def jacobian(self, vector: Floats, x: Floats) -> Floats:
-        columns = [self.matrix(x)]
-        for curve, inputs in self._curves(vector, x):
-            slopes = curve.program.gradient(inputs, curve.names)[1]
-            columns += [np.broadcast_to(each, x.shape[1]) for each in slopes]
-        return np.nan_to_num(np.column_stack(columns))
+        return self.at(x).heights(vector[None])[0]
 
     def spread(self, vector: Floats, covariance: Floats, x: Floats) -> Floats:
-        """The standard error of the heights, to first order."""
-        slopes = self.jacobian(vector, x)
-        return np.sqrt(((slopes @ covariance) * slopes).sum(axis=1).clip(0))
+        """The standard error of the heights, by the delta method."""
+        slopes = np.nan_to_num(self.at(x).linearise(vector[None], np.ones(len(vector), bool))[1][0])
+        return np.sqrt(((covariance @ slopes) * slopes).sum(axis=0).clip(0))
 
     def estimate(self, vector: Floats, covariance: Any, **extras: Any) -> Estimate:
-        report, first = np.eye(len(vector)), int(bool(self.relation.intercept))
-        report[:first, first : first + len(self.centre)] = -self.centre
-        places: dict[str, Any] = {"intercept": 0} if first else {}
+        """With the intercept at x = 0 or the pivot, and polynomials in powers of x."""
+        identity, start = np.eye(len(vector)), len(self.starts)
+        # Each reported parameter is a linear map of the vector.
+        maps: dict[str, Floats] = {}
         labels: dict[str, tuple[str, ...]] = {}
-        start = first
+        if self.relation.intercept:
+            maps["intercept"] = identity[-1] - self.centre @ identity[start:-1]
         for term in self.relation.linear:
-            own = slice(start, start := start + len(term.labels))
+            block = identity[start : (start := start + len(term.labels))]
             if isinstance(term, LegendreTerm):
-                report[0, own] += term.at_pivot
-                report[own, own] = term.to_powers
+                maps["intercept"] += term.at_pivot @ block
+                block = term.to_powers @ block
             name = term.name.removesuffix("_base")
-            places[name] = own if term.coords else own.start
+            maps[name] = term.shaped(block)
             labels |= {name: term.labels} if term.coords else {}
-        curves = [name for curve in self.relation.curves for name in curve.estimates]
-        places |= {name: start + i for i, name in enumerate(curves)}
-        reported = report @ vector
+        maps |= zip(self.starts, identity, strict=False)
+        report = np.vstack(list(maps.values()))
         return Estimate(
             self.data,
             partial(self.heights, vector),
-            {name: reported[at] for name, at in places.items()},
+            {name: row @ vector for name, row in maps.items()},
             None if covariance is None else report @ covariance @ report.T,
             None if covariance is None else partial(self.spread, vector, covariance),
             labels=labels,

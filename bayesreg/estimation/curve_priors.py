@@ -11,19 +11,19 @@ import numpy as np
 
 from bayesreg.backend.algebra import Array
 from bayesreg.backend.arrays import Floats
-from bayesreg.estimation.nonlinear import CurveFit, Solutions
+from bayesreg.estimation.nonlinear import CurveFit, Solutions, covariance_factor
 from bayesreg.means.curve import Traced
 from bayesreg.priors.defaults import Default, HierarchicalScale
 from bayesreg.priors.prior import Prior
 
-# A prior is this many such scales wide. Wider ones let a weak peak's posterior leak into the
-# region where the peak has no width and its other parameters are free.
+# Chosen by trial: a prior is this many such scales wide. Wider ones let a weak peak's posterior
+# leak into the region where the peak has no width and its other parameters are free.
 _SCALES = 3.0
-# And at least this many standard errors, which narrows the posterior by 0.2%.
+# And at least this many standard errors, which narrows the posterior by 1 / (2 × 15²) = 0.2%.
 _STANDARD_ERRORS = 15.0
-# Where least squares leaves out part of the likelihood, also this many times one row's error.
+# Chosen by trial: where least squares may be biased, also this many times the error from one row.
 _ROW_ERRORS = 10.0
-# A bound this many widths away is no bound, and would cost the sampler's coordinates their digits.
+# A bound this many widths away is dropped: it would cost the sampler's coordinates six digits.
 _OUT_OF_REACH = 1e6
 
 
@@ -42,8 +42,8 @@ class AnchoredAmplitude:
     def __call__(self, numbers: Mapping[str, Array], *rates: Array) -> Array:
         inputs = {name: numbers[f"at_{name}"] for name in (*self.curve.names, *self.curve.columns)}
         heights = [
-            self.curve.program.gradient(each, [self.amplitude])[1][0]
-            for each in (inputs, inputs | dict(zip(self.rates, rates, strict=True)))
+            self.curve.program.gradient(point, [self.amplitude])[1][0]
+            for point in (inputs, inputs | dict(zip(self.rates, rates, strict=True)))
         ]
         return heights[0] / heights[1]
 
@@ -51,25 +51,27 @@ class AnchoredAmplitude:
 def default_priors(
     fit: CurveFit, found: Solutions, start: Floats, bounds: Floats, *, is_rough: bool
 ) -> dict[str, Prior]:
-    """About the first of the solutions `found`, and wide enough for the others.
+    """Priors centred on the first of the solutions `found`, and wide enough for the others.
 
     `bounds` are the user's. `is_rough` says that least squares may be biased for these data.
     """
     best, precision = found.parameters[0], found.precision[0]
-    heights, slopes = (each[0] for each in fit.linearise(best[None], np.ones_like(fit.is_linear)))
+    heights, slopes = (array[0] for array in fit.linearise(best[None], np.ones_like(fit.is_linear)))
     linked = fit.link(heights)
     signal = precision @ (linked - np.average(linked, weights=precision)) ** 2
     reach = max(_SCALES * signal**0.5, _STANDARD_ERRORS, is_rough * _ROW_ERRORS * len(fit) ** 0.5)
     weight = precision * fit.link_slope(heights) ** 2
 
-    stretches, values = {}, found.parameters.copy()
+    factors, values = {}, found.parameters.copy()
     for j in np.flatnonzero(fit.is_linear[: len(fit.names)]).tolist():
         if anchored := _anchor(fit, best, j, slopes, weight):
-            stretches[j], row, rates = anchored
+            factors[j], row, rates = anchored
             slopes[rates] -= np.outer(slopes[rates, row] / slopes[j, row], slopes[j])
             at_rates = values.T[rates]
-            values[:, j] /= stretches[j].recipe(stretches[j].constants, *at_rates)
-    errors = standard_errors(slopes * np.sqrt(weight))
+            values[:, j] /= factors[j].recipe(factors[j].constants, *at_rates)
+    errors = np.hypot.reduce(
+        covariance_factor(slopes * np.sqrt(weight), 1e-8)[0], axis=1, initial=0
+    )
     # A parameter that hardly moves the curve has only its own size to go by.
     size = np.maximum(abs(best), abs(start))
     most = np.where(fit.is_linear & slopes.any(axis=1), np.inf, 1e3 * np.where(size > 0, size, 1))
@@ -86,9 +88,9 @@ def default_priors(
             priors[name] = Default(name, "Uniform", limits)
             continue
         mu, sigma = (
-            (0.0, np.hypot(widths[j], 10 * best[j])) if j in stretches else (best[j], widths[j])
+            (0.0, np.hypot(widths[j], 10 * best[j])) if j in factors else (best[j], widths[j])
         )
-        stretch = stretches.get(j)
+        stretch = factors.get(j)
         if stretch:
             cut = "".join(f", {side}={bound:.4g}" for side, bound in limits.items())
             stretch = stretch._replace(
@@ -99,23 +101,15 @@ def default_priors(
     return priors
 
 
-def standard_errors(slopes: Floats) -> Floats:
-    """From the weighted Jacobian, as (parameter, row). Huge where parameters are degenerate."""
-    sizes = abs(slopes).max(axis=1).clip(1e-300)
-    _, singular, axes = np.linalg.svd(np.linalg.qr((slopes.T / sizes), mode="r"))
-    singular = np.pad(singular, (0, len(slopes) - len(singular))).clip(1e-8 * singular[0] + 1e-300)
-    return np.sqrt(((axes.T / singular) ** 2).sum(axis=1)) / sizes
-
-
 def _anchor(
     fit: CurveFit, best: Floats, j: int, slopes: Floats, weight: Floats
 ) -> tuple[HierarchicalScale, int, list[int]] | None:
-    """If the linear parameter j is an amplitude: its stretch, the row of the anchor, and its rates.
+    """If the linear parameter j is an amplitude: its prior's scale, anchor row and rates.
 
     A rate is a parameter that changes ln(column j) by the same function of x, up to a factor,
     wherever the parameters are. An index does; a peak's centre does not.
     """
-    curve = next(each for each in fit.curves if fit.names[j] in each.names)
+    curve = next(curve for curve in fit.curves if fit.names[j] in curve.names)
     others = [k for k, name in enumerate(fit.names) if name in curve.names and not fit.is_linear[k]]
     column = slopes[j] / abs(slopes[j]).max()
     counts = np.nan_to_num(weight * column**2)

@@ -1,6 +1,6 @@
-"""A relation as a least-squares problem, for checks and starting points."""
+"""The design matrix of a relation's linear terms, and its least-squares problem."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,10 +27,20 @@ class Design(NamedTuple):
     """By parameter, in the order of the columns: its change for each unit of their weights."""
 
 
+def design_matrix(blocks: Sequence[Floats], centre: Floats, rows: int, intercept: bool) -> Floats:
+    """As (row, column): the terms' `blocks` of (column, row) less `centre`, then any intercept."""
+    matrix, start = np.empty((len(centre) + intercept, rows)), 0
+    for block in blocks:
+        place = slice(start, start := start + len(block))
+        np.subtract(block, centre[place, None], out=matrix[place])
+    matrix[start:] = 1
+    return matrix.T
+
+
 def linear_design(
     relation: Relation, data: Data, scales: Scales, fixed: Mapping[str, Any]
 ) -> Design:
-    """In the linear weights that are not `fixed`, with any curves held at their estimates."""
+    """Least squares in the linear weights that are not `fixed`; curves stay at their estimates."""
     table = relation.tabulate(data.predictors.T, data)
     has_height = relation.intercept is not None and relation.intercept not in fixed
     height = scales.y_centre if has_height else fixed.get(relation.intercept or "", 0.0)
@@ -44,21 +54,14 @@ def linear_design(
             known |= {name: known[name] * 0 + fixed[name] for name in fixed if name in known}
             target = target - term.form(known, table | {"x": data.predictors.T})
 
-    columns, is_basis, units = [np.empty((0, len(data)))], [], []
-    names: list[str] = []
-    for term in free:
-        unit = term.unit / scales.y_spread
-        if relation.intercept and not has_height:
-            unit = 1 / np.hypot(1 / unit, term.centre)
-        centred = term.matrix(table) - has_height * term.centre[:, None]
-        columns.append(centred * unit[:, None])
-        units.append(unit)
-        names += map(repr, term.labels)
-        is_basis += [term.is_basis] * len(unit)
-    if has_height:
-        columns.append(np.ones((1, len(data))))
-        names.append("the intercept")
-        is_basis.append(False)
+    units = [term.unit / scales.y_spread for term in free]
+    if relation.intercept and not has_height:
+        units = [1 / np.hypot(1 / u, term.centre) for term, u in zip(free, units, strict=True)]
+    centre = has_height * np.hstack([[], *(term.centre for term in free)])
+    matrix = design_matrix([term.matrix(table) for term in free], centre, len(data), has_height)
+    matrix *= np.hstack([*units, np.ones(int(has_height))])
+    names = [repr(label) for term in free for label in term.labels] + ["the intercept"] * has_height
+    is_basis = [term.is_basis for term in free for _ in term.labels] + [False] * has_height
 
     def parameters(weights: Floats) -> dict[str, Any]:
         *pieces, last = np.split(weights, np.cumsum([len(unit) for unit in units], dtype=int))
@@ -70,5 +73,4 @@ def linear_design(
 
     by_name = {term.name: unit for term, unit in zip(free, units, strict=True)}
     by_name |= {relation.intercept: np.ones(1)} if relation.intercept and has_height else {}
-    matrix = np.concatenate(columns).T
     return Design(matrix, names, np.array(is_basis, bool), target, parameters, by_name)

@@ -152,6 +152,20 @@ def test_a_curve_on_many_rows_agrees_with_curve_fit():
     assert np.all(abs(value - [0, 2459000] - values) < 0.01 * error)
 
 
+@pytest.mark.parametrize(("origin", "unit"), [(0, 1e-30), (2459000, 1), (1.7e9, 1)])
+def test_a_straight_curve_is_the_line_at_any_origin_and_unit(origin, unit):
+    data = br.Data(X + origin, unit * (2 * X + SINE.y))
+    means = br.Curve(lambda x, a, b: a + b * x), br.Line()
+    curve, line = (classical.LeastSquares(mean).fit(data).summary() for mean in means)
+    np.testing.assert_allclose(curve, line, rtol=1e-5)
+
+
+def test_a_curve_at_a_bound_refits_its_other_parameters():
+    curve = br.Curve(lambda x, a, b: a + b * x, bounds={"b": (0, 1.5)})
+    params = classical.LeastSquares(curve).fit(br.Data(X, 2 * X)).params
+    assert params == pytest.approx({"a": 0.5 * X.mean(), "b": 1.5})
+
+
 @pytest.mark.parametrize("shrinkage", [br.Ridge(), br.Lasso()], ids=repr)
 def test_a_cross_validated_penalty_spares_a_small_but_certain_term(shrinkage):
     rng = np.random.default_rng(0)
