@@ -13,6 +13,7 @@ from bayesreg.classical.squares import LeastSquares
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 
+# Chosen by trial: the angles, and the rows, on which York's χ² is first scanned.
 _ANGLES, _MOST_SEARCHED = 180, 2000
 
 
@@ -58,16 +59,16 @@ class York(Estimator):
         RowLabels(data.index).refuse(
             ~data.has_error, "York needs an error in x or y, unlike {row}."
         )
-        across, along = data.x_err**2, data.y_err**2
-        shared, unit = data.xy_corr * data.x_err * data.y_err, (np.std(y) or 1.0) / np.std(x)
+        x_var, y_var = data.x_err**2, data.y_err**2
+        xy_cov, unit = data.xy_corr * data.x_err * data.y_err, (np.std(y) or 1.0) / np.std(x)
 
         def parts(angle: float, rows: Any = slice(None)) -> tuple[Floats, Floats, Floats, Floats]:
-            """The weights, the offsets, and the true x from the mean of the measured and itself."""
+            """The weights, the residuals, the fitted true x less the mean x, and that true x."""
             slope = unit * np.tan(angle)
-            weight = 1 / (along[rows] - 2 * slope * shared[rows] + slope**2 * across[rows])
-            u, v = (each[rows] - weight @ each[rows] / weight.sum() for each in (x, y))
+            weight = 1 / (y_var[rows] - 2 * slope * xy_cov[rows] + slope**2 * x_var[rows])
+            u, v = (axis[rows] - weight @ axis[rows] / weight.sum() for axis in (x, y))
             offset = v - slope * u
-            shift = weight * offset * (slope * across[rows] - shared[rows])
+            shift = weight * offset * (slope * x_var[rows] - xy_cov[rows])
             return weight, offset, u + shift, x[rows] + shift
 
         def chi2(angle: float, rows: Any = slice(None)) -> float:
@@ -80,7 +81,7 @@ class York(Estimator):
 
         # χ² may have several minima, and York's own iteration may find the wrong one.
         step, some = np.pi / _ANGLES, np.s_[:: -(-len(x) // _MOST_SEARCHED)]
-        low = high = min((np.arange(_ANGLES) + 0.5) * step, key=lambda each: chi2(each, some))
+        low = high = min((np.arange(_ANGLES) + 0.5) * step, key=lambda angle: chi2(angle, some))
         while downhill(high) > 0 and high - low < np.pi:
             low, high = high, high + step
         while downhill(low) <= 0 and high - low < np.pi:
@@ -139,9 +140,9 @@ class Bisector(Estimator):
         flat, steep = shared / (u @ u), (v @ v) / shared
         lengths = np.hypot(1, flat), np.hypot(1, steep)
         slope = (flat * lengths[1] + steep * lengths[0]) / sum(lengths)
-        # Each row's pull on the two angles, and so on the slope and the height.
+        # Each row's influence on the two angles, and so on the slope and the height.
         turns = u * (v - flat * u) / (u @ u * lengths[0] ** 2) + v * (v - steep * u) / (
             shared * lengths[1] ** 2
         )
-        pulls = np.array([(v - slope * u) / len(u), turns * (1 + slope**2) / 2])
-        return straight(data, at, height, float(slope), pulls @ pulls.T)
+        influence = np.array([(v - slope * u) / len(u), turns * (1 + slope**2) / 2])
+        return straight(data, at, height, float(slope), influence @ influence.T)

@@ -23,7 +23,7 @@ from bayesreg.results.rows import totals
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_BEYOND_THEM = "two-sided x errors", "two-sided y errors", "selection", "y_cov", "weights"
+_UNSUPPORTED = "two-sided x errors", "two-sided y errors", "selection", "y_cov", "weights"
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Estimator(ABC):
 
     def _usable(self, data: Data) -> Data:
         check_has_rows(data)
-        for name in _BEYOND_THEM:
+        for name in _UNSUPPORTED:
             if OF_DATA[name](data):
                 raise ValueError(f"{type(self).__name__} cannot use {name}. Fit a Regression.")
         if not (detected := data.measured).all():
@@ -81,7 +81,7 @@ class Estimator(ABC):
 
 
 def error_bars(data: Data, name: str = "y_err") -> Floats | None:
-    """Those of every row, or None if no row has one."""
+    """The error bars of every row, or None if no row has one."""
     errors = getattr(data, name)
     if not errors.any():
         return None
@@ -106,7 +106,7 @@ class Estimate:
 
     data: Data
     relation: Callable[[Floats], Floats]
-    """From x, with the predictor on its first axis."""
+    """The fitted mean as a function of x, with the predictor on its first axis."""
     params: Mapping[str, Any] = field(default_factory=dict)
     matrix: Floats | None = None
     """The covariance of the `params`, laid end to end."""
@@ -115,9 +115,9 @@ class Estimate:
     chi2_per_dof: float = np.nan
     details: Mapping[str, Any] = field(default_factory=dict)
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Those of the elements of each parameter that has several."""
+    """For each vector parameter, the labels of its elements."""
     leverage: Callable[[], Floats] | None = None
-    """How much each row moves its own fitted value, where that gives leave-one-out exactly."""
+    """The diagonal of the hat matrix, where that gives leave-one-out residuals exactly."""
 
     def __repr__(self) -> str:
         chosen = [
@@ -129,9 +129,9 @@ class Estimate:
 
     def by_name(self, flat: Floats) -> dict[str, Any]:
         """Values laid end to end along a first axis, under the parameters' names."""
-        ends = np.cumsum([np.size(each) for each in self.params.values()])
+        ends = np.cumsum([np.size(value) for value in self.params.values()])
         pairs = zip(self.params, np.split(flat, ends[:-1]), strict=True)
-        return {name: each if name in self.labels else each[0] for name, each in pairs}
+        return {name: values if name in self.labels else values[0] for name, values in pairs}
 
     @property
     def errors(self) -> dict[str, Any] | None:
@@ -144,9 +144,9 @@ class Estimate:
     @cached_property
     def _names(self) -> list[str]:
         return [
-            f"{name}[{each}]" if name in self.labels else name
+            f"{name}[{label}]" if name in self.labels else name
             for name in self.params
-            for each in self.labels.get(name, [""])
+            for label in self.labels.get(name, [""])
         ]
 
     def summary(self) -> pd.DataFrame:

@@ -15,8 +15,8 @@ from bayesreg.classical.estimate import Estimate, Estimator, error_bars
 from bayesreg.data.data import Data
 from bayesreg.means.mean import as_numbers
 
-MOST_POINTS, _MOST_TRIED, _MOST_FACTORED = 2000, 300, 600
-_CHUNK = 200
+# Chosen by trial: the most points smoothed, held out, and eigendecomposed; and places in a batch.
+MOST_POINTS, _MOST_TRIED, _MOST_FACTORED, _CHUNK = 2000, 300, 600, 200
 
 
 class Points(NamedTuple):
@@ -37,15 +37,15 @@ class Points(NamedTuple):
             return self
         starts = np.arange(most) * len(self.x) // most
         weight = np.add.reduceat(self.weight, starts)
-        x, y = (np.add.reduceat(self.weight * each, starts) / weight for each in (self.x, self.y))
+        x, y = (np.add.reduceat(self.weight * axis, starts) / weight for axis in (self.x, self.y))
         return Points(x, y, weight)
 
     def widths(self, per_decade: int) -> Floats:
-        """From the range down to the gaps between close neighbours."""
+        """Candidate bandwidths, from the range of x down to the gaps between close neighbours."""
         ends = np.ptp(self.x), np.quantile(np.diff(np.unique(self.x)), 0.1)
         return np.geomspace(*ends, int(min(per_decade * np.log10(ends[0] / ends[1]), 60)) + 2)
 
-    def among_others(self) -> Positions:
+    def not_isolated(self) -> Positions:
         """The points that are not isolated, which alone can judge a bandwidth."""
         gaps = np.diff(self.x)
         nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
@@ -86,7 +86,7 @@ class _Local(Estimator):
 
     @abstractmethod
     def _smooth(self, gaps: Floats, points: Points, bandwidth: float) -> Floats:
-        """From the gaps (place, point); an infinite gap leaves its point out."""
+        """The smoothed y, from distances in x as (place, point); infinity leaves a point out."""
 
     @abstractmethod
     def _candidates(self, points: Points) -> Floats: ...
@@ -113,17 +113,17 @@ class _Local(Estimator):
         return np.interp(x[0], places, heights) if is_thinned else heights
 
     def _cross_validated(self, points: Points) -> float:
-        some = points.among_others()
+        some = points.not_isolated()
         some = some[:: -(-len(some) // _MOST_TRIED)]
         gaps = points.x - points.x[some, None]
         gaps[np.arange(len(some)), some] = np.inf
 
-        def held_out(bandwidth: float) -> float:
+        def leave_one_out(bandwidth: float) -> float:
             with np.errstate(all="ignore"):
                 misses = points.y[some] - self._smooth(gaps, points, bandwidth)
             return float(np.nan_to_num(points.weight[some] @ misses**2, nan=np.inf))
 
-        return min(self._candidates(points), key=held_out)
+        return min(self._candidates(points), key=leave_one_out)
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,7 @@ class Lowess(_Local):
 
 def _ridge_heights(ridge: Any, middle: float, bandwidth: float, level: float, x: Floats) -> Floats:
     chunks = np.array_split((x.T - middle) / bandwidth, 1 + x.shape[1] // MOST_POINTS)
-    return level + np.hstack([ridge.predict(each) for each in chunks])
+    return level + np.hstack([ridge.predict(chunk) for chunk in chunks])
 
 
 @dataclass(frozen=True)
@@ -218,7 +218,7 @@ class KernelRidge(Estimator):
             inverse = 1 / (sizes.clip(0)[:, None] + strengths)
             misses = (axes * (axes.T @ (root * (points.y - level)))) @ inverse / (axes**2 @ inverse)
             trials += zip(
-                (misses[points.among_others()] ** 2).sum(axis=0),
+                (misses[points.not_isolated()] ** 2).sum(axis=0),
                 [width] * len(strengths),
                 strengths,
                 strict=True,

@@ -12,14 +12,13 @@ import numpy as np
 from bayesreg.backend.arrays import Floats
 from bayesreg.estimation.nonlinear import CurveFit, Solutions
 
-# Trial points for each unit of length, along which the shape turns through a radian.
+# All chosen by trial. Trial points for each radian through which the curve's shape turns:
 _DENSITY = 2.0
 _FEWEST_TRIALS, _FEWEST_ROWS, _MOST_ROWS = 32, 100, 2000
 _BLOCK = 2**15  # Trials times rows that stay in the processor's cache.
-_ROUNDS = 4
-_MOST_KEPT = 12
+_ROUNDS, _MOST_KEPT = 4, 12
 MARGIN = 12.0
-"""A solution that falls this far short of the best in ln likelihood carries no weight."""
+"""A solution this far below the best in ln likelihood is negligible: exp(-12) is 6e-6."""
 
 
 class Search(NamedTuple):
@@ -35,7 +34,7 @@ def search(fit: CurveFit, start: Floats, nodes: Sequence[Floats], budget: float)
     order = rng.permutation(len(fit))
     budget /= 1 + fit.is_linear.sum() ** 2 / 50
     fewest = _FEWEST_ROWS + 3 * len(start)
-    searched = [j for j, own in enumerate(nodes) if len(own) > 1]
+    searched = [j for j, values in enumerate(nodes) if len(values) > 1]
     arcs = _arc_lengths(fit.take(order[:fewest]), start, nodes, searched, rng)
     lengths = np.array([arc[-1] for arc in arcs])
     needed = _DENSITY * np.prod(1 + lengths)
@@ -73,7 +72,7 @@ def search(fit: CurveFit, start: Floats, nodes: Sequence[Floats], budget: float)
 
 
 def contenders(fit: CurveFit, found: Solutions) -> Floats:
-    """The parameters of those that could prove best on more rows, each once."""
+    """The parameters of the distinct solutions that could prove best on more rows."""
     found = found.take(np.argsort(-found.log_likelihood))
     found = found.take(found.log_likelihood >= found.log_likelihood[0] - 2 * MARGIN)
     slopes = fit.linearise(found.parameters[:1], np.ones_like(fit.is_linear))[1][0]
@@ -85,12 +84,13 @@ def contenders(fit: CurveFit, found: Solutions) -> Floats:
 def turning_rates(fit: CurveFit, points: Floats) -> Floats:
     """Radians through which the curves' shape turns, for each unit of each parameter.
 
-    The shape is the vector of heights about their mean, whatever its length.
+    The shape is h / |h|, for the vector h of heights less their mean. With g = ∂h/∂parameter, it
+    turns at |g⊥| / |h|, where g⊥ is the part of g orthogonal to h.
     """
     points = points * (np.arange(points.shape[1]) < len(fit.names))
     heights, slopes = fit.linearise(points, np.arange(points.shape[1]) < len(fit.names))
     heights = heights - fit.rows["offset"]
-    heights, slopes = (each - each.mean(axis=-1, keepdims=True) for each in (heights, slopes))
+    heights, slopes = (array - array.mean(axis=-1, keepdims=True) for array in (heights, slopes))
     size = abs(heights).max(axis=-1, keepdims=True)
     heights, slopes = heights / size, slopes / size[..., None]
     squared = (heights**2).sum(axis=-1, keepdims=True)
@@ -116,7 +116,7 @@ def _arc_lengths(
         points[..., j] = nodes[j]
         rates = turning_rates(fit, points.reshape(-1, len(start)))[:, j].reshape(3, -1)
         rates = np.maximum(rates[0], np.median(rates, axis=0))
-        # Every stretch gets some trials, also where the shape stands still.
+        # Every interval gets some trials, also where the shape stands still.
         steps = np.sqrt(rates[1:] * rates[:-1]) * np.diff(nodes[j]) + 1 / len(rates)
         arcs.append(np.r_[0, np.cumsum(steps)])
     return arcs
