@@ -1,7 +1,6 @@
 """Straight lines for data that have errors in both variables."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,10 @@ import scipy.optimize
 from bayesreg.backend.arrays import Floats
 from bayesreg.classical.estimate import Estimate, Estimator, error_bars
 from bayesreg.classical.squares import LeastSquares
+from bayesreg.classical.weights import Weights
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
+from bayesreg.means.line import Line
 
 # Chosen by trial: the angles, and the rows, on which York's χ² is first scanned.
 _ANGLES, _MOST_SEARCHED = 180, 2000
@@ -28,22 +29,9 @@ def one_predictor(data: Data, estimator: str) -> Floats:
 def straight(
     data: Data, at: float, height: float, slope: float, covariance: Floats | None, **extras: Any
 ) -> Estimate:
-    """The line of this `height` `at` an x; `covariance` is that of the height and the slope."""
-    params = {"intercept": height - slope * at, "slope": slope}
-    if covariance is not None:
-        shift = np.array([[1, -at], [0, 1]])
-        extras["matrix"] = shift @ covariance @ shift.T
-        extras["spread"] = partial(_line_error, at, covariance)
-    return Estimate(data, partial(_line, at, height, slope), params, **extras)
-
-
-def _line(at: float, height: float, slope: float, x: Floats) -> Floats:
-    return height + slope * (x[0] - at)
-
-
-def _line_error(at: float, covariance: Floats, x: Floats) -> Floats:
-    of_height, shared, _, of_slope = covariance.ravel()
-    return np.sqrt(of_height + (x[0] - at) * (2 * shared + of_slope * (x[0] - at)))
+    """The line of this `height` `at` an x; `covariance` is that of the slope and the height."""
+    line = replace(Weights.of(Line(), data), centre=np.array([at]))
+    return line.estimate(np.array([slope, height]), covariance, **extras)
 
 
 @dataclass(frozen=True)
@@ -92,7 +80,7 @@ class York(Estimator):
         weight, offset, _, true_x = parts(angle)
         slope, total = unit * np.tan(angle), weight.sum()
         at = float(weight @ true_x / total)
-        covariance = np.diag([1 / total, 1 / (weight @ (true_x - at) ** 2)])
+        covariance = np.diag([1 / (weight @ (true_x - at) ** 2), 1 / total])
         per_freedom = weight @ offset**2 / (len(x) - 2) if len(x) > 2 else np.nan
         height = weight @ (y - slope * (x - at)) / total
         return straight(data, at, height, slope, covariance, chi2_per_dof=per_freedom)
@@ -122,7 +110,7 @@ class XOnY(Estimator):
         swapped = LeastSquares().fit(Data(data.y - height, x, y_err=error_bars(data, "x_err")))
         slope, covariance = 1 / swapped.params["slope"], swapped.matrix
         if covariance is not None:
-            covariance = covariance * np.outer([slope, slope**2], [slope, slope**2])
+            covariance = np.flip(covariance * np.outer([slope, slope**2], [slope, slope**2]))
         at = swapped.params["intercept"]
         return straight(data, at, height, slope, covariance, chi2_per_dof=swapped.chi2_per_dof)
 
@@ -144,5 +132,5 @@ class Bisector(Estimator):
         turns = u * (v - flat * u) / (u @ u * lengths[0] ** 2) + v * (v - steep * u) / (
             shared * lengths[1] ** 2
         )
-        influence = np.array([(v - slope * u) / len(u), turns * (1 + slope**2) / 2])
+        influence = np.array([turns * (1 + slope**2) / 2, (v - slope * u) / len(u)])
         return straight(data, at, height, float(slope), influence @ influence.T)

@@ -31,7 +31,7 @@ def minimise_chi2(weights: Weights, root: Floats) -> tuple[Floats, Floats, float
     is_linear = [name in linear for name in fit.names] + [True] * len(fit.rows["columns"])
     projected, found = replace(fit, is_linear=np.array(is_linear)), None
     with np.errstate(all="ignore"):
-        if len(data) > 10 * _SAMPLE:
+        if len(data) > 10 * _SAMPLE:  # From a sample's fit, steps need hardly any damping.
             rough = _iterate(projected.take(np.s_[:: len(data) // _SAMPLE]), start, 1e-3, 1e-7)
             found = rough and _iterate(fit, rough[0], 1e-9)
         found = found or _iterate(projected, start, 1e-3)
@@ -64,7 +64,6 @@ def _iterate(
             vector, heights, slopes, precision, ridge, trusted
         )
         if expected[0] <= enough or ridge[0] > _MOST_DAMPING:
-            return (
-                (vector[0], slopes[0], chi2 - min(expected[0], enough)) if chi2 < np.inf else None
-            )
+            chi2 -= min(expected[0], enough)
+            return (vector[0], slopes[0], chi2) if np.isfinite(chi2) else None
     return None

@@ -26,7 +26,9 @@ _STARTS, _MOST_SEARCHED, _CUT = 500, 1500, 2.5
 
 def _whitened(mean: Mean, data: Data, estimator: str) -> tuple[Weights, Floats, Floats, Floats]:
     """The matrix and y over their error bars, with the columns' sizes taken out."""
-    weights, errors = Weights.of(mean, data).linear_only(estimator), error_bars(data)
+    weights, errors = Weights.of(mean, data), error_bars(data)
+    if weights.relation.curves or any(term.shrinkage for term in weights.relation.linear):
+        raise ValueError(f"{estimator} needs a mean that is linear, with no shrinkage.")
     matrix, y = weights.matrix(data.predictors.T), data.y
     if errors is not None:
         matrix, y = matrix / errors[:, None], y / errors
@@ -140,7 +142,8 @@ def _trimmed_squares(matrix: Floats, y: Floats) -> Floats:
     """The squared residuals of FAST-LTS: many starts on a sample, and the best on all rows."""
     rng, (count, width) = np.random.default_rng(0), matrix.shape
     sample = rng.permutation(count)[: max(_MOST_SEARCHED, 4 * width)]
-    subsets = rng.random((_STARTS, len(sample))).argsort(axis=1).argsort(axis=1) < width
+    lots = rng.random((_STARTS, len(sample)))
+    subsets = lots < np.partition(lots, width)[:, [width]]
     half = (len(sample) + width + 1) // 2
     for steps, survivors in (3, 10), (30, 1):
         _, squares, subsets = concentrate(matrix[sample], y[sample], subsets, half, steps)

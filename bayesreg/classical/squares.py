@@ -39,6 +39,7 @@ class LeastSquares(Estimator):
             return penalised(self.mean, shrunk, data, root)
         weights = Weights.of(self.mean, data)
         extras: dict[str, Any] = {}
+        covariance: Floats | None
         if weights.relation.curves:
             vector, covariance, chi2 = minimise_chi2(weights, root)
         else:

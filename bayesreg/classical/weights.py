@@ -51,11 +51,6 @@ class Weights:
         centre = np.hstack([[], *(term.centre for term in relation.linear)])
         return cls(data, relation, centre * bool(relation.intercept))
 
-    def linear_only(self, estimator: str) -> Self:
-        if self.relation.curves or any(term.shrinkage for term in self.relation.linear):
-            raise ValueError(f"{estimator} needs a mean that is linear, with no shrinkage.")
-        return self
-
     @property
     def starts(self) -> dict[str, float]:
         """The starting values of the curves' parameters."""

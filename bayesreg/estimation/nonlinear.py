@@ -20,7 +20,7 @@ from bayesreg.means.curve import Traced
 _TOLERANCE = 1e-3
 # Chosen by trial: with more than this share of outliers, the curve could fit them instead.
 _MOST_OUTLIERS = 0.6
-_BLOCK = 2**14  # Chosen by trial: rows whose intermediate values stay in the processor's cache.
+_BLOCK = 2**15  # Chosen by trial: rows whose intermediate values stay in the processor's cache.
 
 
 class Solutions(NamedTuple):
@@ -70,8 +70,7 @@ class CurveFit:
         count, columns = len(self.names), self.rows["columns"]
         values = {**self.fixed, **dict(zip(self.names, parameters.T[:count, :, None], strict=True))}
         wanted = [name for name, is_wanted in zip(self.names, which, strict=False) if is_wanted]
-        heights = np.dot(parameters[:, count:], columns)
-        heights += self.rows["offset"]
+        heights = self.rows["offset"] + np.dot(parameters[:, count:], columns)
         slopes = np.empty((len(parameters), which.sum(), len(self)))
         slopes[:, len(wanted) :] = columns[which[count:]]
         for curve, first in product(self.curves, range(0, len(self), _BLOCK)):
