@@ -57,7 +57,7 @@ class Weights:
         return {k: v for curve in self.relation.curves for k, v in curve.estimates.items()}
 
     def matrix(self, x: Floats) -> Floats:
-        blocks = [term.columns(x) for term in self.relation.linear]
+        blocks = (term.columns(x) for term in self.relation.linear)
         return design_matrix(blocks, self.centre, x.shape[1], bool(self.relation.intercept))
 
     def at(self, x: Floats) -> CurveFit:

@@ -1,6 +1,6 @@
 """The design matrix of a relation's linear terms, and its least-squares problem."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ class Design(NamedTuple):
     """By parameter, in the order of the columns: its change for each unit of their weights."""
 
 
-def design_matrix(blocks: Sequence[Floats], centre: Floats, rows: int, intercept: bool) -> Floats:
+def design_matrix(blocks: Iterable[Floats], centre: Floats, rows: int, intercept: bool) -> Floats:
     """As (row, column): the terms' `blocks` of (column, row) less `centre`, then any intercept."""
     matrix, start = np.empty((len(centre) + intercept, rows)), 0
     for block in blocks:
