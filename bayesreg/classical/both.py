@@ -1,7 +1,6 @@
 """Straight lines for data that have errors in both variables."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,12 @@ import scipy.optimize
 from bayesreg.backend.arrays import Floats
 from bayesreg.classical.estimate import Estimate, Estimator, error_bars
 from bayesreg.classical.squares import LeastSquares
+from bayesreg.classical.weights import Weights
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
+from bayesreg.means.line import Line
 
+# Chosen by trial: the angles, and the rows, on which York's χ² is first scanned.
 _ANGLES, _MOST_SEARCHED = 180, 2000
 
 
@@ -27,22 +29,9 @@ def one_predictor(data: Data, estimator: str) -> Floats:
 def straight(
     data: Data, at: float, height: float, slope: float, covariance: Floats | None, **extras: Any
 ) -> Estimate:
-    """The line of this `height` `at` an x; `covariance` is that of the height and the slope."""
-    params = {"intercept": height - slope * at, "slope": slope}
-    if covariance is not None:
-        shift = np.array([[1, -at], [0, 1]])
-        extras["matrix"] = shift @ covariance @ shift.T
-        extras["spread"] = partial(_line_error, at, covariance)
-    return Estimate(data, partial(_line, at, height, slope), params, **extras)
-
-
-def _line(at: float, height: float, slope: float, x: Floats) -> Floats:
-    return height + slope * (x[0] - at)
-
-
-def _line_error(at: float, covariance: Floats, x: Floats) -> Floats:
-    of_height, shared, _, of_slope = covariance.ravel()
-    return np.sqrt(of_height + (x[0] - at) * (2 * shared + of_slope * (x[0] - at)))
+    """The line of this `height` `at` an x; `covariance` is that of the slope and the height."""
+    line = replace(Weights.of(Line(), data), centre=np.array([at]))
+    return line.estimate(np.array([slope, height]), covariance, **extras)
 
 
 @dataclass(frozen=True)
@@ -58,16 +47,16 @@ class York(Estimator):
         RowLabels(data.index).refuse(
             ~data.has_error, "York needs an error in x or y, unlike {row}."
         )
-        across, along = data.x_err**2, data.y_err**2
-        shared, unit = data.xy_corr * data.x_err * data.y_err, (np.std(y) or 1.0) / np.std(x)
+        x_var, y_var = data.x_err**2, data.y_err**2
+        xy_cov, unit = data.xy_corr * data.x_err * data.y_err, (np.std(y) or 1.0) / np.std(x)
 
         def parts(angle: float, rows: Any = slice(None)) -> tuple[Floats, Floats, Floats, Floats]:
-            """The weights, the offsets, and the true x from the mean of the measured and itself."""
+            """The weights, the residuals, the fitted true x less the mean x, and that true x."""
             slope = unit * np.tan(angle)
-            weight = 1 / (along[rows] - 2 * slope * shared[rows] + slope**2 * across[rows])
-            u, v = (each[rows] - weight @ each[rows] / weight.sum() for each in (x, y))
+            weight = 1 / (y_var[rows] - 2 * slope * xy_cov[rows] + slope**2 * x_var[rows])
+            u, v = (axis[rows] - weight @ axis[rows] / weight.sum() for axis in (x, y))
             offset = v - slope * u
-            shift = weight * offset * (slope * across[rows] - shared[rows])
+            shift = weight * offset * (slope * x_var[rows] - xy_cov[rows])
             return weight, offset, u + shift, x[rows] + shift
 
         def chi2(angle: float, rows: Any = slice(None)) -> float:
@@ -80,7 +69,7 @@ class York(Estimator):
 
         # χ² may have several minima, and York's own iteration may find the wrong one.
         step, some = np.pi / _ANGLES, np.s_[:: -(-len(x) // _MOST_SEARCHED)]
-        low = high = min((np.arange(_ANGLES) + 0.5) * step, key=lambda each: chi2(each, some))
+        low = high = min((np.arange(_ANGLES) + 0.5) * step, key=lambda angle: chi2(angle, some))
         while downhill(high) > 0 and high - low < np.pi:
             low, high = high, high + step
         while downhill(low) <= 0 and high - low < np.pi:
@@ -91,7 +80,7 @@ class York(Estimator):
         weight, offset, _, true_x = parts(angle)
         slope, total = unit * np.tan(angle), weight.sum()
         at = float(weight @ true_x / total)
-        covariance = np.diag([1 / total, 1 / (weight @ (true_x - at) ** 2)])
+        covariance = np.diag([1 / (weight @ (true_x - at) ** 2), 1 / total])
         per_freedom = weight @ offset**2 / (len(x) - 2) if len(x) > 2 else np.nan
         height = weight @ (y - slope * (x - at)) / total
         return straight(data, at, height, slope, covariance, chi2_per_dof=per_freedom)
@@ -121,7 +110,7 @@ class XOnY(Estimator):
         swapped = LeastSquares().fit(Data(data.y - height, x, y_err=error_bars(data, "x_err")))
         slope, covariance = 1 / swapped.params["slope"], swapped.matrix
         if covariance is not None:
-            covariance = covariance * np.outer([slope, slope**2], [slope, slope**2])
+            covariance = np.flip(covariance * np.outer([slope, slope**2], [slope, slope**2]))
         at = swapped.params["intercept"]
         return straight(data, at, height, slope, covariance, chi2_per_dof=swapped.chi2_per_dof)
 
@@ -139,9 +128,9 @@ class Bisector(Estimator):
         flat, steep = shared / (u @ u), (v @ v) / shared
         lengths = np.hypot(1, flat), np.hypot(1, steep)
         slope = (flat * lengths[1] + steep * lengths[0]) / sum(lengths)
-        # Each row's pull on the two angles, and so on the slope and the height.
+        # Each row's influence on the two angles, and so on the slope and the height.
         turns = u * (v - flat * u) / (u @ u * lengths[0] ** 2) + v * (v - steep * u) / (
             shared * lengths[1] ** 2
         )
-        pulls = np.array([(v - slope * u) / len(u), turns * (1 + slope**2) / 2])
-        return straight(data, at, height, float(slope), pulls @ pulls.T)
+        influence = np.array([turns * (1 + slope**2) / 2, (v - slope * u) / len(u)])
+        return straight(data, at, height, float(slope), influence @ influence.T)
