@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -16,6 +16,7 @@ from bayesreg import plots
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.progress import Progress
 from bayesreg.data.data import Data
+from bayesreg.inference.refits import refit
 from bayesreg.model.posterior import Posterior
 from bayesreg.model.specification import Specification
 from bayesreg.report import latex
@@ -56,12 +57,12 @@ class Fit:
 
     @property
     def data(self) -> Data:
-        return self._saved.data if self._saved else self._posterior.problem.data
+        return self._saved.data if self._saved else self._posterior.model.data
 
     @property
     def regression(self) -> Specification:
         """The `Regression` that was fitted."""
-        return self._posterior.problem.specification
+        return self._posterior.model.specification
 
     @property
     def seed(self) -> int:
@@ -188,7 +189,7 @@ class Fit:
     def draws(self) -> dict[str, Floats]:
         """The quoted parameters by name, with the draws of all chains on a last axis."""
         values = self._posterior.values
-        return {prior.title: values[prior.name].copy() for prior in self._posterior.problem.quoted}
+        return {prior.title: values[prior.name].copy() for prior in self._posterior.model.quoted}
 
     def outlier_probability(self) -> pd.Series:
         """Each row's posterior probability of coming from the background."""
@@ -206,7 +207,9 @@ class Fit:
             raise ValueError(f"max_refits must be a whole number from 0 up, not {max_refits!r}.")
         if max_refits not in self._loo:
             with Progress(progress) as bar:
-                self._loo[max_refits] = criteria.loo(self._posterior, max_refits, bar)
+                self._loo[max_refits] = criteria.loo(
+                    self._posterior, max_refits, partial(refit, self._posterior, bar)
+                )
         result, warning = self._loo[max_refits]
         if warning:
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)

@@ -9,12 +9,15 @@ import numpy as np
 
 from bayesreg.backend.sample import Diagnostics, Sample
 from bayesreg.fit import Fit
+from bayesreg.model.model import Model
+from bayesreg.model.plan import Plan
 from bayesreg.model.posterior import Posterior
 from bayesreg.regression import Regression
 from bayesreg.storage import IN_A_FOLDER
 from bayesreg.storage.file import Saved
+from bayesreg.storage.migration import migrate
+from bayesreg.storage.plan import decode_plan
 from bayesreg.storage.settings import NotSuppliedError, decode
-from bayesreg.storage.state import restore
 
 _ROWS_CHECKED = 200
 
@@ -41,17 +44,26 @@ def load(
     if next(supplied, None):
         raise ValueError(f"functions has more entries than the mean in {path} takes.")
 
-    problem = restore(regression, saved.data, saved.about["state"])
     values = {name: saved.idata["posterior"][name].to_numpy() for name in saved.about["variables"]}
-    if strays := set(problem.monitored) - set(values):
+    model = Model.of(regression, saved.data, _plan(saved, regression, values))
+    if strays := set(model.monitored) - set(values):
         raise ValueError(f"The function passed has the parameter {min(strays)!r}; {path} has not.")
     statistics = {str(name): each.to_numpy() for name, each in saved.idata["sample_stats"].items()}
-    monitored = {name: values[name] for name in problem.monitored}
+    monitored = {name: values[name] for name in model.monitored}
     diagnostics = Diagnostics.of(monitored, statistics["diverging"])
     sample = Sample(values, statistics, diagnostics, saved.regions, saved.about["attempts"])
-    posterior = Posterior(problem, values, sample, saved.about["seed"])
+    posterior = Posterior(model, values, sample, saved.about["seed"])
     _check_same(posterior, saved, priors or {})
     return Fit(posterior, saved)
+
+
+def _plan(saved: Saved, regression: Regression, values: Mapping[str, Any]) -> Plan:
+    if saved.numbers is not None:
+        return decode_plan(saved.about["plan"], saved.numbers)
+    firsts = np.unique(saved.regions, return_index=True)[1]
+    places = zip(*np.unravel_index(firsts, saved.regions.shape), strict=True)
+    modes: list[Any] = [{name: draws[at] for name, draws in values.items()} for at in places]
+    return migrate(regression, saved.data, saved.about["state"], saved.summary.title, modes)
 
 
 def _check_same(posterior: Posterior, saved: Saved, priors: Mapping[str, Any]) -> None:
@@ -64,8 +76,8 @@ def _check_same(posterior: Posterior, saved: Saved, priors: Mapping[str, Any]) -
             raise ValueError(f"The prior on {label} was {saved_prior}, not {prior.describe(at)}.")
     data = saved.data
     some = np.arange(len(data)) % -(-len(data) // _ROWS_CHECKED) == 0
-    for index, _, rows in posterior.blocks(data, some):
-        fitted = posterior.problem.likelihood.relation(posterior.values, rows).mean(axis=-1)
+    for index, rows in posterior.blocks(data, some):
+        fitted = posterior.model.observation.relation(posterior.values, rows).mean(axis=-1)
         stored = saved.rows.iloc[index]
         allowed = 1e-3 * stored["fitted_sd"] + 1e-9 * abs(stored["fitted"])
         if not np.all(abs(fitted - stored["fitted"]) <= allowed):

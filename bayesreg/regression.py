@@ -14,10 +14,10 @@ from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 from bayesreg.fit import ConvergenceWarning, Fit
 from bayesreg.inference.driver import solve
-from bayesreg.model.model import Problem
+from bayesreg.inference.planning import plan_model
 from bayesreg.model.posterior import Posterior
 from bayesreg.model.specification import Specification
-from bayesreg.model.to_pymc import assemble
+from bayesreg.model.to_pymc import to_pymc
 from bayesreg.report.notes import cautions
 
 _MOST_DRAWS = 1_000_000
@@ -56,8 +56,7 @@ class Regression(Specification):
 
         It is in double precision. Under floatX=float32, work on it inside `with model:`.
         """
-        with one_thread():
-            return assemble(Problem.of(self, data))
+        return to_pymc(plan_model(self, data))
 
     def fit(
         self,
@@ -81,14 +80,14 @@ class Regression(Specification):
         if draws * chains > _MOST_DRAWS:
             raise ValueError(f"draws × chains is {draws * chains:,}; the most is {_MOST_DRAWS:,}.")
         with double_precision, one_thread(), Progress(progress) as bar:
-            problem, sample = solve(
-                Problem.of(self, data),
+            model, sample = solve(
+                plan_model(self, data),
                 chains=int(chains),
                 draws=int(draws),
                 rng=np.random.default_rng(seed),
                 progress=bar,
             )
-        posterior = Posterior(problem, sample.values, sample, int(seed))
+        posterior = Posterior(model, sample.values, sample, int(seed))
         for message in cautions(posterior):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return Fit(posterior)

@@ -13,7 +13,7 @@ from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.classical.both import one_predictor
 from bayesreg.classical.estimate import Estimate, Estimator, error_bars
 from bayesreg.data.data import Data
-from bayesreg.means.mean import as_numbers
+from bayesreg.means.mean import check_positive
 
 # Chosen by trial: the most points smoothed, held out, and eigendecomposed; and places in a batch.
 MOST_POINTS, _MOST_TRIED, _MOST_FACTORED, _CHUNK = 2000, 300, 600, 200
@@ -65,11 +65,6 @@ def _checked(estimate: Estimate, points: Points) -> Estimate:
     return estimate
 
 
-def _check(name: str, value: float | None) -> None:
-    if value is not None and np.ndim(as_numbers(name, value, positive=True)):
-        raise ValueError(f"{name} must be one number, not {value!r}.")
-
-
 def _gaussian(gaps: Floats, width: float) -> Floats:
     """Relative to the nearest point, so that it never underflows far from the data."""
     exponent = -0.5 * (gaps / width) ** 2
@@ -82,7 +77,7 @@ class _Local(Estimator):
     _weighs_by = ("y_err",)
 
     def __post_init__(self) -> None:
-        _check("bandwidth", self.bandwidth)
+        check_positive("bandwidth", self.bandwidth)
 
     @abstractmethod
     def _smooth(self, gaps: Floats, points: Points, bandwidth: float) -> Floats:
@@ -190,8 +185,8 @@ class KernelRidge(Estimator):
     _weighs_by = ("y_err",)
 
     def __post_init__(self) -> None:
-        _check("bandwidth", self.bandwidth)
-        _check("strength", self.strength)
+        check_positive("bandwidth", self.bandwidth)
+        check_positive("strength", self.strength)
 
     def _fit(self, data: Data) -> Estimate:
         rows = Points.of(data, "KernelRidge")

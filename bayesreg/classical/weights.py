@@ -40,9 +40,9 @@ class Weights:
         has_pivot = any(getattr(part, "pivot", 0) == "median" for part in mean.parts)
         scales = Scales.rough(data, has_pivot=has_pivot)
         relation = Relation.of(mean, Setting(data, scales, mean.wants_intercept, {}))
-        if relation.processes:
+        if relation.coupling:
             raise ValueError("A GP has no least-squares fit. Its counterpart is KernelRidge().")
-        if relation.groups:
+        if relation.group_labels:
             raise ValueError("Groups has no least-squares fit. Use a categorical predictor.")
         names = [term.name for term in relation.linear]
         names += [name for curve in relation.curves for name in curve.estimates]
@@ -89,7 +89,7 @@ class Weights:
             maps["intercept"] = identity[-1] - self.centre @ identity[start:-1]
         for term in self.relation.linear:
             block = identity[start : (start := start + len(term.labels))]
-            if isinstance(term, LegendreTerm):
+            if isinstance(term, LegendreTerm) and term.at_pivot is not None:
                 maps["intercept"] += term.at_pivot @ block
                 block = term.to_powers @ block
             name = term.name.removesuffix("_base")

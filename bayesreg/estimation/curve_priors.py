@@ -4,15 +4,11 @@ A parameter's scale is the change in it that moves the curve by as much as the c
 the data, after the other parameters have made up for what they can.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-
 import numpy as np
 
-from bayesreg.backend.algebra import Array
 from bayesreg.backend.arrays import Floats
 from bayesreg.estimation.nonlinear import CurveFit, Solutions, covariance_factor
-from bayesreg.means.curve import Traced
+from bayesreg.means.curve import AnchoredAmplitude
 from bayesreg.priors.defaults import Default, HierarchicalScale
 from bayesreg.priors.prior import Prior
 
@@ -25,27 +21,6 @@ _STANDARD_ERRORS = 15.0
 _ROW_ERRORS = 10.0
 # A bound this many widths away is dropped: it would cost the sampler's coordinates six digits.
 _OUT_OF_REACH = 1e6
-
-
-@dataclass(frozen=True)
-class AnchoredAmplitude:
-    """For a × exp(rate × v(x)): the factor that keeps the height at one x as the rates change.
-
-    Moving the origin of x, or a power law's pivot, multiplies a by a function of the rate. A prior
-    on a itself would then favour other rates; one on the height within the data does not.
-    """
-
-    curve: Traced
-    amplitude: str
-    rates: tuple[str, ...]
-
-    def __call__(self, numbers: Mapping[str, Array], *rates: Array) -> Array:
-        inputs = {name: numbers[f"at_{name}"] for name in (*self.curve.names, *self.curve.columns)}
-        heights = [
-            self.curve.program.gradient(point, [self.amplitude])[1][0]
-            for point in (inputs, inputs | dict(zip(self.rates, rates, strict=True)))
-        ]
-        return heights[0] / heights[1]
 
 
 def default_priors(
@@ -90,14 +65,16 @@ def default_priors(
         mu, sigma = (
             (0.0, np.hypot(widths[j], 10 * best[j])) if j in factors else (best[j], widths[j])
         )
-        stretch = factors.get(j)
-        if stretch:
+        hierarchy = factors.get(j)
+        if hierarchy:
             cut = "".join(f", {side}={bound:.4g}" for side, bound in limits.items())
-            stretch = stretch._replace(
-                description=f"Normal(mu=0, sigma={sigma:.4g}{cut}) {stretch.description}"
+            hierarchy = hierarchy._replace(
+                description=f"Normal(mu=0, sigma={sigma:.4g}{cut}) {hierarchy.description}"
             )
         family = "TruncatedNormal" if limits else "Normal"
-        priors[name] = Default(name, family, {"mu": mu, **limits, "sigma": sigma}, stretch=stretch)
+        priors[name] = Default(
+            name, family, {"mu": mu, **limits, "sigma": sigma}, hierarchy=hierarchy
+        )
     return priors
 
 

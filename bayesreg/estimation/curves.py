@@ -12,11 +12,11 @@ from bayesreg.data.data import Data
 from bayesreg.data.scales import SD_PER_MAD, Scales
 from bayesreg.estimation.curve_priors import default_priors
 from bayesreg.estimation.design import linear_design
-from bayesreg.estimation.nonlinear import CurveFit, Solutions
+from bayesreg.estimation.nonlinear import CurveFit, Solutions, linear_parameters
+from bayesreg.estimation.pilot import RESOLUTION
 from bayesreg.estimation.search import MARGIN, search, turning_rates
 from bayesreg.means.curve import CurveTerm, Searched
 from bayesreg.means.relation import Relation
-from bayesreg.model.floors import RESOLUTION
 from bayesreg.priors.given import Given
 from bayesreg.priors.prior import Fixed, Prior
 
@@ -46,7 +46,7 @@ def solve_curves(
     used: Mask,
     *,
     robust: bool,
-    is_log: bool,
+    in_logarithms: bool,
 ) -> list[CurveSolution]:
     """The solutions that the posterior should hold, the best first, from the rows `used`."""
     fixed = {prior.name: prior.value for prior in priors if isinstance(prior, Fixed)}
@@ -60,7 +60,7 @@ def solve_curves(
     used = used if used.sum() > len(names) else np.ones(len(data), bool)
 
     with np.errstate(all="ignore"):
-        fit = _curve_fit(relation, data, scales, fixed, names, robust, is_log).take(used)
+        fit = _curve_fit(relation, data, scales, fixed, names, robust, in_logarithms).take(used)
         bounds, ranges = fit.bounds.copy(), {}
         for j, name in enumerate(names):
             if name in given:
@@ -112,7 +112,7 @@ def _curve_fit(
     fixed: Mapping[str, Any],
     names: list[str],
     robust: bool,
-    is_log: bool,
+    in_logarithms: bool,
 ) -> CurveFit:
     design, y = linear_design(relation, data, scales, fixed), data.y
     rows = {
@@ -126,22 +126,21 @@ def _curve_fit(
     variance = np.maximum(data.y_err, RESOLUTION * scales.y_spread) ** 2
     count = np.ones(len(y)) if data.weights is None else data.weights
     first_variance = variance + np.median(variance)
-    if is_log:
+    if in_logarithms:
         rows["knee"] = 2 * np.maximum(data.y_err, 1e-6 * abs(y) + 1e-100)
         first_variance = rows["knee"] ** 2 + y**2
     if robust:  # Cauchy weights about a running median, so that outliers have no first say.
         order, distance, typical = np.argsort(data.predictors[:, 0]), *np.empty((2, len(y)))
         distance[order] = abs(y[order] - median_filter(y[order], 9, mode="mirror"))
         typical[order] = SD_PER_MAD * median_filter(distance[order], 15, mode="mirror")
-        first_variance = first_variance * is_log + variance + typical**2 + distance**2
+        first_variance = first_variance * in_logarithms + variance + typical**2 + distance**2
     rows |= {"y": y, "variance": variance, "count": count, "columns": columns}
     rows["offset"] = y - design.target - heights
-    rows["first_precision"] = count / first_variance * (rows["knee"] ** 2 + y**2 if is_log else 1)
+    rows["first_precision"] = (
+        count / first_variance * (rows["knee"] ** 2 + y**2 if in_logarithms else 1)
+    )
 
-    linear: list[str] = []
-    for curve in relation.curves:
-        for name in curve.estimates:
-            linear += [name] * (name in names and curve.form.program.is_linear_in([*linear, name]))
+    linear = linear_parameters([curve.form for curve in relation.curves], names)
     limits = {name: pair for curve in relation.curves for name, pair in curve.bounds.items()}
     bounds = [limits[name] for name in names] + [(-np.inf, np.inf)] * len(columns)
     return CurveFit(
@@ -191,6 +190,11 @@ def _solutions(
         is_own = _is_alike(heights, heights[0]) | ~_is_alike(
             fit.link(fit.heights(moved)), heights[0]
         )
+        if (
+            not ranged
+        ):  # Nor is another solution theirs, unless it is better or sees other outliers.
+            is_inlier = found.inlier_probability > 0.5
+            is_own &= (scores > scores[0] + 1) | (is_inlier != is_inlier[0]).any(axis=1)
         is_own[0] = True
         if not is_own[best] and scores[best] > scores[is_own].max() + MARGIN:
             searched = searched._replace(

@@ -8,8 +8,6 @@ import numpy as np
 from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
-from bayesreg.means.curve import CurveTerm
-from bayesreg.means.gp.process import ProcessTerm
 from bayesreg.means.relation import Relation
 
 
@@ -50,9 +48,9 @@ def linear_design(
     for term in relation.terms:
         if term not in free:
             known |= {prior.name: np.zeros(prior.shape) for prior in term.priors()}
-            known |= term.estimates if isinstance(term, CurveTerm | ProcessTerm) else {}
+            known |= term.known_values
             known |= {name: known[name] * 0 + fixed[name] for name in fixed if name in known}
-            target = target - term.form(known, table | {"x": data.predictors.T})
+            target = target - term.form(known, table)
 
     units = [term.unit / scales.y_spread for term in free]
     if relation.intercept and not has_height:

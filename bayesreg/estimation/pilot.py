@@ -13,6 +13,9 @@ from bayesreg.means.ridge import ridge_evidence
 # Chosen by trial: the random starts, the rows that they see, the fits kept, and a basis's ridge.
 _TRIALS, _MOST_ROWS, _MOST_KEPT, _BASIS_PENALTY = 120, 400, 6, 0.1
 _INLIER_SIGMAS = 3.0  # The usual 3σ rule.
+RESOLUTION = 1e-10
+"""A y with no error bar is known to this share of y's spread, so that rows that lie exactly on
+the relation still have a proper posterior."""
 
 
 class Pilot(NamedTuple):

@@ -10,11 +10,11 @@ from bayesreg.model.draws import Draws
 
 def blame(start: Draws) -> NoReturn:
     """Raise with the cause, at this one draw: a step of a curve, a row, or else the priors."""
-    problem, data = start.problem, start.problem.data
+    model, data = start.model, start.model.data
     values = {name: each[..., 0] for name, each in start.values.items()}
-    quoted = [prior for prior in problem.quoted if not prior.shape]
+    quoted = [prior for prior in model.quoted if not prior.shape]
     where = "at " + ", ".join(f"{prior.title} = {values[prior.name]:.6g}" for prior in quoted)
-    for curve in problem.relation.curves:
+    for curve in model.relation.curves:
         curve.refuse_undefined(values, data, where)
     bad = np.zeros(len(data), bool)
     with np.errstate(all="ignore"):

@@ -13,46 +13,52 @@ import numpy as np
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.density import Density, WhitenedDensity, Whitening
 from bayesreg.backend.sample import Sample
-from bayesreg.laws.law import OUTCOMES
+from bayesreg.backend.trees import arrays_of
 from bayesreg.model.draws import Draws
-from bayesreg.model.model import Inputs, Problem
-from bayesreg.model.rows import Kind, Rows, take
-from bayesreg.model.to_pymc import flatten
+from bayesreg.model.model import Model
+from bayesreg.model.rows import Rows
+from bayesreg.model.to_pymc import Inputs
 
 # The standard deviation of the error in the log-density, which bounds the shift of any posterior
 # mean in its own standard deviations; and the most that it may be at any draw that is checked.
 _TYPICAL, _WORST = 0.01, 0.1
 _CHECKED, _EXTREME = 32, 6
+# Probes number half as many again as the terms of a cubic in the parameters, and the rows that are
+# kept outnumber them so that their weights need change little. The limits were chosen by trial.
 _MOST_PROBES, _MOST_PARAMETERS, _ROWS_PER_PROBE, _LEAST_GAIN = 600, 22, 2.5, 3
 _RIDGE = 1e-5
 
 
 def coreset(
-    problem: Problem, inputs: Inputs, exact: Density, whitening: Whitening, rng: np.random.Generator
+    model: Model, inputs: Inputs, exact: Density, whitening: Whitening, rng: np.random.Generator
 ) -> Density | None:
-    """`exact` from fewer rows, about the mode that `whitening` whitens; None if it would not serve."""
-    count, size = len(problem.data), exact.size
+    """`exact` from fewer rows, about the mode of `whitening`; None if it would not serve."""
+    count, size = len(model.data), exact.size
     probes = min(comb(size + 3, 3) * 3 // 2 + 20, _MOST_PROBES)
     kept = int(_ROWS_PER_PROBE * probes)
-    is_apt = size <= _MOST_PARAMETERS and not (problem.is_coupled or exact.model.white.any())
+    is_apt = size <= _MOST_PARAMETERS and not (model.coupling or exact.model.white.any())
     if not is_apt or count < _LEAST_GAIN * kept:
         return None
     index = np.sort(rng.choice(count, kept, replace=False))
-    rows = take(inputs["data"], index)
-    kinds = {name: np.flatnonzero(np.isin(index, own)) for name, own in inputs["rows"].items()}
-    even = rows["weight"] * count / kept
+    picks = [np.flatnonzero(np.isin(at, index)) for at, _ in inputs.blocks]
+    blocks = [rows.take(picked) for (_, rows), picked in zip(inputs.blocks, picks, strict=True)]
+    even = np.concatenate([rows.weight for rows in blocks]) * count / kept
 
     def weighted(weight: Floats) -> Density:
-        some: Inputs = inputs | {"data": rows | {"weight": weight}, "rows": kinds}
-        return exact.model.given(flatten(some))
+        parts = np.split(np.arange(kept), np.cumsum(list(map(len, picks)))[:-1])
+        some = [
+            (at, replace(rows, weight=weight[at])) for at, rows in zip(parts, blocks, strict=True)
+        ]
+        y = np.concatenate([rows.y for rows in blocks])
+        return exact.model.given(arrays_of(replace(inputs, y=y, blocks=some)))
 
     # Probes reach beyond the posterior, and count for less the further out they are.
     reach = rng.uniform(0.7, 1.8, (probes, 1))
     points = whitening.to_points(reach * rng.standard_normal((probes, size)))
-    draws = Draws(problem, exact.constrain(points[None]))
+    draws = Draws(model, exact.constrain(points[None]))
     with np.errstate(all="ignore"):
         table = np.column_stack(
-            [_terms(draws, rows, kinds).T * even, _gap(exact, weighted(even), points)]
+            [_terms(draws, blocks).T * count / kept, _gap(exact, weighted(even), points)]
         )
     if not np.isfinite(table).all():
         return None
@@ -65,7 +71,7 @@ def coreset(
 
 
 def confirmed(sample: Sample, exact: Density, density: Density) -> Sample | None:
-    """A `sample` of the condensed `density`, if that agrees with the exact one at its draws."""
+    """A `sample` of the coreset's `density`, if that agrees with the exact one at its draws."""
     if sample.diagnostics.faults or sample.regions.any():
         return None
     order = np.argsort(sample.statistics["lp"], axis=None)
@@ -89,11 +95,11 @@ def _gap(exact: Density, other: Density, points: Floats) -> Floats:
     return np.array([first(point)[0] - second(point)[0] for point in points])
 
 
-def _terms(draws: Draws, rows: Rows, kinds: Rows) -> Floats:
+def _terms(draws: Draws, blocks: list[Rows]) -> Floats:
     """What each row adds to the log-density, with shape (row, draw)."""
-    likelihood, terms = draws.problem.likelihood, np.empty((len(rows["y"]), draws.size))
-    for name, positions in kinds.items():
-        if (kind := Kind.named(name)).outcome in OUTCOMES:
-            for index, block in draws.in_blocks(rows, kind, positions):
-                terms[index] = likelihood.log_term(draws.values, block, OUTCOMES[kind.outcome])
-    return terms
+    pieces = (
+        piece for rows in blocks for _, piece in draws.in_blocks(rows, np.arange(len(rows.y)))
+    )
+    return np.vstack(
+        [draws.model.observation.log_term(draws.values, rows).total for rows in pieces]
+    )

@@ -22,7 +22,9 @@ from bayesreg.priors.prior import Decisions, Fixed
 from bayesreg.true_x.anchoring import anchor_population
 
 
-def plan_model(specification: Specification, data: Data, insisted: Sequence[Decisions] = ()) -> Model:
+def plan_model(
+    specification: Specification, data: Data, insisted: Sequence[Decisions] = ()
+) -> Model:
     """`insisted` decisions, one set for each part of the mean, overrule the data."""
     with one_thread():
         check_data(specification, data)
@@ -48,7 +50,9 @@ def _plan(specification: Specification, data: Data, insisted: Sequence[Decisions
     known = {prior.name: 0.0 for prior in priors if prior.is_informative}
     check_determined(linear_design(relation, data, scales, known))
 
-    relation, pilot, starts = initial_estimates(specification, relation, data, scales, priors, of_scatter)
+    relation, pilot, starts = initial_estimates(
+        specification, relation, data, scales, priors, of_scatter
+    )
     has_population = specification.has_population(data)
     plan = Plan(
         scales,
@@ -72,9 +76,17 @@ def _with_population(
 ) -> Plan:
     given = specification.population_priors
     slopes = relation.slopes(plan.starts[0], data, plan.scales)
-    decisions, priors, start = anchor_population(data, plan.scales, size, plan.pilot, slopes, is_sorted=bool(given))
+    decisions, priors, start = anchor_population(
+        data, plan.scales, size, plan.pilot, slopes, is_sorted=bool(given)
+    )
     planned = to_plan(priors)
     if given:
         start |= {p.name: p.value for p in apply_given(given, priors) if isinstance(p, Fixed)}
     starts = tuple({**other, **start} for other in plan.starts)
-    return replace(plan, true_x=decisions, priors={**plan.priors, **planned}, starts=starts, reference=starts[0])
+    return replace(
+        plan,
+        true_x=decisions,
+        priors={**plan.priors, **planned},
+        starts=starts,
+        reference=starts[0],
+    )

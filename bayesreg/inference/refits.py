@@ -39,7 +39,9 @@ def refit(posterior: Posterior, progress: Progress, row: int) -> tuple[float, bo
     return full - _log_evidence(reduced.density, sample.values, rng), converged
 
 
-def _log_evidence(density: Density, values: Mapping[str, Floats], rng: np.random.Generator) -> float:
+def _log_evidence(
+    density: Density, values: Mapping[str, Floats], rng: np.random.Generator
+) -> float:
     places = np.ndindex(next(iter(values.values())).shape[:2])
     points = np.array([density.unconstrain({k: v[at] for k, v in values.items()}) for at in places])
     return log_evidence(density, points, Whitening(points[0], np.diag(points.std(axis=0))), rng)

@@ -1,19 +1,13 @@
 """Give the weights of a flexible relation coordinates that follow their priors' scales."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from bayesreg.backend.arrays import Floats
-from bayesreg.data.data import Data
-from bayesreg.data.scales import Scales
 from bayesreg.estimation.design import linear_design
-from bayesreg.estimation.pilot import Pilot
-from bayesreg.means.relation import Relation
+from bayesreg.model.model import Model
 from bayesreg.priors.defaults import Default
-from bayesreg.priors.prior import Prior
 from bayesreg.priors.reparametrisation import (
     UNSEEN,
     Factored,
@@ -27,22 +21,30 @@ from bayesreg.priors.reparametrisation import (
 _CHEAP, _MOST_FACTORED, _TANGLED = 64, 256, 8.0
 
 
-def reparametrised(
-    priors: list[Prior],
-    relation: Relation,
-    data: Data,
-    scales: Scales,
-    pilot: Pilot,
-    start: Mapping[str, Any],
-) -> list[Prior]:
-    """Each block of weights is charted given the blocks before it, and with those after it
-    integrated out. The blocks whose priors stretch come first, the smallest first."""
+def reparametrised(model: Model) -> Model:
+    """The same posterior, in coordinates that remove the funnel between weights and their scale.
+
+    Near the pilot fit the likelihood is exp(-½ |target - Σ X[b] u[b]|²), for blocks b of weights u
+    in their priors' scales. Factor [X[1] ... X[B] target] = QR. The first block's rows of R then
+    say all that the data do about u[1] given the later blocks: they make its `Reparametrisation`.
+    Append its prior's rows, I / spread, and factor again: the lower right of the new R is the
+    likelihood of the later blocks with u[1] integrated out, so the step repeats. The order leaves
+    the blocks with a hierarchical scale for last, so that their coordinates depend on no other
+    weights.
+    """
+    priors, relation, data, scales = model.priors, model.relation, model.data, model.plan.scales
+    pilot, start = model.plan.pilot, model.plan.starts[0]
+    is_hierarchical = any(getattr(prior, "hierarchy", None) for prior in priors)
+    if not (is_hierarchical or any(term.is_basis for term in relation.linear)):
+        return model
     defaults = {prior.name: prior for prior in priors if isinstance(prior, Default)}
-    held = {prior.name: start.get(prior.name) for prior in priors if prior.name not in defaults}
-    design = linear_design(relation, data, scales, {k: v for k, v in held.items() if v is not None})
-    stretched = [name for name in design.units if defaults[name].stretch]
-    if not stretched and 2 * design.is_basis.sum() < len(data):
-        return priors
+    fixed = {prior.name: start.get(prior.name) for prior in priors if prior.name not in defaults}
+    design = linear_design(
+        relation, data, scales, {k: v for k, v in fixed.items() if v is not None}
+    )
+    hierarchical = [name for name in design.units if defaults[name].hierarchy]
+    if not hierarchical and 2 * design.is_basis.sum() < len(data):
+        return model
 
     # From the design's weights to each prior's scale.
     sizes = {name: len(unit) for name, unit in design.units.items()}
@@ -53,43 +55,45 @@ def reparametrised(
         for name, piece in zip(sizes, pieces, strict=True)
     }
     order = sorted(
-        sizes, key=lambda name: (name not in stretched, sizes[name] * (name in stretched))
+        sizes, key=lambda name: (name not in hierarchical, sizes[name] * (name in hierarchical))
     )[::-1]
-    used = pilot.inliers
-    variance = pilot.variance[used] + (1e-3 * scales.y_spread) ** 2 * (pilot.scatter == 0)
+    used = pilot["inliers"]
+    variance = pilot["variance"][used] + (1e-3 * scales.y_spread) ** 2 * (pilot["scatter"] == 0)
     noise = variance if data.weights is None else variance / data.weights[used].clip(1e-12)
     table = np.column_stack([*(blocks[name] for name in order), design.target])[used]
     root = np.linalg.qr(table / np.sqrt(noise)[:, None], mode="r")
     root = np.pad(root, ((0, table.shape[1] - len(root)), (0, 0)))
 
     typical = 1 / np.mean(1 / variance)
-    errors = max(np.median(pilot.variance[used]) - pilot.scatter**2, 0.0)
-    scaling = (errors / typical, 1 / typical) if "scatter" in (p.name for p in priors) else None
-    processes = [term.name for term in relation.bases]
-    charts: dict[str, Reparametrisation] = {}
+    errors = max(np.median(pilot["variance"][used]) - pilot["scatter"] ** 2, 0.0)
+    scaling = (errors / typical, 1 / typical) if model.observation.scatter.parameters else None
+    correlated = [term.name for term in relation.linear if term.is_always_correlated]
+    found: dict[str, Reparametrisation] = {}
     for i, name in enumerate(order):
         prior, size = defaults[name], sizes[name]
         ends = np.cumsum([size, *(sizes[other] for other in order[i + 1 :])])
-        own, *others, target = np.split(root[:size], ends, axis=1)
+        diagonal, *others, target = np.split(root[:size], ends, axis=1)
         cross = {k: each / scale[k] for k, each in zip(order[i + 1 :], others, strict=True)}
-        if not prior.stretch or prior.stretch.is_shared:
-            charts[name] = Principal(own, target[:, 0], cross, scaling)
-        elif name in processes or _is_worth_factoring(own):
-            charts[name] = Factored(own, target[:, 0], cross, scaling)
+        if not prior.hierarchy or prior.hierarchy.is_shared:
+            found[name] = Principal(diagonal, target[:, 0], cross, scaling)
+        elif name in correlated or _is_worth_factoring(diagonal):
+            found[name] = Factored(diagonal, target[:, 0], cross, scaling)
         else:
-            lengths = np.linalg.norm(own, axis=0)
-            charts[name] = Separate(
+            lengths = np.linalg.norm(diagonal, axis=0)
+            found[name] = Separate(
                 np.diag(lengths), lengths * start[name] / scale[name], {}, scaling
             )
-        if prior.stretch:  # To the blocks before it, this one is the larger part of the noise.
+        # Once it is integrated out, the blocks that follow see mostly its variance as noise, which
+        # does not grow with the scatter.
+        if prior.hierarchy:
             scaling = None
         penalty = np.eye(size, root.shape[1]) / np.reshape(prior.spread_at(start), (-1, 1))
         root = np.linalg.qr(np.vstack([root, penalty]), mode="r")[size:, size:]
-    charted = {
-        name: replace(defaults[name], chart=chart, is_white=name in stretched)
-        for name, chart in charts.items()
+    changed = {
+        name: replace(defaults[name], reparametrisation=change, is_white=name in hierarchical)
+        for name, change in found.items()
     }
-    return [charted.get(prior.name, prior) for prior in priors]
+    return replace(model, priors=[changed.get(prior.name, prior) for prior in priors])
 
 
 def _is_worth_factoring(root: Floats) -> bool:

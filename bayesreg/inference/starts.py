@@ -64,7 +64,7 @@ def initial_estimates(
     # Both leave a vertical line possible, and with it either sign of the slope.
     is_swamped = np.any(np.median(data.x_err, axis=0) > 0.5 * scales.x_spread)
     may_be_vertical = is_swamped or not specification.true_x_part({}).has_true_values
-    found, starts = [], list[Decisions]()
+    found, starts = list[Pilot](), list[Decisions]()
     for solution in solutions:
         curves = iter(solution.relation.curves)
         terms = tuple(next(curves) if term in best.curves else term for term in best.terms)

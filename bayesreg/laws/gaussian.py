@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bayesreg.backend.algebra import Array, Probability, erfcx, exp, maximum, rsqrt, where
+from bayesreg.laws.law import Noise
 
 # ArviZ's LOO raises on a row whose log-likelihood is the same in every draw, as that of a limit
 # far above the line would be. This keeps it varying, and changes it by under 3e-9.
@@ -53,9 +54,8 @@ class Gaussian:
             where(unlikely, scaled, 1 - scaled * (exp(exponent) + _NEVER_CERTAIN)),
         )
 
-    def draw(self, uniform: Array, normal: Array) -> Array:
-        """A value of y, from standard noise of the two kinds."""
-        return self.mean + normal * self.variance**0.5
+    def draw(self, noise: Noise) -> Array:
+        return self.mean + noise.normal * self.variance**0.5
 
 
 STANDARD = Gaussian(0.0, 1.0)

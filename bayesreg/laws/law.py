@@ -4,7 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from bayesreg.backend.algebra import Array, Probability, add_up, total, where
+
+
+class Noise(NamedTuple):
+    """Independent standard random numbers, from which a law makes a draw."""
+
+    uniform: Array
+    normal: Array
+    second_uniform: Array
 
 
 class Conditional(Protocol):
@@ -12,7 +22,7 @@ class Conditional(Protocol):
 
     def density(self, y: Array) -> Probability: ...
     def tail(self, y: Array, side: Array) -> Probability: ...
-    def draw(self, uniform: Array, normal: Array) -> Array: ...
+    def draw(self, noise: Noise) -> Array: ...
     def mean_square(self, about: Array) -> Array: ...
     def at_least(self, variance: Array) -> "Conditional": ...
 
@@ -52,13 +62,17 @@ class Law:
         whole, pairs = total(terms), zip(terms, self.branches, strict=True)
         return add_up([term.share_of(whole) for term, branch in pairs if branch.is_background])
 
-    def draw(self, uniform: Array, normal: Array) -> Array:
+    def draw(self, noise: Noise) -> Array:
         """A measurement of y given x, never censored or selected, from standard noise."""
         value, passed = None, 0.0
         for branch in self.branches:
             share = branch.weight.share_of(self.x_density)
             # What is left of the uniform, once it has picked the branch, is uniform again.
-            y = branch.law.draw((uniform - passed) / (share + 1e-300), normal)
-            value = y if value is None else where(uniform > passed, y, value)
+            y = branch.law.draw(noise._replace(uniform=(noise.uniform - passed) / (share + 1e-300)))
+            value = y if value is None else where(noise.uniform > passed, y, value)
             passed = passed + share
         return value
+
+
+def random_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Noise:
+    return Noise(rng.random(shape), rng.standard_normal(shape), rng.spawn(1)[0].random(shape))

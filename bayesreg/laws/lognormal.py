@@ -23,6 +23,7 @@ from bayesreg.backend.algebra import (
     where,
 )
 from bayesreg.laws.gaussian import Gaussian
+from bayesreg.laws.law import Noise
 from bayesreg.laws.quadrature import half_line
 
 _TINY = 1e-100
@@ -67,9 +68,9 @@ class LogScattered:
         given_p = Gaussian(0.0, 2.0).tail(2 * self._root(y, p).a - p, side)
         return total_along(weight.times(Gaussian(0.0, 2.0).density(p)).times(given_p))
 
-    def draw(self, uniform: Array, normal: Array) -> Array:
-        noise = self.error.draw(uniform, ndtri(uniform.clip(1e-15, 1 - 1e-15)))
-        return self.height * exp(self.sigma * normal) + noise
+    def draw(self, noise: Noise) -> Array:
+        error = self.error.draw(noise._replace(normal=ndtri(noise.uniform.clip(1e-15, 1 - 1e-15))))
+        return self.height * exp(self.sigma * noise.normal) + error
 
     def _nearest(self, y: Array) -> tuple[Array, Array, Array]:
         """a at p = 0; and the peak in p and its width, if y were linear in a about there."""
@@ -124,8 +125,8 @@ class OneSided(LogScattered):
         change = crossed.times(crossed).times(Probability(factor=-self.sign * side))
         return total([super().tail(y, side), change])
 
-    def draw(self, uniform: Array, normal: Array) -> Array:
-        return super().draw(0.5 + 0.5 * self.sign * uniform, normal)
+    def draw(self, noise: Noise) -> Array:
+        return super().draw(noise._replace(uniform=0.5 + 0.5 * self.sign * noise.uniform))
 
     @property
     def _mirror(self) -> Array:

@@ -1,6 +1,5 @@
 """Rules for integrals over a standard normal, and a law that is a sum over their nodes."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +16,7 @@ from bayesreg.backend.algebra import (
     where,
 )
 from bayesreg.backend.arrays import Floats
-from bayesreg.laws.law import Conditional
+from bayesreg.laws.law import Conditional, Noise
 
 REACH = 6.0
 """Even nodes span this many standard deviations on each side."""
@@ -66,11 +65,11 @@ class Quadrature:
     def tail(self, y: Array, side: Array) -> Probability:
         return total_along(self.weight.times(self.given_node.tail(y, side)))
 
-    def draw(self, uniform: Array, normal: Array) -> Array:
+    def draw(self, noise: Noise) -> Array:
         shares = self._shares()
-        left = (uniform - shares.cumsum(axis=0) + shares) / (shares + 1e-300)
+        left = (noise.uniform - shares.cumsum(axis=0) + shares) / (shares + 1e-300)
         picked = (left >= 0) & (left < 1)
-        return where(picked, self.given_node.draw(left, normal), 0.0).sum(axis=0)
+        return where(picked, self.given_node.draw(noise._replace(uniform=left)), 0.0).sum(axis=0)
 
     def _shares(self) -> Array:
         return self.weight.share_of(total_along(self.weight))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from bayesreg.backend.algebra import Array, Probability, add_up, ndtri, rsqrt
 from bayesreg.laws import orthant
 from bayesreg.laws.gaussian import STANDARD, Gaussian
+from bayesreg.laws.law import Noise
 
 
 class Cut(NamedTuple):
@@ -83,10 +84,11 @@ class Skewed:
         rhos = first.loading * per_sd, more[0].loading * per_sd
         return orthant.three((first.edge, more[0].edge), rhos, last).times(self._per_kept)
 
-    def draw(self, uniform: Array, normal: Array) -> Array:
-        value = self.rest.draw(uniform, normal)
-        for loading, edge in self.cuts:
+    def draw(self, noise: Noise) -> Array:
+        value = self.rest.draw(noise)
+        for (loading, edge), uniform in zip(
+            self.cuts, (noise.uniform, noise.second_uniform), strict=False
+        ):
             below = orthant.one(edge).share_of(Probability()) * uniform.clip(1e-15, 1 - 1e-15)
             value = value + loading * ndtri(below + 1e-300)
-            uniform = uniform * 1531.618 % 1  # Its later digits are as good as a new one.
         return value

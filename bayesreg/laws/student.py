@@ -26,6 +26,7 @@ from bayesreg.backend.algebra import (
     where,
 )
 from bayesreg.laws.gaussian import Gaussian
+from bayesreg.laws.law import Noise
 from bayesreg.laws.quadrature import Quadrature
 from bayesreg.laws.skewed import Skewed
 
@@ -55,8 +56,8 @@ class HeavyTailed:
     def tail(self, y: Array, side: Array) -> Probability:
         return self._mixture(minimum(side * (y - self.rest.matched().mean), 0.0), 0.0).tail(y, side)
 
-    def draw(self, uniform: Array, normal: Array) -> Array:
-        return self._mixture(0 * self.rest.matched().mean, 0.0).draw(uniform, normal)
+    def draw(self, noise: Noise) -> Array:
+        return self._mixture(0 * self.rest.matched().mean, 0.0).draw(noise)
 
     def _mixture(self, offset: Array, power: float) -> Quadrature:
         """The nodes for a y at `offset` from the mean. As λ → 0 the Gaussian's probability goes

@@ -10,11 +10,11 @@ from scipy.interpolate import CubicSpline
 
 from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.columns import RowLabels
+from bayesreg.data.data import Data
 from bayesreg.means.freezing import frozen
 from bayesreg.means.linear import Linear, LinearTerm
-from bayesreg.data.data import Data
+from bayesreg.means.mean import Setting, as_numbers, check_count, check_positive
 from bayesreg.priors.prior import Decisions
-from bayesreg.means.mean import Setting, Term, as_numbers, check_count, check_positive
 
 _MOST_WEIGHTS = 500
 

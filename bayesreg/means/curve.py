@@ -12,8 +12,7 @@ from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
-from bayesreg.means.line import check_pivot, pivots
-from bayesreg.means.mean import Fitted, Form, Mean, Setting, Term, as_numbers, check_positive
+from bayesreg.means.mean import Fitted, Form, Mean, Setting, Term, as_numbers
 from bayesreg.notation import latex
 from bayesreg.priors.defaults import Default, HierarchicalScale
 from bayesreg.priors.prior import Decisions, Prior
@@ -101,9 +100,13 @@ class CurveTerm(Term):
         anchors = {
             name: {"rates": scale.inputs, "at": scale.constants, "text": scale.description}
             for name in self.estimates
-            if (scale := getattr(self.defaults.get(name), "stretch", None))
+            if (scale := getattr(self.defaults.get(name), "hierarchy", None))
         }
-        return {"estimates": self.estimates, "searched": self.searched._asdict(), "anchors": anchors}
+        return {
+            "estimates": self.estimates,
+            "searched": self.searched._asdict(),
+            "anchors": anchors,
+        }
 
     def tabulate(self, x: Floats, data: Data) -> dict[str, Floats]:
         constants = [data.constants.get(name, value) for name, value in self.constants.items()]
@@ -126,12 +129,16 @@ class CurveTerm(Term):
         defaults = {}
         for name, anchor in decisions.get("anchors", {}).items():
             recipe = AnchoredAmplitude(self.traced, name, tuple(anchor["rates"]))
-            scale = HierarchicalScale(recipe, recipe.rates, anchor["at"], anchor["text"], is_model=False)
-            defaults[name] = Default(name, "Flat", {}, stretch=scale)
+            scale = HierarchicalScale(
+                recipe, recipe.rates, anchor["at"], anchor["text"], is_model=False
+            )
+            defaults[name] = Default(name, "Flat", {}, hierarchy=scale)
         return replace(self, defaults=defaults, searched=Searched(**decisions.get("searched", {})))
 
     def latex(self, values: Values, x_names: Sequence[str]) -> tuple[list[str], list[str]]:
-        asides = [latex.equation(latex.name(self._title(name)), values[name]) for name in self.estimates]
+        asides = [
+            latex.equation(latex.name(self._title(name)), values[name]) for name in self.estimates
+        ]
         return [f"{self._symbol}({latex.names(x_names)})"], asides
 
     def cautions(self, fitted: Fitted) -> list[str]:
@@ -139,8 +146,8 @@ class CurveTerm(Term):
         found = []
         if loose := [name for name in self.estimates if _is_loose(fitted.priors[name], fitted)]:
             found.append(
-                f"The data say little about {self._titles(loose)}: the interval has a long tail, or "
-                "depends on the default prior. Give a prior or bounds, or fit the logarithm."
+                f"The data say little about {self._titles(loose)}: the interval has a long tail, "
+                "or depends on the default prior. Give a prior or bounds, or fit the logarithm."
             )
         if names := self._titles(self.searched.too_wide):
             found.append(
@@ -153,7 +160,9 @@ class CurveTerm(Term):
         if not (names := self._titles(self.searched.near_start)):
             return []
         note, better = "This is the solution near `start`. ", self.searched.better or {}
-        if places := [f"{self._title(k)} near {better[k]:.6g}" for k in self.estimates if k in better]:
+        if places := [
+            f"{self._title(k)} near {better[k]:.6g}" for k in self.estimates if k in better
+        ]:
             note += f"Another fits far better, with {' and '.join(places)}. "
         return [f"{note}To search a whole range, give {names} both bounds or a prior."]
 
@@ -283,7 +292,9 @@ class Curve(Mean):
         bounds = dict(zip(names, self.bounds.values(), strict=True))
         traced = trace(self.function, data.predictors.T, starts, bounds, constants)
         renamed = {name: label for name, label in zip(names, labels, strict=True) if name != label}
-        term = CurveTerm(traced, decisions["estimates"], bounds, constants, labels=renamed, prefix=self.prefix)
+        term = CurveTerm(
+            traced, decisions["estimates"], bounds, constants, labels=renamed, prefix=self.prefix
+        )
         return [term.restored(decisions)]
 
 
@@ -325,5 +336,3 @@ def trace(
         name = getattr(function, "__name__", "the curve")
         raise ValueError(f"The gradient of {name} cannot be followed: {reason}.") from error
     return Traced(program, names, columns)
-
-

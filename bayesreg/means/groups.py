@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from bayesreg.backend.algebra import Array, Values, pick
-from scipy.special import ndtri
-from bayesreg.notation import latex, units
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.means.linear import LinearTerm
 from bayesreg.means.mean import Form, Mean, Setting, Term
 from bayesreg.means.shrinkage import proportional
+from bayesreg.notation import latex, units
 from bayesreg.priors.defaults import Default, HierarchicalScale
 from bayesreg.priors.prior import Decisions, Prior
 
@@ -82,13 +82,20 @@ class GroupTerm(LinearTerm):
 
     def priors(self) -> list[Prior]:
         unit, name = self.unit[0], self.spread_name
-        stretch = HierarchicalScale(
+        hierarchy = HierarchicalScale(
             proportional, (name,), {"factor": 1 / unit}, f"Normal(0, {name})"
         )
         arguments = {"mu": 0.0, "sigma": unit}
         return [
             Default(name, "HalfStudentT", {"nu": 3.0, "sigma": unit}, bounds=(0.0, np.inf)),
-            Default(self.name, "Normal", arguments, coords=self.coords, stretch=stretch, is_listed_last=True),
+            Default(
+                self.name,
+                "Normal",
+                arguments,
+                coords=self.coords,
+                hierarchy=hierarchy,
+                is_listed_last=True,
+            ),
         ]
 
     def start(self, weights: Floats) -> dict[str, Any]:
@@ -98,10 +105,15 @@ class GroupTerm(LinearTerm):
         """The effect of a new group, from evenly spread normal noise."""
         spread = values[self.spread_name]
         even = ndtri((np.arange(len(spread)) + 0.5) / len(spread))
-        return {f"{self.name}_of_new": np.random.default_rng(self.position).permutation(even) * spread}
+        return {
+            f"{self.name}_of_new": np.random.default_rng(self.position).permutation(even) * spread
+        }
 
     def latex(self, values: Values, x_names: Sequence[str]) -> tuple[list[str], list[str]]:
-        j, spread = self.predictor, latex.equation(latex.name(self.spread_name), values[self.spread_name])
+        j, spread = (
+            self.predictor,
+            latex.equation(latex.name(self.spread_name), values[self.spread_name]),
+        )
         lever = "" if j is None else rf"\,{latex.about(x_names[j], self.origin)}"
         return [f"{latex.name(self.name)}_g{lever}"], [spread]
 
@@ -165,7 +177,10 @@ class Groups(Mean):
         offset = {"predictor": None, "origin": 0.0, "unit": scales.y_spread}
         effects: dict[str, Any] = {"group_offset": offset}
         for name, j in ((name, numeric.index(name)) for name in names):
-            unit, origin = scales.y_spread / scales.x_spread[j], insisted.get("origin", scales.x_centre)[j]
+            unit, origin = (
+                scales.y_spread / scales.x_spread[j],
+                insisted.get("origin", scales.x_centre)[j],
+            )
             effect = "group_slope" + (f"_{name}" if len(numeric) > 1 else "")
             effects[effect] = {"predictor": j, "origin": origin, "unit": unit}
         return {"labels": labels, "effects": effects}

@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bayesreg.backend.arrays import Floats
-from bayesreg.means.linear import Linear, LinearTerm, Weighted
 from bayesreg.backend.algebra import Array, Values
+from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
+from bayesreg.means.linear import Linear, LinearTerm, Weighted
+from bayesreg.means.mean import Setting, as_numbers
 from bayesreg.priors.prior import Decisions
-from bayesreg.means.mean import Setting, Term, as_numbers
 
 type Pivot = float | Sequence[float] | Literal["median"]
 
@@ -88,4 +88,6 @@ class Line(Linear):
     def _unscaled(self, data: Data, places: Decisions) -> LinearTerm:
         pivot, powers = places["pivot"], np.eye(len(data.x_names), dtype=int)
         columns = partial(offsets, pivot)
-        return LineTerm("slope", data.x_names, columns, axis="predictor", pivot=pivot, powers=powers)
+        return LineTerm(
+            "slope", data.x_names, columns, axis="predictor", pivot=pivot, powers=powers
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
 from bayesreg.data.scales import spreads
 from bayesreg.means.mean import Fitted, Form, Mean, Setting, Term
-from bayesreg.notation import latex, units
 from bayesreg.means.shrinkage import Shrinkage
+from bayesreg.notation import latex, units
 from bayesreg.priors.defaults import Default
 from bayesreg.priors.prior import Decisions, Prior
 
@@ -48,6 +48,9 @@ class Weighted(Form):
 
 @dataclass(frozen=True, eq=False)
 class LinearTerm(Term):
+    is_always_correlated: ClassVar[bool] = False
+    """Whether its weights are too correlated to sample one by one, however many they are."""
+
     name: str
     labels: tuple[str, ...]
     columns: Basis
@@ -117,7 +120,9 @@ class LinearTerm(Term):
         else:
             factors = list(map(latex.about, x_names, self.pivot))
             columns = [
-                r"\,".join(f"{x}^{{{k}}}" if k > 1 else x for x, k in zip(factors, row, strict=True) if k)
+                r"\,".join(
+                    f"{x}^{{{k}}}" if k > 1 else x for x, k in zip(factors, row, strict=True) if k
+                )
                 for row in self.powers
             ]
         pairs = zip(np.atleast_2d(values[self.reported]), columns, strict=True)

@@ -72,7 +72,10 @@ class Term(ABC):
         x, slopes = data.predictors.T, np.zeros(data.predictors.T.shape)
         for j in np.flatnonzero(data.uncertain):
             step = (steps * (np.arange(len(x)) == j))[:, None]
-            low, high = (self.form(values, {"x": at} | self.tabulate(at, data)) for at in (x - step, x + step))
+            low, high = (
+                self.form(values, {"x": at} | self.tabulate(at, data))
+                for at in (x - step, x + step)
+            )
             slopes[j] = np.nan_to_num((high - low) / (2 * steps[j]))
         return slopes
 
@@ -84,7 +87,7 @@ class Term(ABC):
         return {}
 
     @property
-    def constants(self) -> dict[str, Floats]:
+    def model_constants(self) -> dict[str, Floats]:
         """Numbers that the model reads beside the parameters."""
         return {}
 

@@ -1,6 +1,5 @@
 """A polynomial in one predictor or several."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from itertools import combinations_with_replacement
@@ -12,12 +11,12 @@ from numpy.polynomial import Polynomial as Powers
 from numpy.polynomial.legendre import legvander
 
 from bayesreg.backend.arrays import Floats, Positions
+from bayesreg.data.data import Data
 from bayesreg.means.line import Pivot, check_pivot, offsets, pivots
 from bayesreg.means.linear import Linear, LinearTerm
-from bayesreg.means.mean import Setting, Term, check_count
+from bayesreg.means.mean import Setting, check_count
 from bayesreg.priors.derived import Derived, linear_map
 from bayesreg.priors.prior import Decisions, Prior
-from bayesreg.data.data import Data
 
 _MOST_DEGREE = 20
 _MOST_TERMS = 500
@@ -73,7 +72,10 @@ class Polynomial(Linear):
         centre, spread = setting.scales.x_centre, setting.scales.x_spread
         x = setting.data.predictors.clip(centre - _BULK * spread, centre + _BULK * spread)
         middle, half = (x.max(axis=0) + x.min(axis=0)) / 2, np.ptp(x, axis=0) / 2
-        return places | {"middle": middle, "half": np.where(half > 1e-15 * abs(middle), half, spread)}
+        return places | {
+            "middle": middle,
+            "half": np.where(half > 1e-15 * abs(middle), half, spread),
+        }
 
     def _unscaled(self, data: Data, places: Decisions) -> LinearTerm | None:
         if not self.degree:

@@ -67,11 +67,15 @@ class Relation:
     @classmethod
     def of(cls, mean: Mean, setting: Setting, insisted: Sequence[Decisions] = ()) -> Self:
         pairs = zip_longest(mean.parts, insisted)
-        return cls.bound(mean, setting.data, [part.decide(setting, fixed or {}) for part, fixed in pairs])
+        return cls.bound(
+            mean, setting.data, [part.decide(setting, fixed or {}) for part, fixed in pairs]
+        )
 
     @classmethod
     def bound(cls, mean: Mean, data: Data, decisions: Sequence[Decisions]) -> Self:
-        parts = [part.bind(data, decided) for part, decided in zip(mean.parts, decisions, strict=True)]
+        parts = [
+            part.bind(data, decided) for part, decided in zip(mean.parts, decisions, strict=True)
+        ]
         owners = tuple(i for i, terms in enumerate(parts) for _ in terms)
         terms = tuple(term for terms in parts for term in terms)
         return cls(mean, decisions, terms, owners, len(data.x_names))
@@ -107,8 +111,8 @@ class Relation:
         return next(filter(None, (term.coupling(self.terms) for term in self.terms)), None)
 
     @property
-    def constants(self) -> dict[str, Floats]:
-        return {name: value for term in self.terms for name, value in term.constants.items()}
+    def model_constants(self) -> dict[str, Floats]:
+        return {name: value for term in self.terms for name, value in term.model_constants.items()}
 
     @property
     def group_labels(self) -> tuple[str, ...]:
@@ -155,7 +159,9 @@ class Relation:
                 )
         return found
 
-    def _by_part(self, by_term: list[Decisions], base: Sequence[Decisions]) -> tuple[Decisions, ...]:
+    def _by_part(
+        self, by_term: list[Decisions], base: Sequence[Decisions]
+    ) -> tuple[Decisions, ...]:
         merged = [dict(decisions) for decisions in base]
         for owner, decisions in zip(self.owners, by_term, strict=True):
             merged[owner] |= decisions

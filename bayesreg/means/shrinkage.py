@@ -59,18 +59,20 @@ class Shrinkage(ABC):
         if self.strength is None:
             arguments = {"nu": 3.0, "sigma": 1.0}
             scale = Default(_named(name, "scale"), "HalfStudentT", arguments, bounds=POSITIVE)
-            stretch = HierarchicalScale(proportional, (scale.name,), {"factor": 1.0}, str(self))
-            return [scale, self._weights(name, coords, unit, stretch)]
+            hierarchy = HierarchicalScale(proportional, (scale.name,), {"factor": 1.0}, str(self))
+            return [scale, self._weights(name, coords, unit, hierarchy)]
         # With no error bars the squared residuals come unweighted.
         recipe, inputs = (
             (proportional, ()) if has_errors else (type(self)._with_scatter, ("scatter",))
         )
-        stretch = HierarchicalScale(recipe, inputs, {"factor": 1.0}, str(self))
-        return [self._weights(name, coords, self._scale(self.strength), stretch)]
+        hierarchy = HierarchicalScale(recipe, inputs, {"factor": 1.0}, str(self))
+        return [self._weights(name, coords, self._scale(self.strength), hierarchy)]
 
-    def _weights(self, name: str, coords: Coords, unit: Any, stretch: HierarchicalScale) -> Default:
+    def _weights(
+        self, name: str, coords: Coords, unit: Any, hierarchy: HierarchicalScale
+    ) -> Default:
         family, scale = self._family
-        return Default(name, family, {"mu": 0.0, scale: unit}, coords=coords, stretch=stretch)
+        return Default(name, family, {"mu": 0.0, scale: unit}, coords=coords, hierarchy=hierarchy)
 
     def start(self, name: str, in_units: Any) -> dict[str, Any]:
         return {_named(name, "scale"): max(float(np.sqrt(np.mean(in_units**2))), 0.01)}
@@ -124,11 +126,14 @@ class Horseshoe(Ridge):
             factor = self._scale(self.strength) / unit
         inputs = [prior.name for prior in priors]
         inputs += ["scatter"] * bool(self.strength and not has_errors)
-        stretch = HierarchicalScale(
+        hierarchy = HierarchicalScale(
             _regularised, tuple(inputs), {"factor": factor}, str(self), not coords
         )
-        return [*priors, self._weights(name, coords, unit, stretch)]
+        return [*priors, self._weights(name, coords, unit, hierarchy)]
 
     def start(self, name: str, in_units: Any) -> dict[str, Any]:
         local = np.ones_like(in_units)
-        return super().start(name, in_units) | {_named(name, "local"): local, _named(name, "slab"): 4.0}
+        return super().start(name, in_units) | {
+            _named(name, "local"): local,
+            _named(name, "slab"): 4.0,
+        }

@@ -8,7 +8,6 @@ import numpy as np
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.estimation.design import Design
-from bayesreg.means.relation import Relation
 from bayesreg.model.compatibility import refuse_conflicts
 from bayesreg.model.observation import Observation
 from bayesreg.model.specification import Specification
@@ -147,5 +146,3 @@ def check_determined(design: Design) -> None:
     else:
         problem = f"{' and '.join(involved)} are collinear, so their effects cannot be told apart"
     raise ValueError(f"In x, {problem}. Remove a term, {advice}")
-
-

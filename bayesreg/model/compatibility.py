@@ -9,7 +9,6 @@ import numpy as np
 from bayesreg.data.data import Data
 from bayesreg.means.gp.gp import GP
 from bayesreg.means.groups import Groups
-from bayesreg.means.line import Line
 
 OF_DATA: dict[str, Callable[[Data], object]] = {
     "x errors": lambda data: data.x_err.any(),

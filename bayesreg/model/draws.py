@@ -67,7 +67,9 @@ class Draws:
 
     def at(self, picks: Positions) -> "Draws":
         """Some of the draws, counted through all chains."""
-        flat = {name: draws.reshape(1, -1, *draws.shape[2:]) for name, draws in self.variables.items()}
+        flat = {
+            name: draws.reshape(1, -1, *draws.shape[2:]) for name, draws in self.variables.items()
+        }
         return Draws(self.model, {name: draws[:, picks] for name, draws in flat.items()})
 
     def thinned(self, most: int) -> "Draws":
@@ -81,7 +83,7 @@ class Draws:
 
     def enough_for(self, data: Data, fewest: int = 400) -> "Draws":
         """Where rows are many the posterior is narrow, and fewer draws give each row's averages."""
-        nodes = np.prod(np.maximum(self.model.nodes(data), 1))
+        nodes = int(np.prod(np.maximum(self.model.nodes(data), 1)))
         numbers = len(data) * nodes * self.model.observation.cost(self.model.measurements(data))
         return self.thinned(max(MOST_POINTWISE // numbers, fewest))
 
@@ -132,6 +134,8 @@ class Draws:
     def _precision(self) -> float:
         """The sum over the rows of one over their variance about the relation."""
         data = self.model.data
-        rows = self.model.rows(data).take(np.arange(len(data))[:: -(-len(data) // _ROWS_TRIED), None])
+        rows = self.model.rows(data).take(
+            np.arange(len(data))[:: -(-len(data) // _ROWS_TRIED), None]
+        )
         variance = self.model.observation.offset_variance(self.spanning().values, rows)
         return float(np.mean(1 / variance.mean(axis=-1)) * len(data))

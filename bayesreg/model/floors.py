@@ -10,9 +10,10 @@ from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.estimation.pilot import RESOLUTION, Pilot
 
-# As the scatter goes to 0, a limit with no error bar becomes a step at which NUTS diverges. It keeps
-# a least width, too small to move a result: the smallest of these shares of y's spread, of the
-# relation's uncertainty, and of the limit itself. The last serves a relation that spans decades.
+# As the scatter goes to 0, a limit with no error bar becomes a step at which NUTS diverges. It
+# keeps a least width, too small to move a result: the smallest of these shares of y's spread, of
+# the relation's uncertainty, and of the limit itself. The last serves a relation that spans
+# decades.
 _PER_SPREAD, _PER_UNCERTAINTY, _PER_LIMIT = 1e-3, 0.1, 0.03
 # At 0.4 of the step between rounded values, a Gaussian's density peaks at one over that step.
 _PER_STEP, _LEAST_ROUNDING = 0.4, 0.01
@@ -47,7 +48,9 @@ class Floors:
         return None if data.detected.all() else (data.y_err == 0) * self.limit_widths(data) ** 2
 
     def error_variance(self, data: Data) -> Floats:
-        least = np.minimum(self.resolution, np.where(data.detected, np.inf, self.limit_widths(data)))
+        least = np.minimum(
+            self.resolution, np.where(data.detected, np.inf, self.limit_widths(data))
+        )
         return np.where(data.y_err == 0, least, data.y_err) ** 2
 
     def rounding_variance(self, data: Data) -> Floats | None:

@@ -1,4 +1,4 @@
-"""Posterior draws beside their problem and the run that made them."""
+"""Posterior draws beside their model and the run that made them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.sample import Sample
+from bayesreg.laws.law import Noise
 from bayesreg.model.draws import Draws
 from bayesreg.model.rows import Rows
 
@@ -24,23 +25,23 @@ class Posterior(Draws):
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=purpose))
 
     @cached_property
-    def noise(self) -> tuple[Floats, Floats]:
+    def noise(self) -> Noise:
         """Evenly spread uniform and normal noise, one a draw. Shared by all rows, it gives
         smooth bands."""
         rng = self.generator(0)
         even = (np.arange(self.size) + 0.5) / self.size
-        return rng.permutation(even), ndtri(rng.permutation(even))
+        return Noise(rng.permutation(even), ndtri(rng.permutation(even)), rng.permutation(even))
 
     def heights(self, rows: Rows) -> Floats:
         """Draws of the relation at a block of rows."""
-        heights = self.problem.likelihood.relation(self.values, rows)
-        if "process_variance" in rows:
-            heights = heights + np.sqrt(rows["process_variance"]) * self.noise[1]
-        return heights
+        heights = self.model.observation.relation(self.values, rows)
+        return (
+            heights + np.sqrt(rows.latent.variance) * self.noise.normal if rows.latent else heights
+        )
 
     def elements(self) -> Iterator[tuple[str, Any, tuple[int, ...]]]:
         """Each quoted number: its label, its parameter's prior and its place in the parameter."""
-        for prior in self.problem.quoted:
+        for prior in self.model.quoted:
             for at in np.ndindex(prior.shape):
                 labels = [str(axis[i]) for axis, i in zip(prior.coords.values(), at, strict=True)]
                 yield prior.title + (f"[{', '.join(labels)}]" if at else ""), prior, at

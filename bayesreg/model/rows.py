@@ -91,8 +91,13 @@ class Rows:
         for own, of_outcome in outcomes.items():
             for mask in (of_outcome & ~is_x_limit, of_outcome & is_x_limit):
                 if mask.any():
-                    x_errors, response = self.x_errors.simplest_for(mask), self.response.simplest_for(mask)
+                    x_errors, response = (
+                        self.x_errors.simplest_for(mask),
+                        self.response.simplest_for(mask),
+                    )
                     rows = replace(self, outcome=own, x_errors=x_errors, response=response)
                     if nodes := self.x_nodes:
-                        rows = replace(rows, x_nodes=replace(nodes, response=nodes.response.simplest_for(mask)))
+                        rows = replace(
+                            rows, x_nodes=replace(nodes, response=nodes.response.simplest_for(mask))
+                        )
                     yield np.flatnonzero(mask), rows

@@ -13,8 +13,9 @@ import pytensor.tensor as pt
 from bayesreg.backend.algebra import Array, Values, add_up
 from bayesreg.backend.graphs import double_precision
 from bayesreg.backend.trees import arrays_of, map_arrays, with_arrays
+from bayesreg.laws.law import Noise
 from bayesreg.model.model import Model
-from bayesreg.model.observation import LogTerm, Observation
+from bayesreg.model.observation import Observation
 from bayesreg.model.rows import Rows, hidden
 
 X_DENSITY = "density_of_x"
@@ -111,12 +112,15 @@ def _observe(observation: Observation, values: Values, inputs: Inputs) -> None:
         return whole
 
     def logp(y: Array, *arrays: Array) -> Array:
-        return by_row(arrays, lambda at, values, rows: LogTerm(observation, values, replace(rows, y=y[at])).of_y)
+        return by_row(
+            arrays,
+            lambda at, values, rows: observation.log_term(values, replace(rows, y=y[at])).of_y,
+        )
 
     def draw(*arrays: Array) -> Array:
         def part(at: Array, values: Values, rows: Rows) -> Array:
-            noise = pm.Uniform.dist(size=at.shape), pm.Normal.dist(size=at.shape)
-            return observation.law(values, rows).draw(*noise)
+            noise = Noise(*(law.dist(size=at.shape) for law in (pm.Uniform, pm.Normal, pm.Uniform)))
+            return observation.law(values, rows).draw(noise)
 
         return by_row(arrays, part)
 

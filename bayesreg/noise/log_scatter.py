@@ -31,7 +31,7 @@ class LogScatter(NormalScatter):
         sigma, error = math.log(10) * values["scatter"], response.gaussian
         if (sides := response.sides(height)) is None:
             return LogScattered(height, sigma, error, *rule)
-        side = OneSided(height, sigma, error.widened(sides.error**2), *rule, -sides.sign)
+        side = OneSided(height, sigma, error.widened(sides.error**2), rule[0], rule[1], -sides.sign)
         return Quadrature(sides.share, side)
 
     def perturb(self, values: Values, height: Floats, normal: Floats) -> Floats:

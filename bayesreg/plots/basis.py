@@ -12,8 +12,8 @@ _MOST_NAMED = 16
 
 
 def plot_basis(posterior: Posterior) -> Figure:
-    problem, data = posterior.problem, posterior.problem.data
-    if not (terms := problem.relation.linear):
+    model, data = posterior.model, posterior.model.data
+    if not (terms := model.relation.linear):
         raise ValueError("This mean has no basis functions: it is not linear in any weights.")
     figure, axes = style.panels(2 * len(terms), 2)
     for term, left, right in zip(terms, axes[::2], axes[1::2], strict=True):
@@ -22,7 +22,9 @@ def plot_basis(posterior: Posterior) -> Figure:
         for j in range(len(data.x_names)):
             grid = grid_along(posterior, j)
             x = np.where(
-                np.arange(len(data.x_names))[:, None] == j, grid, problem.scales.x_centre[:, None]
+                np.arange(len(data.x_names))[:, None] == j,
+                grid,
+                model.plan.scales.x_centre[:, None],
             )
             columns = np.broadcast_to(term.columns(x), (len(term.labels), len(grid)))
             if term.powers is not None and term.pivot is not None:  # As the weights are reported.
@@ -32,7 +34,7 @@ def plot_basis(posterior: Posterior) -> Figure:
                 break
         _, j, grid, columns = max(views, key=lambda view: view[:2])
 
-        name, places = term.name.removesuffix("_base"), np.arange(len(term.labels))
+        name, places = term.reported, np.arange(len(term.labels))
         low, median, high = np.quantile(
             np.atleast_2d(posterior.values[name]), [0.16, 0.5, 0.84], axis=1
         )

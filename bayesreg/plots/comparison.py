@@ -18,8 +18,7 @@ from bayesreg.results.prediction import bands
 def plot_overlay(fits: Mapping[str, Any], ax: Axes | None) -> Axes:
     """Each is a `Posterior`, or a classical estimate."""
     sets = {
-        n: each.problem.data if isinstance(each, Posterior) else each.data
-        for n, each in fits.items()
+        n: each.model.data if isinstance(each, Posterior) else each.data for n, each in fits.items()
     }
     data = max(sets.values(), key=len)
     for name, own in sets.items():

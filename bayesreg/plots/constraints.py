@@ -17,16 +17,16 @@ _WINDOW = 6
 
 
 def plot_constraints(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
-    problem, values, data = posterior.problem, posterior.values, posterior.problem.data
-    is_line = problem.likelihood.is_projected and len(problem.relation.terms) == data.x.ndim == 1
-    if not (is_line and {"intercept", problem.relation.linear[0].name} <= set(problem.monitored)):
+    model, values, data = posterior.model, posterior.values, posterior.model.data
+    is_line = model.observation.is_projected and len(model.relation.terms) == data.x.ndim == 1
+    if not (is_line and {"intercept", model.relation.linear[0].name} <= set(model.monitored)):
         raise ValueError(
             "plot_constraints needs a Line in one predictor, with both parameters free."
         )
-    ax, (line,) = style.panel(ax), problem.relation.linear
+    ax, (line,) = style.panel(ax), model.relation.linear
     draws = np.array([values[line.name], values["intercept"]])
     low, middle, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=1)
-    scatter = np.median(values.get("scatter", 0.0))
+    scatter = np.median(model.observation.scatter.width(values))
     shown = np.random.default_rng(0).permutation(len(data))
     if data.x_side is not None:  # A limit in x is no band.
         shown = shown[data.x_side[shown, 0] == 0]

@@ -9,14 +9,13 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesreg.model.posterior import Posterior
 from bayesreg.plots import style
-from bayesreg.report.units import parameter_units
 
 _MOST_BY_DEFAULT, _MOST = 7, 12
 
 
 def plot_corner(posterior: Posterior, names: Sequence[str] | None) -> Figure:
-    units, elements = parameter_units(posterior.problem), list(posterior.elements())
-    free = [each for each in elements if each[1].name in posterior.problem.monitored]
+    units, elements = posterior.model.units, list(posterior.elements())
+    free = [each for each in elements if each[1].name in posterior.model.monitored]
     titles = list(dict.fromkeys(each[1].title for each in free))
     if names is None:
         # The weights of a large basis say little one by one.
@@ -35,10 +34,10 @@ def plot_corner(posterior: Posterior, names: Sequence[str] | None) -> Figure:
     for i, (title, prior, at) in enumerate(chosen):
         values, unit = (
             posterior.values[prior.name][at],
-            units[prior.name][at] if prior.name in units else "",
+            units[prior.name][at],
         )
-        if prior.name == "V_b":  # It spans decades.
-            values, title, unit = np.log10(values), "log10 V_b", ""
+        if prior.spans_decades:
+            values, title, unit = np.log10(values), f"log10 {title}", ""
         # An offset or a factor beside the axis would collide with the next panel.
         power = int(np.floor(np.log10(abs(values).max())))
         power *= not -3 < power < 5

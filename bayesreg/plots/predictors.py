@@ -23,7 +23,7 @@ def plot_partial(
 ) -> Axes | Figure:
     """Each row is moved along the relation to where the other predictors are at their medians, or
     at their first levels."""
-    data = posterior.problem.data
+    data = posterior.model.data
     names = data.column_names
     if name not in names and not (name is None and ax is None):
         raise ValueError(f"One panel needs the name of a predictor in {names}, not {name!r}.")
@@ -44,8 +44,8 @@ def plot_partial(
 def _partial(
     ax: Axes, posterior: Posterior, rows: pd.DataFrame, name: str
 ) -> list[tuple[Any, str]]:
-    data = posterior.problem.data
-    usual = np.where(np.equal(data.indicates, None), posterior.problem.scales.x_centre, 0.0)  # type: ignore[call-overload]
+    data = posterior.model.data
+    usual = np.where(np.equal(data.indicates, None), posterior.model.plan.scales.x_centre, 0.0)  # type: ignore[call-overload]
     offset = data.y - rows["fitted"].to_numpy()
     grid: Any
     if levels := data.categories.get(name):
@@ -87,7 +87,7 @@ def _partial(
 
 
 def plot_plane(posterior: Posterior, rows: pd.DataFrame, ax: Any) -> Axes:
-    data = posterior.problem.data
+    data = posterior.model.data
     if len(data.x_names) != 2:
         raise ValueError(
             f"plot_plane needs two predictors, not {len(data.x_names)}. Try plot_partial."

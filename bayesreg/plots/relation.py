@@ -16,7 +16,7 @@ _DECADES = 100
 
 
 def plot_fit(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
-    ax, data = style.panel(ax), posterior.problem.data
+    ax, data = style.panel(ax), posterior.model.data
     y_title = data.title(data.y_name)
     if len(data.x_names) == 1:
         x = data.x
@@ -41,14 +41,14 @@ def plot_fit(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
 
 def _draw_groups(ax: Axes, posterior: Posterior, grid: Floats) -> list[tuple[Any, str]]:
     """Each group's own relation, at its posterior mean."""
-    problem = posterior.problem
-    if not problem.relation.groups:
+    model = posterior.model
+    if not model.relation.group_labels:
         return []
-    labels, few = problem.relation.groups[0].labels, posterior.thinned(200)
+    labels, few = model.relation.group_labels, posterior.thinned(200)
     grid = np.append(grid[:-1:4], grid[-1])
     x, heights = np.tile(grid, len(labels)), np.empty(len(grid) * len(labels))
-    for index, _, rows in few.blocks(Data(x, 0 * x, group=np.repeat(labels, len(grid)))):
-        heights[index] = problem.likelihood.relation(few.values, rows).mean(axis=-1)
+    for index, rows in few.blocks(Data(x, 0 * x, group=np.repeat(labels, len(grid)))):
+        heights[index] = model.observation.relation(few.values, rows).mean(axis=-1)
     lines = ax.plot(grid, heights.reshape(len(labels), -1).T, lw=1, zorder=2)
     for line, colour in zip(lines, points.group_colours(labels, labels, "#8888"), strict=True):
         line.set_color(colour)
@@ -58,20 +58,20 @@ def _draw_groups(ax: Axes, posterior: Posterior, grid: Floats) -> list[tuple[Any
 
 def scales(posterior: Posterior) -> dict[str, Any]:
     """Logarithmic, for a power law or log scatter over decades, unless that would hide a row."""
-    problem, data = posterior.problem, posterior.problem.data
-    is_power = any(curve.x_unit for curve in problem.relation.curves)
+    model, data = posterior.model, posterior.model.data
+    is_power = any(term.is_straight_in_logarithms for term in model.relation.terms)
     is_wide = data.y.min() > 0 and data.y.max() > _DECADES * data.y.min()
-    logs = is_wide and is_power, is_wide and (is_power or problem.likelihood.log_scatter)
+    logs = is_wide and is_power, is_wide and (is_power or not model.observation.scatter.is_additive)
     return {f"{axis}scale": "log" for axis, is_log in zip("xy", logs, strict=True) if is_log}
 
 
 def grid_along(posterior: Posterior, j: int) -> Floats:
     """Places across predictor j. A line goes a little beyond; a curve may not be defined there."""
-    problem = posterior.problem
-    x = problem.data.predictors[:, j]
-    if problem.relation.shape.is_straight:
-        return places(x, 100, 0.03 * (np.ptp(x) or problem.scales.x_spread[j]))
-    return places(x, 200 if posterior.conditioned else 400)
+    model = posterior.model
+    x = model.data.predictors[:, j]
+    if model.relation.form.is_straight:
+        return places(x, 100, 0.03 * (np.ptp(x) or model.plan.scales.x_spread[j]))
+    return places(x, 200 if model.relation.coupling else 400)
 
 
 def places(x: Floats, count: int = 400, margin: float = 0.0) -> Floats:

@@ -32,7 +32,7 @@ def plot_residuals(
 
 
 def _against(ax: Axes, posterior: Posterior, rows: pd.DataFrame, kind: str) -> None:
-    data, fitted, shade = posterior.problem.data, rows["fitted"].to_numpy(), points.shades(rows)
+    data, fitted, shade = posterior.model.data, rows["fitted"].to_numpy(), points.shades(rows)
     title = data.title(data.y_name)
     x, x_title = fitted, f"fitted {title}"
     if kind == "x":
@@ -44,7 +44,7 @@ def _against(ax: Axes, posterior: Posterior, rows: pd.DataFrame, kind: str) -> N
         ax.set_yscale(ax.get_xscale())
         ax.plot(places(x), places(x), color=style.RELATION, lw=1, zorder=4)
         points.draw_errors(ax, data, x, y, None)
-    elif posterior.problem.likelihood.log_scatter:  # Plain residuals would span decades.
+    elif not posterior.model.observation.scatter.is_additive:  # Plain residuals would span decades.
         y, y_title = rows["standardised_residual"].to_numpy(), "standardised residual"
     else:
         y, y_title = data.y - fitted, f"residual of {title}"

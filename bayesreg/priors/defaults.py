@@ -14,7 +14,6 @@ from bayesreg.priors.prior import Prior
 from bayesreg.priors.reparametrisation import Reparametrisation
 from bayesreg.priors.transforms import SoftLog, Standardised
 
-
 POSITIVE = 0.0, np.inf
 
 
@@ -41,30 +40,34 @@ class Default(Prior):
     """Levers, by earlier parameter; their dot products are added to the location."""
     knee: tuple[float, float] | None = field(default=None, kw_only=True)
     """For a scatter, the constants of `SoftLog`."""
-    stretch: HierarchicalScale | None = field(default=None, kw_only=True)
-    chart: Reparametrisation | None = field(default=None, kw_only=True)
+    hierarchy: HierarchicalScale | None = field(default=None, kw_only=True)
+    reparametrisation: Reparametrisation | None = field(default=None, kw_only=True)
     remark: str = field(default="", kw_only=True)
 
     @property
     def reads(self) -> tuple[str, ...]:
-        stretch = self.stretch.inputs if self.stretch else ()
-        return (*self.follows, *stretch, *(self.chart.reads if self.chart else ()))
+        hierarchy = self.hierarchy.inputs if self.hierarchy else ()
+        return (
+            *self.follows,
+            *hierarchy,
+            *(self.reparametrisation.reads if self.reparametrisation else ()),
+        )
 
     @property
     def scale(self) -> Floats:
-        """The last argument, before any stretch."""
+        """The last argument, before any hierarchical scale."""
         return np.broadcast_to(np.asarray([*self.arguments.values()][-1], float), self.shape)
 
     def spread_at(self, values: Mapping[str, Array], numbers: Any = None) -> Array:
         """What the scale is multiplied by, at these values of the other parameters."""
-        if not self.stretch:
+        if not self.hierarchy:
             return 1.0
-        inputs = (values[name] for name in self.stretch.inputs)
-        return self.stretch.recipe(numbers or self.stretch.constants, *inputs)
+        inputs = (values[name] for name in self.hierarchy.inputs)
+        return self.hierarchy.recipe(numbers or self.hierarchy.constants, *inputs)
 
     @property
     def is_settable(self) -> bool:
-        return not (self.stretch and self.stretch.is_model)
+        return not (self.hierarchy and self.hierarchy.is_model)
 
     @property
     def is_informative(self) -> bool:
@@ -72,8 +75,13 @@ class Default(Prior):
 
     @property
     def form(self) -> Hashable:
-        stretch = self.stretch and (self.stretch.recipe, self.stretch.inputs)
-        return self.family, tuple(self.follows), stretch, self.chart and self.chart.form
+        hierarchy = self.hierarchy and (self.hierarchy.recipe, self.hierarchy.inputs)
+        return (
+            self.family,
+            tuple(self.follows),
+            hierarchy,
+            self.reparametrisation and self.reparametrisation.form,
+        )
 
     @property
     def numbers(self) -> dict[str, Floats]:
@@ -84,24 +92,26 @@ class Default(Prior):
         numbers |= {f"per_{name}": np.asarray(lever, float) for name, lever in self.follows.items()}
         if self.knee:
             numbers["knee"] = np.asarray(self.knee, float)
-        if self.stretch:
-            numbers |= {k: np.asarray(each, float) for k, each in self.stretch.constants.items()}
-        return numbers | (self.chart.numbers if self.chart else {})
+        if self.hierarchy:
+            numbers |= {k: np.asarray(each, float) for k, each in self.hierarchy.constants.items()}
+        return numbers | (self.reparametrisation.numbers if self.reparametrisation else {})
 
     def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
         arguments = {name: numbers[name] for name in self.arguments}
         for name in self.follows:
             arguments["mu"] += (earlier[name] * numbers[f"per_{name}"]).sum()
         spread = self.spread_at(earlier, numbers)
-        if self.stretch:
+        if self.hierarchy:
             arguments[list(arguments)[-1]] *= spread
         family = getattr(pm, self.family)
         options: dict[str, Any] = {"shape": self.shape, "dims": tuple(self.coords) or None}
         extras: list[Array] = []
         if self.knee:
             options["default_transform"], extras = SoftLog(), [numbers["knee"]]
-        elif self.chart:
-            options["default_transform"], extras = self.chart.locate(numbers, earlier, spread)
+        elif self.reparametrisation:
+            options["default_transform"], extras = self.reparametrisation.locate(
+                numbers, earlier, spread
+            )
         elif self.family in ("Normal", "StudentT"):
             options["default_transform"] = Standardised()
         if not extras:
@@ -119,8 +129,8 @@ class Default(Prior):
         return pm.CustomDist(self.name, *extras, *arguments.values(), **options)
 
     def describe(self, at: tuple[int, ...]) -> str:
-        if self.stretch:
-            return self.stretch.description
+        if self.hierarchy:
+            return self.hierarchy.description
         numbers = self.numbers
         arguments = ", ".join(f"{name}={numbers[name][at]:.4g}" for name in self.arguments)
         return f"{self.family}({arguments}) {self.remark}".rstrip()

@@ -40,7 +40,10 @@ def replace_default(default: Prior, given: Any) -> Prior:
     if isinstance(given, TensorVariable) and _random_variables(given):
         is_changeable = any(isinstance(each, TensorSharedVariable) for each in ancestors([given]))
         check = _checked.__wrapped__ if is_changeable else _checked
-        settings = {key: getattr(default, key) for key in ("bounds", "cut", "label", "is_quoted", "spans_decades")}
+        settings = {
+            key: getattr(default, key)
+            for key in ("bounds", "cut", "label", "is_quoted", "spans_decades")
+        }
         return check(name, given, tuple(default.coords.items()), **settings)
     if isinstance(given, pd.Series | Mapping) and len(shape) == 1:
         (labels,) = default.coords.values()

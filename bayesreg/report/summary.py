@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.model.posterior import Posterior
+from bayesreg.noise.selection import selection_of
+from bayesreg.notation.rounding import to_errors
 from bayesreg.priors.prior import Fixed
 from bayesreg.report.notes import cautions, notes
-from bayesreg.report.rounding import to_errors
-from bayesreg.report.units import parameter_units
 
 
 class Summary(pd.DataFrame):
@@ -65,7 +65,7 @@ class Summary(pd.DataFrame):
 
 def summarise(posterior: Posterior) -> Summary:
     diagnostics = posterior.sample.diagnostics
-    units = parameter_units(posterior.problem)
+    units = posterior.model.units
     rows: dict[str, dict[str, Any]] = {}
     for label, prior, at in posterior.elements():
         draws = posterior.values[prior.name][at]
@@ -78,8 +78,8 @@ def summarise(posterior: Posterior) -> Summary:
                 np.nan if fixed else float(getattr(diagnostics, name)[prior.name][at])
             )
         rows[label]["prior"] = prior.describe(at)
-        if posterior.problem.data.units:
-            rows[label]["unit"] = units[prior.name][at] if prior.name in units else ""
+        if posterior.model.data.units:
+            rows[label]["unit"] = units[prior.name][at]
 
     summary = Summary(pd.DataFrame.from_dict(rows, orient="index"))
     summary.title = _title(posterior)
@@ -90,20 +90,11 @@ def summarise(posterior: Posterior) -> Summary:
 
 
 def _title(posterior: Posterior) -> str:
-    problem = posterior.problem
-    lines = [problem.data.describe()]
-    pivots = [term.pivot for term in problem.relation.linear if term.pivot is not None]
-    pivots += [np.array([term.x_unit]) for term in problem.relation.curves if term.x_unit]
-    for pivot in pivots:
-        if pivot.any():
-            lines.append("pivot at " + ", ".join(f"{each:.15g}" for each in pivot))
-    lines += ["exact GP"] * bool(problem.relation.processes)
-    lines += [f"GP on {len(term.labels)} basis functions" for term in problem.relation.bases]
-    lines += ["scatter in dex"] * problem.likelihood.log_scatter
-    lines += ["Student-t scatter"] * problem.likelihood.student
-    lines += ["thresholds follow x"] * problem.likelihood.selects_given_x
-    if population := problem.likelihood.population:
-        lines.append(f"true x from {population.size} Gaussian{'s' * (population.size > 1)}")
-    elif problem.data.x_err.any() or problem.likelihood.perpendicular:
-        lines.append(f"true x {problem.specification.true_x}")
-    return "; ".join(lines)
+    model = posterior.model
+    observation, data = model.observation, model.data
+    parts = [data.describe(), *(text for term in model.relation.terms for text in term.describe())]
+    parts += [
+        *observation.scatter.description,
+        *selection_of(data, model.plan.selection).description,
+    ]
+    return "; ".join([*parts, *observation.true_x.describe(data)])

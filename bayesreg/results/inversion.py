@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtrit
 
 from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
@@ -21,41 +20,38 @@ _COLUMNS = ["y", "median", "lower", "upper", "share", "extrapolated"]
 def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFrame:
     """Each draw of the relation is solved for y less a draw of the scatter and the error."""
     quantiles = [0.5, *interval(level)]
-    problem = posterior.problem
-    x = problem.data.x
-    if x.ndim > 1 or problem.data.categories:
+    model = posterior.model
+    x = model.data.x
+    if x.ndim > 1 or model.data.categories:
         raise ValueError(
-            f"invert needs one predictor, of numbers, but the fit has {problem.data.x_names}."
+            f"invert needs one predictor, of numbers, but the fit has {model.data.x_names}."
         )
     y = y if np.ndim(y) else np.asanyarray(y)[None]
-    unit = problem.data.units.get(problem.data.y_name)
+    unit = model.data.units.get(model.data.y_name)
     units = {str(getattr(y, "name", None) or "y"): unit} if unit else None
     new = Data(np.zeros(len(y)), y, y_err=y_err, units=units)
 
     # A line can be followed far, and needs no steps; a curve is followed one range each way.
-    places = np.linspace(-1, 2, 3 * _STEPS_IN_RANGE // (5 if posterior.conditioned else 1) + 1)
-    if problem.relation.shape.is_straight:
+    places = np.linspace(-1, 2, 3 * _STEPS_IN_RANGE // (5 if model.relation.coupling else 1) + 1)
+    if model.relation.form.is_straight:
         places = np.array([-1e6, 0, 1, 1e6])
-    grid = x.min() + places * (np.ptp(x) or problem.scales.x_spread[0])
-    low, high = problem.relation.served(1)
-    # Far from the data a process returns to its mean, which would pass for a solution.
-    for process in problem.relation.processes:
-        low, high = np.maximum(low, process.served[0]), np.minimum(high, process.served[1])
-    grid = grid[(low <= grid) & (grid <= high)]
+    grid = x.min() + places * (np.ptp(x) or model.plan.scales.x_spread[0])
+    for low, high in (term.span(0) for term in model.relation.terms):
+        grid = grid[(low <= grid) & (grid <= high)]
     heights = np.empty((len(grid), posterior.size))
-    for index, _, rows in posterior.blocks(Data(grid, np.zeros(len(grid)), group=NEW)):
+    for index, rows in posterior.blocks(Data(grid, np.zeros(len(grid)), group=NEW)):
         heights[index] = posterior.heights(rows)
     rising = np.diff(np.median(heights, axis=1)) > 0
     branches = np.cumsum(np.diff(rising, prepend=rising[0]))
-    if problem.relation.shape.is_straight:
+    if model.relation.form.is_straight:
         branches[:] = 0
 
     # The heights may hold the posterior's own noise, so this is drawn afresh.
-    own, measured = (posterior.generator(3, i).permutation(posterior.noise[1]) for i in (0, 1))
-    if problem.likelihood.student:
-        own = stdtrit(posterior.values["nu"], ndtr(own))
-    scatter = posterior.values.get("scatter", 0.0) * own
-    heights = heights * 10**scatter if problem.likelihood.log_scatter else heights + scatter
+    intrinsic, measured = (
+        posterior.generator(3, i).permutation(np.asarray(posterior.noise.normal, float))
+        for i in (0, 1)
+    )
+    heights = model.observation.scatter.perturb(posterior.values, heights, intrinsic)
     table, labels = [], []
     for label, value, error in zip(new.index, new.y, new.y_err, strict=True):
         noise = error * measured
@@ -83,6 +79,6 @@ def _solutions(grid: Floats, misses: Floats, branches: Positions) -> Iterator[tu
         abs(before) < abs(after), grid[step] - before * run, grid[step + 1] - after * run
     )
     for branch in np.unique(branches[step]):
-        own = branches[step] == branch
-        if (share := len(np.unique(draw[own])) / misses.shape[1]) >= _LEAST_SHARE:
-            yield roots[own], share
+        on_branch = branches[step] == branch
+        if (share := len(np.unique(draw[on_branch])) / misses.shape[1]) >= _LEAST_SHARE:
+            yield roots[on_branch], share

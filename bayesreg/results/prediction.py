@@ -1,6 +1,5 @@
 """Predictions, residuals and scores."""
 
-from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -30,15 +29,15 @@ def predict(
     quantiles = [*interval(level), 0.5]
     if not new_object and not (y_err is None and x_err is None):
         raise ValueError("y_err and x_err describe a new measurement: pass new_object=True too.")
-    if group is not None and not posterior.problem.relation.groups:
+    if group is not None and not posterior.model.relation.group_labels:
         raise ValueError("group= needs a fit whose mean has Groups().")
     group = NEW if new_object and group is None else group
-    data = new_rows(posterior.problem.data, x, y_err, x_err, group)
-    likelihood = replace(posterior.problem.likelihood, outliers=False)
+    data = new_rows(posterior.model.data, x, y_err, x_err, group)
+    observation = posterior.model.observation.without_outliers()
     table = np.empty((len(data), 5))
-    for index, _, rows in posterior.blocks(data):
+    for index, rows in posterior.blocks(data):
         if new_object:
-            draws = likelihood.law(posterior.values, rows).draw(*posterior.noise)
+            draws = observation.law(posterior.values, rows).draw(posterior.noise)
         else:
             draws = posterior.heights(rows)
         ends = np.quantile(np.sort(draws), quantiles, axis=-1)
@@ -60,31 +59,31 @@ class Bands(NamedTuple):
 
 def bands(posterior: Posterior, x: Floats) -> Bands:
     """All in one pass, at x of shape (place, predictor). NaN where the mean is not defined."""
-    likelihood = replace(posterior.problem.likelihood, outliers=False)
+    observation = posterior.model.observation.without_outliers()
     table = np.empty((7, len(x)))
-    for index, _, rows in posterior.blocks(Data(x, np.zeros(len(x)))):
+    for index, rows in posterior.blocks(Data(x, np.zeros(len(x)))):
         heights = np.sort(posterior.heights(rows))
         table[:5, index] = np.quantile(heights, [0.5, *interval(0.68), *interval(0.95)], axis=-1)
-        if "group_is_new" in rows:  # An object may be of any group.
-            rows = {**rows, "group_is_new": 1.0}
-        objects = np.sort(likelihood.law(posterior.values, rows).draw(*posterior.noise))
+        if posterior.model.relation.group_labels:  # An object may be of any group.
+            rows = posterior.model.rows(Data(x[index], 0.0 * index, group=NEW)).beside_draws()
+            rows = posterior.conditioning.at_new_rows(rows)
+        objects = np.sort(observation.law(posterior.values, rows).draw(posterior.noise))
         table[5:, index] = np.quantile(objects, interval(0.68), axis=-1)
     return Bands(
-        table[0], table[1:3], table[3:5], table[5:] if "scatter" in posterior.values else None
+        table[0], table[1:3], table[3:5], table[5:] if observation.scatter.parameters else None
     )
 
 
 def covariance(posterior: Posterior, x: Any) -> pd.DataFrame:
-    data = new_rows(posterior.problem.data, x, None, None)
+    data = new_rows(posterior.model.data, x, None, None)
     if len(data) > MOST_COVARIANCE:
         raise ValueError(f"A covariance takes at most {MOST_COVARIANCE} x, not {len(data)}.")
     heights = np.empty((len(data), posterior.size))
-    for index, _, rows in posterior.blocks(data):
-        heights[index] = posterior.problem.likelihood.relation(posterior.values, rows)
+    for index, rows in posterior.blocks(data):
+        heights[index] = posterior.model.observation.relation(posterior.values, rows)
     RowLabels(data.index).refuse(
         np.isnan(heights[:, 0]), "The mean is not defined at the x in {row}."
     )
     matrix = np.atleast_2d(np.cov(heights, bias=True))
-    if posterior.conditioned:
-        matrix += posterior.conditioned.mean_covariance(data.predictors.T)
+    matrix += posterior.conditioning.covariance(data.predictors.T)
     return pd.DataFrame(matrix, data.index, data.index)

@@ -5,26 +5,23 @@ integrated out. The candidates for x adapt in a few passes; those for y come hal
 and half from the measurement, so that either may be the sharper.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
 from bayesreg.backend.algebra import Probability
-from bayesreg.backend.arrays import Floats, Positions
+from bayesreg.backend.arrays import Floats
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.laws.law import Conditional, Law, Outcome, detection
+from bayesreg.laws.law import Conditional, Law, random_noise
 from bayesreg.laws.quadrature import Quadrature
-from bayesreg.laws.skewed import Cut, Skewed
-from bayesreg.laws.split_normal import SplitNormal
 from bayesreg.model.draws import Draws
 from bayesreg.model.posterior import Posterior
-from bayesreg.model.rows import Rows, covariance_name
+from bayesreg.model.rows import Rows, detection
+from bayesreg.noise.responses import Response
 from bayesreg.results.prediction import interval
-from bayesreg.true_x.population import error_triangle
-from bayesreg.true_x.projection import uncertain_predictors
+from bayesreg.true_x.errors import XErrors
 
 _PASSES = 4
 _FEWEST_DRAWS = 1000
@@ -36,15 +33,15 @@ _BEYOND = np.array([0.1, 2.0, 40.0])[:, None, None]
 
 
 def true_values(posterior: Posterior, level: float) -> pd.DataFrame:
-    quantiles, data = [0.5, *interval(level)], posterior.problem.data
-    if posterior.problem.likelihood.perpendicular:
+    quantiles, data = [0.5, *interval(level)], posterior.model.data
+    if not posterior.model.observation.true_x.has_true_values:
         raise ValueError("true_x='perpendicular' has no true x and y. Use true_x='population'.")
     draws = posterior.enough_for(data, _FEWEST_DRAWS)
     rng, uncertain = posterior.generator(4), np.flatnonzero(data.uncertain)
     table = np.empty((len(data), len(data.x_names) + 1, 5))
     table[:, :-1] = data.predictors[..., None] * [1, 1, 1, 1, 0]
-    for index, outcome, rows in draws.blocks(data, held_out=True):
-        block = _Block(draws, index, outcome, rows, rng)
+    for index, rows in draws.blocks():
+        block = _Block(draws, rows, rng)
         x, exact, log_weight = block.true_x()
         for j, each in zip(uncertain, x, strict=True):
             table[index, j] = _describe(each, log_weight, quantiles)
@@ -61,42 +58,40 @@ class _Block:
     """Arrays have shape (row, draw), after any axis of predictors."""
 
     draws: Draws
-    index: Positions
-    outcome: Outcome
     rows: Rows
     rng: np.random.Generator
 
     @property
     def _shape(self) -> tuple[int, int]:
-        return len(self.index), self.draws.size
+        return len(self.rows.y), self.draws.size
 
     def _law(self, rows: Rows) -> Law:
-        return self.draws.problem.likelihood.law(self.draws.values, rows)
+        return self.draws.model.observation.law(self.draws.values, rows)
 
     def true_x(self) -> tuple[Floats, Rows, Floats]:
         """The candidates; the rows if those were their exact x; and the log-weights."""
-        likelihood, rows = self.draws.problem.likelihood, self.rows
-        if not (uncertain := uncertain_predictors(rows, likelihood.predictors)):
+        rows = self.rows
+        if not (uncertain := rows.x_errors.uncertain):
             return np.empty((0, *self._shape)), rows, np.zeros(self._shape)
         # Dividing by the row's probability leaves each draw the weight that the posterior gave it.
-        given_draw = self._law(rows).log_joint(self.outcome, rows)
+        given_draw = self._law(rows).log_joint(rows.recorded)
         root, shared = self._root(uncertain)
         count = len(uncertain)
-        centre = np.zeros((len(self.index), count, 1))
+        centre = np.zeros((len(self.rows.y), count, 1))
         axes = _WIDE * np.eye(count) + 0 * centre
         is_wide = np.arange(self.draws.size) % round(1 / _DEFENSIVE) == 0
         for _ in range(_PASSES):
-            noise = self.rng.standard_normal((len(self.index), count, self.draws.size))
+            noise = self.rng.standard_normal((len(self.rows.y), count, self.draws.size))
             t = np.where(is_wide, _WIDE * noise, centre + axes @ noise)
             shift = np.moveaxis(root @ t, 1, 0)
             exact = self._exact(uncertain, shift, shared, t)
             with np.errstate(all="ignore"):
-                joint = self._law(exact).log_joint(self.outcome, exact)
+                joint = self._law(exact).log_joint(exact.recorded)
             proposed = np.logaddexp(
                 np.log(_DEFENSIVE) + _log_normal(t, _WIDE * np.eye(count)),
                 np.log(1 - _DEFENSIVE) + _log_normal(t - centre, axes),
             )
-            log_weight = joint - given_draw + self._seen_x(uncertain, t, shift) - proposed
+            log_weight = joint - given_draw + rows.x_errors.log_likelihood(shift, t) - proposed
             log_weight = np.nan_to_num(log_weight, nan=-np.inf, neginf=-np.inf)
             weight = softmax(log_weight, axis=-1)[:, None]
             centre = (weight * t).sum(axis=-1, keepdims=True)
@@ -104,82 +99,70 @@ class _Block:
             few = (weight**2).sum(axis=-1, keepdims=True) ** 2
             spread = (weight * (t - centre)) @ (t - centre).mT + 0.02 * few * axes @ axes.mT
             axes = np.linalg.cholesky(2 * spread + 1e-12 * np.eye(count))
-        return rows["x"][uncertain] + shift, exact, log_weight
+        return rows.x[uncertain] + shift, exact, log_weight
 
     def _root(self, uncertain: list[int]) -> tuple[Floats, Floats]:
         """True x is x + root @ t, and y's error then has the mean shared · t."""
-        rows, problem = self.rows, self.draws.problem
-        matrix = np.zeros((len(self.index), len(uncertain), len(uncertain)))
-        for j, row in enumerate(error_triangle(rows, uncertain)):
+        rows, model = self.rows, self.draws.model
+        matrix = np.zeros((len(self.rows.y), len(uncertain), len(uncertain)))
+        for j, row in enumerate(rows.x_errors.triangle(uncertain)):
             for k, entry in enumerate(row):
                 matrix[:, j, k] = matrix[:, k, j] = np.ravel(entry)
-        if "x_side" in rows:  # A limit may lie anywhere in the population.
-            x = problem.data.predictors[:, uncertain[0]]
-            matrix += (np.ptp(x) / 4) ** 2 + problem.scales.x_spread[uncertain[0]] ** 2
+        if rows.x_errors.side is not None:  # A limit may lie anywhere in the population.
+            x = model.data.predictors[:, uncertain[0]]
+            matrix += (np.ptp(x) / 4) ** 2 + model.plan.scales.x_spread[uncertain[0]] ** 2
         sd = np.sqrt(np.diagonal(matrix, axis1=1, axis2=2))[..., None]
         per_sd = 1 / np.where(sd > 0, sd, np.inf)
         factor = np.linalg.cholesky(matrix * per_sd * per_sd.mT + 1e-9 * np.eye(len(uncertain)))
-        with_y = [rows.get(covariance_name(j, len(rows["x"])), 0 * rows["y"]) for j in uncertain]
+        with_y = [rows.x_errors.with_y.get(j, 0 * rows.y) for j in uncertain]
         return sd * factor, -np.linalg.solve(factor, np.stack(with_y, axis=1) * per_sd)
 
     def _exact(self, uncertain: list[int], shift: Floats, shared: Floats, t: Floats) -> Rows:
-        problem, rows = self.draws.problem, self.rows
-        x = rows["x"] + np.zeros(self._shape)
+        model, rows = self.draws.model, self.rows
+        x = rows.x + np.zeros(self._shape)
         x[uncertain] += shift
-        variance = rows[problem.likelihood.y_variance]
-        kept = {k: v for k, v in rows.items() if not k.startswith(("cov_", "node_", "x_"))}
-        offset = problem.likelihood.offset_variance(self.draws.values, rows)
+        offset, variance = (
+            model.observation.offset_variance(self.draws.values, rows),
+            rows.response.variance,
+        )
         left = np.maximum(variance - (shared**2).sum(axis=1), 1e-12 * variance)
+        response = replace(rows.response, mean=(shared * t).sum(axis=1), variance=left)
         with np.errstate(all="ignore"):
-            table = problem.relation.tabulate(x, problem.data)
-        floor = np.maximum(rows.get("grain_variance", 0.0), _SHARPEST**2 * offset)
-        own = {"x": x, "error_mean": (shared * t).sum(axis=1), "grain_variance": floor}
-        return kept | table | own | {problem.likelihood.y_variance: left}
-
-    def _seen_x(self, uncertain: list[int], t: Floats, shift: Floats) -> Floats:
-        """ln of the probability of what was recorded for x, up to a constant in each row."""
-        rows = self.rows
-        variance = rows[covariance_name(uncertain[0], uncertain[0])]
-        if "x_side" in rows:
-            error = Gaussian(shift[0], np.maximum(variance, 1e-12 * shift[0] ** 2))
-            return error.tail(0.0, rows["x_side"]).log()
-        if "x_skew" in rows:
-            t = t / (1 + np.sign(t) * rows["x_skew"][:, None])
-        return -0.5 * (t**2).sum(axis=1)
+            table = model.relation.tabulate(x, model.data)
+        rounding = 0.0 if rows.rounding_variance is None else rows.rounding_variance
+        floor = np.maximum(rounding, _SHARPEST**2 * offset)
+        return replace(
+            rows,
+            table=table,
+            x_errors=XErrors(),
+            x_nodes=None,
+            response=response,
+            rounding_variance=floor,
+        )
 
     def true_y(self, rows: Rows) -> tuple[Floats, Floats]:
         """The candidates at the rows' exact x, and their log-weights given that x."""
-        likelihood = self.draws.problem.likelihood
-        variance, mean = rows[likelihood.y_variance], rows.get("error_mean", 0.0)
-        bare = {k: v for k, v in rows.items() if k not in ("y_skew", "error_mean")}
-        bare[likelihood.y_variance] = 1e-12 * variance + 0 * rows["y"]
-        law = self._law(bare)
+        error = rows.response
+        bare = replace(rows, response=Response(1e-12 * error.variance + 0 * rows.y))
+        law, measured = self._law(bare), self._law(rows)
 
-        width = variance * (1 + abs(rows.get("y_skew", 0.0))) ** 2
-        near: Conditional = Gaussian(rows["y"] - mean, width)
-        if self.outcome is not detection:  # True y may lie just beyond the limit, or far beyond.
-            reach = _BEYOND * likelihood.offset_variance(self.draws.values, bare)
+        near: Conditional = Gaussian(rows.y - error.mean, error.widest_variance)
+        if rows.outcome is not detection:  # True y may lie just beyond the limit, or far beyond.
+            reach = _BEYOND * self.draws.model.observation.offset_variance(self.draws.values, bare)
             evenly = Probability(0 * reach, 1 / len(_BEYOND))
-            near = Quadrature(evenly, Gaussian(rows["y"] - mean, width + reach))
-        uniform, normal = self.rng.random(self._shape), self.rng.standard_normal(self._shape)
+            near = Quadrature(evenly, Gaussian(rows.y - error.mean, error.widest_variance + reach))
+        noise = random_noise(self.rng, self._shape)
         is_near = np.arange(self.draws.size) // round(1 / _DEFENSIVE) % 2 == 0
         with np.errstate(all="ignore"):
-            y = np.where(is_near, near.draw(uniform, normal), law.draw(uniform, normal))
-            from_law = law.log_joint(lambda part, _: part.density(y), bare) - law.evidence.log()
-            seen = self.outcome(_error(y + mean, variance, rows.get("y_skew")), rows).log()
-            whole = self._law(rows)
-            given_x = whole.log_joint(self.outcome, rows) - whole.evidence.log()
-            log_weight = from_law + seen - given_x - np.logaddexp(from_law, near.density(y).log())
+            y = np.where(is_near, near.draw(noise), law.draw(noise))
+            from_law = law.log_joint(lambda branch: branch.density(y)) - law.x_density.log()
+            given_y = error.convolve(
+                Gaussian(y + error.mean, error.gaussian.variance), lambda law: law
+            )
+            given_x = measured.log_joint(rows.recorded) - measured.x_density.log()
+            proposed = np.logaddexp(from_law, near.density(y).log())
+            log_weight = from_law + rows.recorded(given_y).log() - given_x - proposed
         return y, np.nan_to_num(log_weight, nan=-np.inf, neginf=-np.inf)
-
-
-def _error(true: Floats, variance: Floats, skew: Any) -> Conditional:
-    """The law of the measured y, given the true one."""
-    if skew is None:
-        return Gaussian(true, variance)
-    sides = SplitNormal.of(variance, skew, true)
-    law = Skewed(Gaussian(true, 1e-8 * variance), [Cut(sides.sign * sides.error, 0.0)])
-    return Quadrature(sides.share, law)
 
 
 def _log_normal(deviation: Floats, axes: Floats) -> Floats:

@@ -12,17 +12,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.model.posterior import Posterior
 from bayesreg.report.summary import Summary, summarise
 from bayesreg.results.tree import to_tree
 from bayesreg.storage import groups
+from bayesreg.storage.plan import encode_plan
 from bayesreg.storage.settings import encode
-from bayesreg.storage.state import state_of
 from bayesreg.storage.writing import replacing
 
-FORMAT = 2
-"""Format 1 is format 2 without the columns and settings that it could not hold."""
+FORMAT = 3
 _LIBRARIES = "bayesreg", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "numba"
 _OWN = "bayesreg"
 
@@ -37,35 +37,39 @@ class Saved:
     rows: pd.DataFrame
     regions: Any
     about: Mapping[str, Any]
+    numbers: Floats | None
+    """The arrays of the plan, end to end. Formats 1 and 2 have none."""
 
     @classmethod
     def of(cls, posterior: Posterior, rows: pd.DataFrame) -> Self:
         """Predictive draws are as large as all the rest, and are drawn again on loading."""
         idata = to_tree(posterior, predictive=False)
-        problem, sample = posterior.problem, posterior.sample
+        model, sample = posterior.model, posterior.sample
+        plan, numbers = encode_plan(model.plan)
         about = {
-            "specification": encode(problem.specification),
-            "state": state_of(problem),
+            "specification": encode(model.specification),
+            "plan": plan,
             "variables": list(sample.values),
             "seed": posterior.seed,
             "attempts": sample.attempts,
             "converged": not sample.diagnostics.faults,
             "versions": {name: version(name) for name in _LIBRARIES},
         }
-        return cls(idata, problem.data, summarise(posterior), rows, sample.regions, about)
+        return cls(idata, model.data, summarise(posterior), rows, sample.regions, about, numbers)
 
     def write(self, path: Path) -> None:
         parts = {
             name: _with_storable_labels(group.to_dataset())
             for name, group in self.idata.children.items()
         }
-        own = {"mode": (("chain", "draw"), self.regions)}
-        own |= {name: ("row", each.to_numpy()) for name, each in self.rows.items()}
+        results: dict[str, Any] = {"mode": (("chain", "draw"), self.regions)}
+        results |= {name: ("row", each.to_numpy()) for name, each in self.rows.items()}
+        results |= {} if self.numbers is None else {"plan": ("number", self.numbers)}
         parts |= {
-            "/": xr.Dataset(attrs={"bayesreg_format": FORMAT}),
+            "/": xr.Dataset(attrs={"bayesreg_format": 2 if self.numbers is None else FORMAT}),
             f"{_OWN}_data": groups.from_data(self.data),
             f"{_OWN}_summary": groups.from_summary(self.summary),
-            f"{_OWN}_results": xr.Dataset(own, attrs={"about": json.dumps(self.about)}),
+            f"{_OWN}_results": xr.Dataset(results, attrs={"about": json.dumps(self.about)}),
         }
         checksums = {
             f"/{name}": {k: {"fletcher32": True} for k in part if part[k].dtype == np.float64}
@@ -103,10 +107,11 @@ class Saved:
         parts = {name: group.to_dataset().drop_encoding() for name, group in tree.children.items()}
         data, results = groups.to_data(parts.pop(f"{_OWN}_data")), parts.pop(f"{_OWN}_results")
         summary = groups.to_summary(parts.pop(f"{_OWN}_summary"))
-        columns = {name: each.to_numpy() for name, each in results.items() if name != "mode"}
+        columns = {name: column.to_numpy() for name, column in results.items()}
+        regions, numbers = columns.pop("mode"), columns.pop("plan", None)
         about = json.loads(results.attrs["about"])
-        rows, regions = pd.DataFrame(columns, data.index), results["mode"].to_numpy()
-        return cls(xr.DataTree.from_dict(parts), data, summary, rows, regions, about)
+        rows = pd.DataFrame(columns, data.index)
+        return cls(xr.DataTree.from_dict(parts), data, summary, rows, regions, about, numbers)
 
 
 def _with_storable_labels(group: xr.Dataset) -> xr.Dataset:

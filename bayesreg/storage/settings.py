@@ -12,12 +12,12 @@ from pytensor.tensor import TensorVariable
 from bayesreg.backend.graphs import double_precision, interpreted
 from bayesreg.means.bases import Features, Fourier, RadialBasis, Spline
 from bayesreg.means.curve import Curve
-from bayesreg.means.power_law import PowerLaw
 from bayesreg.means.gp.gp import GP
 from bayesreg.means.groups import Groups
 from bayesreg.means.line import Line
 from bayesreg.means.mean import Mean, Sum
 from bayesreg.means.polynomial import Polynomial
+from bayesreg.means.power_law import PowerLaw
 from bayesreg.means.shrinkage import Horseshoe, Lasso, Ridge, Shrinkage
 from bayesreg.model.specification import Specification
 

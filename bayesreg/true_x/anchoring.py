@@ -1,6 +1,5 @@
 """Choose the population of true x for a data set, and anchor its priors."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -96,7 +95,12 @@ def anchor_population(
         "population_trend": (trend.T * trend_unit, 2 * trend_unit),
     }
     constants = {CENTRE: scales.x_centre[exact]} if exact else {}
-    decisions = {"uncertain": uncertain, "exact": exact, "size": len(members), "constants": constants}
+    decisions = {
+        "uncertain": uncertain,
+        "exact": exact,
+        "size": len(members),
+        "constants": constants,
+    }
     priors, start = [], {}
     for prior in Population.of(decisions).priors(data):
         start[prior.name], sigma = anchors[prior.name]
@@ -141,7 +145,7 @@ def _simplest_that_serves(
     pilot: Decisions,
 ) -> Mixture:
     """With small x errors, BIC resolves detail in x that costs time and changes no answer."""
-    per_sd = pilot["variance"]**-0.5
+    per_sd = pilot["variance"] ** -0.5
 
     def shift(mixture: Mixture) -> Floats:
         seen, membership, _ = sample.explain(mixture)

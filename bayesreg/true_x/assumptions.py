@@ -31,7 +31,9 @@ class GivenX:
     @property
     def density(self) -> Probability:
         """p(x). With no population, x is given and has no density."""
-        return total([part.weight for part in self.partly_known or self.components] or [Probability()])
+        return total(
+            [part.weight for part in self.partly_known or self.components] or [Probability()]
+        )
 
 
 @dataclass(frozen=True)

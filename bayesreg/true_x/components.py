@@ -5,11 +5,10 @@ the offset from the line, of variance S², has the law N(uᵀT⁻¹(x - μ), S²
 (Kelly 2007, ApJ 665, 1489).
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from bayesreg.backend.algebra import Array, Probability, add_up, combine, dot, log, rsqrt, total
+from bayesreg.backend.algebra import Array, Probability, add_up, dot, log, rsqrt
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.true_x.errors import Triangle
 
@@ -78,5 +77,3 @@ def component(
         size = row[-1] ** 0.5
         weight = weight.times(Probability(-log(size), per_diagonal * size))
     return Component(weight, whiten, distance, log_share, deviation, covariance)
-
-

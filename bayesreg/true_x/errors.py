@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -43,7 +43,9 @@ class XErrors:
     def of(cls, data: Data) -> Self:
         entries, y = data.error_covariance(), len(data.x_names)
         side, skew = (
-            None if column is None or not column.any() else column.reshape(len(data), -1).sum(axis=1)
+            None
+            if column is None or not column.any()
+            else column.reshape(len(data), -1).sum(axis=1)
             for column in (data.x_side, data.skew("x"))
         )
         with_y = {j: entry for (j, k), entry in entries.items() if j < k == y}
@@ -71,11 +73,15 @@ class XErrors:
     def simplest_for(self, rows: Mask) -> Self:
         """The cheapest form that is right for these rows."""
         optional = {"side": self.side, "skew": self.skew}
-        unused = [name for name, entry in optional.items() if entry is not None and not entry[rows].any()]
-        return replace(self, **dict.fromkeys(unused))
+        unused = [
+            name for name, entry in optional.items() if entry is not None and not entry[rows].any()
+        ]
+        return replace(self, **dict[str, Any].fromkeys(unused))
 
     def triangle(self, predictors: Sequence[int]) -> Triangle:
-        return [[self.covariance.get((k, j), 0.0) for k in predictors if k <= j] for j in predictors]
+        return [
+            [self.covariance.get((k, j), 0.0) for k in predictors if k <= j] for j in predictors
+        ]
 
     def project(self, slopes: Mapping[int, Array]) -> Projection:
         """On a line with these slopes; one that is left out is 0."""

@@ -3,7 +3,6 @@
 Within one component of the population, such an x leaves true x a Gaussian with one truncated part.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from bayesreg.backend.algebra import Array, Probability, total_along
@@ -13,9 +12,9 @@ from bayesreg.laws.law import Conditional
 from bayesreg.laws.quadrature import Quadrature
 from bayesreg.laws.skewed import Cut, Skewed
 from bayesreg.laws.split_normal import SplitNormal
+from bayesreg.noise.responses import Convolution
 from bayesreg.true_x.components import Component, component
 from bayesreg.true_x.errors import XErrors
-from bayesreg.noise.responses import Convolution
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,10 @@ class Population(TrueX):
     def priors(self, data: Data) -> list[Prior]:
         """Their arguments come from the plan: see `anchoring`."""
         names = np.array(data.x_names, dtype=object)
-        uncertain, (later, earlier) = names[list(self.uncertain)], np.tril_indices(len(self.uncertain), -1)
+        uncertain, (later, earlier) = (
+            names[list(self.uncertain)],
+            np.tril_indices(len(self.uncertain), -1),
+        )
         labels = {
             "component": tuple(range(self.size)),
             "later_component": tuple(range(1, self.size)),
@@ -68,8 +71,12 @@ class Population(TrueX):
         for name, axes in AXES.items():
             if all((coords := {axis: labels[axis] for axis in axes}).values()):
                 is_width = name == "population_sd"
-                family, bounds = ("LogNormal", POSITIVE) if is_width else ("Normal", (-np.inf, np.inf))
-                priors.append(Default(name, family, {}, coords=coords, bounds=bounds, is_quoted=False))
+                family, bounds = (
+                    ("LogNormal", POSITIVE) if is_width else ("Normal", (-np.inf, np.inf))
+                )
+                priors.append(
+                    Default(name, family, {}, coords=coords, bounds=bounds, is_quoted=False)
+                )
         return priors
 
     def describe(self, data: Data) -> list[str]:
@@ -81,7 +88,10 @@ class Population(TrueX):
         if self.exact:
             offsets = x[list(self.exact)] - values[CENTRE][:, None]
             trends = [values["population_trend"][i] for i in range(len(places))]
-            places = [at - combine(b, offsets, len(self.exact)) for at, b in zip(places, trends, strict=True)]
+            places = [
+                at - combine(b, offsets, len(self.exact))
+                for at, b in zip(places, trends, strict=True)
+            ]
         odds = [0.0, *(values["population_log_odds"][k] for k in range(self.size - 1))]
         log_sum = total([Probability(log_odds) for log_odds in odds]).log()
         return [

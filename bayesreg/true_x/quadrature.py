@@ -43,7 +43,13 @@ class XNodes:
 
     @classmethod
     def of(
-        cls, relation: Relation, data: Data, x: Floats, errors: XErrors, response: Response, count: int
+        cls,
+        relation: Relation,
+        data: Data,
+        x: Floats,
+        errors: XErrors,
+        response: Response,
+        count: int,
     ) -> Self:
         (j,), (t, log_weight) = errors.uncertain, rule(count)
         x_err, x = np.sqrt(errors.variance), np.repeat(x[:, None], count, axis=1)
@@ -52,7 +58,9 @@ class XNodes:
             shared = errors.with_y[j] / np.where(x_err > 0, x_err, 1)
             variance = np.maximum(response.variance - shared**2, 1e-12 * response.variance)
             response = replace(response, mean=t * shared, variance=variance)
-        return cls(x[j], np.broadcast_to(log_weight, x.shape[1:]), response, relation.tabulate(x, data))
+        return cls(
+            x[j], np.broadcast_to(log_weight, x.shape[1:]), response, relation.tabulate(x, data)
+        )
 
 
 def place_nodes(

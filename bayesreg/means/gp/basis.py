@@ -1,4 +1,4 @@
-"""A process on PyMC's Hilbert-space basis (Solin & Särkkä 2020, Statistics and Computing 30, 419)."""
+"""A process on a Hilbert-space basis (Solin & Särkkä 2020, Statistics and Computing 30, 419)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,13 +23,15 @@ from bayesreg.priors.prior import Decisions, Prior
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BasisTerm(LinearTerm):
+    is_always_correlated = True
+
     process: ProcessTerm
     size: Size
-    stretch: HierarchicalScale
+    hierarchy: HierarchicalScale
 
     def priors(self) -> list[Prior]:
         arguments = {"mu": 0.0, "sigma": self.process.y_unit}
-        options: dict[str, Any] = {"coords": self.coords, "stretch": self.stretch}
+        options: dict[str, Any] = {"coords": self.coords, "hierarchy": self.hierarchy}
         weights = Default(self.name, "Normal", arguments, is_quoted=False, **options)
         return [*self.process.priors(), weights]
 
@@ -48,8 +50,8 @@ class BasisTerm(LinearTerm):
             x, (low, high) = data.predictors[:, j], self.span(j)
             RowLabels(data.index).refuse(
                 (x < low) | (x > high),
-                f"The GP's basis is right for {data.x_names[j]!r} from {low:.6g} to {high:.6g}, but "
-                "that is {value} in {row}. Fit with GP(span=(low, high)) to reach further.",
+                f"The GP's basis is right for {data.x_names[j]!r} from {low:.6g} to {high:.6g}, "
+                "but that is {value} in {row}. Fit with GP(span=(low, high)) to reach further.",
                 x,
             )
 
@@ -66,8 +68,8 @@ class BasisTerm(LinearTerm):
             return []
         return [
             f"The GP's basis is too small for the fitted {self.process.parameters[1]}, so it "
-            "smooths over detail that the data show, and its length and amplitude are wrong. Remove "
-            "any x far from the rest, fit a shorter stretch, or use a smoother kernel."
+            "smooths over detail that the data show, and its length and amplitude are wrong. "
+            "Remove any x far from the rest, fit a shorter stretch, or use a smoother kernel."
         ]
 
     def latex(self, values: Values, x_names: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -103,7 +105,9 @@ def on_basis(process: ProcessTerm, size: Size) -> BasisTerm:
     numbers = {"frequencies": frequencies, "x_unit": process.shaped(process.x_unit)}
     numbers["y_unit"] = process.y_unit
     recipe = weight_spread(process.exact.kernel)
-    unit = process.y_unit * recipe(numbers, *(process.estimates[name] for name in process.parameters))
+    unit = process.y_unit * recipe(
+        numbers, *(process.estimates[name] for name in process.parameters)
+    )
     name = f"{process.exact.prefix}process"
     return BasisTerm(
         name,
@@ -115,8 +119,9 @@ def on_basis(process: ProcessTerm, size: Size) -> BasisTerm:
         is_basis=True,
         process=process,
         size=size,
-        stretch=HierarchicalScale(recipe, process.parameters, numbers, "", is_shared=False),
+        hierarchy=HierarchicalScale(recipe, process.parameters, numbers, "", is_shared=False),
     )
+
 
 def _waves(
     process: ProcessTerm,
@@ -128,5 +133,3 @@ def _waves(
     axes = zip(frequencies.T, phases.T, process.standard(x), strict=True)
     waves = [np.sin(np.multiply.outer(at, frequency) + phase) for frequency, phase, at in axes]
     return np.moveaxis(height * np.prod(waves, axis=0), -1, 0)
-
-

@@ -1,26 +1,21 @@
 """A Gaussian process bound to data. As it stands it is exact, and couples the rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
-from typing import Any, NamedTuple, get_args
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
-from pymc.gp.hsgp_approx import calc_eigenvalues
 
-from bayesreg.backend.algebra import Array
+from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
-from bayesreg.means.gp.kernels import Kernel, correlation, weight_spread
-from bayesreg.means.linear import LinearTerm
-from bayesreg.means.mean import Mean, Setting, Term, as_numbers
-from bayesreg.priors.defaults import POSITIVE, Default, HierarchicalScale
-from bayesreg.priors.prior import Decisions, Prior
 from bayesreg.laws.coupling import Coupling
 from bayesreg.means.gp.exact import ExactProcesses
+from bayesreg.means.gp.kernels import Kernel, correlation
+from bayesreg.means.mean import Form, Term
 from bayesreg.notation import latex
-from bayesreg.backend.algebra import Values
-from bayesreg.means.mean import Form
+from bayesreg.priors.defaults import POSITIVE, Default
+from bayesreg.priors.prior import Decisions, Prior
 
 
 @dataclass(frozen=True)
@@ -98,7 +93,7 @@ class ProcessTerm(Term):
         return self.estimates
 
     @property
-    def constants(self) -> dict[str, Floats]:
+    def model_constants(self) -> dict[str, Floats]:
         return {f"{self.parameters[1]}_unit": self.x_unit}
 
     @property

@@ -12,8 +12,8 @@ from scipy.special import logsumexp, softmax
 from bayesreg.backend.arrays import Floats, Mask, Positions
 from bayesreg.backend.graphs import interpreted
 from bayesreg.data.data import Data
-from bayesreg.means.gp.basis import on_basis
 from bayesreg.means.gp import sizing
+from bayesreg.means.gp.basis import on_basis
 from bayesreg.means.gp.process import ProcessTerm
 from bayesreg.means.ridge import ridge_evidence
 
@@ -71,9 +71,10 @@ class Scan:
 
         At each length the process is a basis Φ with unit Gaussian weights, so the model is a ridge
         regression, whose evidence over amplitude and noise is `ridge_evidence`. The `others`, with
-        columns U S Vᵀ, are integrated out first: they make the noise's covariance I + U S² Uᵀ, whose
-        inverse root is I - U (1 - (1 + S²)^-½) Uᵀ, and cost ½ Σ ln(1 + S²) in the evidence. The grid's
-        posterior then gives the draws of length and signal from which the basis is sized.
+        columns U S Vᵀ, are integrated out first: they make the noise's covariance I + U S² Uᵀ,
+        whose inverse root is I - U (1 - (1 + S²)^-½) Uᵀ, and cost ½ Σ ln(1 + S²) in the evidence.
+        The grid's posterior then gives the draws of length and signal from which the basis is
+        sized.
         """
         amplitude, length = term.parameters
         dimensions, rows = len(term.names), self.rows
@@ -123,9 +124,7 @@ class Scan:
     def residuals(self, found: list[Scanned]) -> Floats:
         """Of every row, from the processes and the rest of the mean together."""
         rows, count = self.rows, self.columns.shape[1]
-        matrix = np.hstack(
-            [self.columns[rows] * self.root[rows, None], self._weighted(found)]
-        )
+        matrix = np.hstack([self.columns[rows] * self.root[rows, None], self._weighted(found)])
         penalty = np.eye(matrix.shape[1])[count:]
         target = np.pad(self.target[rows] * self.root[rows], (0, len(penalty)))
         weights = np.linalg.lstsq(np.vstack([matrix, penalty]), target)[0]

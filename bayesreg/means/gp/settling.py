@@ -68,8 +68,12 @@ def settle_processes(
 
     sizes = [term.size for term in processes]
     if not any(sizes) and not exact:
-        needs = [sizing.needed(scanned.term, data, scanned.plausible, sizing.AMPLE) for scanned in found]
+        needs = [
+            sizing.needed(scanned.term, data, scanned.plausible, sizing.AMPLE) for scanned in found
+        ]
         if exact is False or all(size.counts[0] <= sizing.MOST for size in needs):
             sizes = list(map(sizing.affordable, needs))
-    settled = (on_basis(s.term, size) if size else s.term for s, size in zip(found, sizes, strict=True))
+    settled = (
+        on_basis(s.term, size) if size else s.term for s, size in zip(found, sizes, strict=True)
+    )
     return tuple(next(settled) if isinstance(term, ProcessTerm) else term for term in terms)
