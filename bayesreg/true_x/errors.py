@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -72,11 +72,10 @@ class XErrors:
 
     def simplest_for(self, rows: Mask) -> Self:
         """The cheapest form that is right for these rows."""
-        optional = {"side": self.side, "skew": self.skew}
-        unused = [
-            name for name, entry in optional.items() if entry is not None and not entry[rows].any()
-        ]
-        return replace(self, **dict[str, Any].fromkeys(unused))
+        side, skew = (
+            c if c is not None and c[rows].any() else None for c in (self.side, self.skew)
+        )
+        return replace(self, side=side, skew=skew)
 
     def triangle(self, predictors: Sequence[int]) -> Triangle:
         return [
