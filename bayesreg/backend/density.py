@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from pytensor.graph import vectorize_graph
 
 from bayesreg.backend.arrays import Floats
+from bayesreg.backend.compiler.function import BoundFunction, CompiledFunction
 from bayesreg.backend.graphs import double_precision, interpreted
-from bayesreg.backend.logp_graph import data_placeholders, rebuild, split_logp
-from bayesreg.backend.native import Kernel, address_table, spans
+from bayesreg.backend.native import WhitenedFunction
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +56,9 @@ class CompiledModel:
         white: Collection[str] = (),
         on_compile: Callable[[], None] = lambda: None,
     ) -> None:
-        data = data_placeholders(model)
-        inputs = list(data.values())
-        self._data_types = {variable.name: variable.dtype for variable in inputs}
-        split = split_logp(model, data)
-        self.kernel = Kernel(split, model.value_vars, on_compile)
-        self._prepare = interpreted(inputs, split.prepared)
+        data = list(model.data_vars)
+        self._data_names = [variable.name for variable in data]
+        self.function = CompiledFunction(model.logp(), model.value_vars, data, on_compile=on_compile)
 
         self._shapes = [value.type.shape for value in model.value_vars]
         self._sizes = [int(np.prod(shape)) for shape in self._shapes]
@@ -70,22 +67,24 @@ class CompiledModel:
         named = [*model.free_RVs, *model.deterministics]
         self._names = [variable.name for variable in named]
         draws = {value: pt.tensor(shape=(None, *value.type.shape)) for value in model.value_vars}
-        values = vectorize_graph(rebuild(model.replace_rvs_by_values(named), data), draws)
-        self._constrain = interpreted([*draws.values(), *inputs], values)
+        values = vectorize_graph(model.replace_rvs_by_values(named), draws)
+        self._constrain = interpreted([*draws.values(), *data], values)
 
-        free = {rv: rv.type(name=rv.name) for rv in model.free_RVs}
+        free = list(model.free_RVs)
         self._free_names = [rv.name for rv in free]
         transforms = model.rvs_to_transforms
         forward = [
             transforms[rv].forward(rv, *rv.owner.inputs) if transforms[rv] else rv for rv in free
         ]
-        self._unconstrain = interpreted([*free.values(), *inputs], rebuild(forward, free | data))
+        self._unconstrain = interpreted([*free, *data], forward)
+        self._dtypes = [variable.dtype for variable in data]
+        for variable in data:  # Its graph outlives the first data set.
+            variable.set_value(np.empty([size or 0 for size in variable.type.shape], variable.dtype))
 
     def given(self, data: Mapping[str, ArrayLike]) -> "Density":
         """The posterior for these values of the model's `pm.Data`."""
-        inputs = [np.asarray(data[name], dtype) for name, dtype in self._data_types.items()]
-        slots = [np.asarray(array, order="C") for array in self._prepare(*inputs)]
-        return Density(self, inputs, slots)
+        inputs = list(map(np.asarray, map(data.get, self._data_names), self._dtypes))
+        return Density(self, inputs, BoundFunction(self.function, inputs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,17 +93,17 @@ class Density:
 
     model: CompiledModel
     inputs: list[NDArray[Any]]
-    slots: list[NDArray[Any]]
+    function: BoundFunction
 
     @property
     def size(self) -> int:
-        return self.model.kernel.size
+        return len(self.model.white)
 
     @property
     def cost(self) -> int:
         """A measure of the work in one gradient that does not depend on the machine."""
         dense = int(np.sum(~self.model.white))
-        return 1000 + sum(slot.size for slot in self.slots) + self.size * dense
+        return 1000 + self.function.numbers + self.size * dense
 
     def constrain(self, points: Floats) -> dict[str, Floats]:
         """The model's variables at `points`, whose leading axes they keep."""
@@ -135,17 +134,15 @@ class WhitenedDensity:
     """A `Density` in the coordinates of a `Whitening`."""
 
     def __init__(self, density: Density, whitening: Whitening) -> None:
-        self.kernel = density.model.kernel
-        arrays = whitening.centre, whitening.basis, spans(whitening.basis)
-        self._arrays = [*map(np.ascontiguousarray, arrays), *density.slots]
-        self.table = address_table(self._arrays)
+        self.function = WhitenedFunction(density.function, whitening.centre, whitening.basis)
+        self.size = density.size
         self._z, self._gradient, self._value = np.empty((3, density.size))
-        buffers = self._z, self._gradient, self._value, self.table
+        buffers = self._z, self._gradient, self._value, self.function.table
         self._arguments = density.size, *(buffer.ctypes.data for buffer in buffers)
 
     def __call__(self, z: ArrayLike) -> tuple[float, Floats]:
         """The log-density and its gradient; -inf and NaN where they are not finite."""
         self._z[:] = z
-        if self.kernel.call(*self._arguments):
+        if self.function.call(*self._arguments):
             return -np.inf, np.full(len(self._z), np.nan)
         return float(self._value[0]), self._gradient.copy()

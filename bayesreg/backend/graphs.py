@@ -11,49 +11,74 @@ from uuid import uuid4
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.compile.mode import Mode
-from pytensor.graph import Constant, Variable
+from pytensor.compile.builders import OpFromGraph
+from pytensor.graph import Apply, Constant, Variable
 from pytensor.graph.traversal import toposort
 from pytensor.scalar import ScalarOp
+from pytensor.tensor import TensorType
 
 
 class _DoublePrecision(ContextDecorator):
     """Graphs are built under this, whatever `floatX` the user has chosen for other work.
 
-    That is one setting for all threads, so the first to enter changes it and the last restores it.
+    Nor does each variable record a stack trace then, which is a quarter of the time to build it.
+    These are settings for all threads, so the first to enter changes them and the last restores them.
     """
 
     def __init__(self) -> None:
-        self._lock, self._users, self.chosen = Lock(), 0, ""
+        self._lock, self._users, self.chosen, self._frames = Lock(), 0, "", 0
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
                 self.chosen, pytensor.config.floatX = pytensor.config.floatX, "float64"
+                self._frames, pytensor.config.traceback__limit = pytensor.config.traceback__limit, 0
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                pytensor.config.floatX = self.chosen
+                pytensor.config.floatX, pytensor.config.traceback__limit = self.chosen, self._frames
 
 
 double_precision = _DoublePrecision()
 
 
-def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., Any]:
-    """A function that runs the graph on NumPy, for work too small to repay compiling."""
-    function = pytensor.function(
-        inputs, outputs, mode=Mode("py", None), on_unused_input="ignore", accept_inplace=True
-    )
-    lock = Lock()
+def perform(node: Apply, inputs: Sequence[Any]) -> list[Any]:
+    """One operation's results, on NumPy."""
+    if isinstance(node.op, OpFromGraph):  # Its own `perform` would compile it.
+        return interpreted(node.op.inner_inputs, node.op.inner_outputs)(*inputs)
+    if not hasattr(node.tag, "is_prepared"):
+        node.op.prepare_node(node, None, None, "py")
+        node.tag.is_prepared = True
+    storage: list[list[Any]] = [[None] for _ in node.outputs]
+    node.op.perform(node, inputs, storage)
+    return [result for (result,) in storage]
 
-    def call(*arguments: Any) -> Any:
-        # Arrays that came through Dask may lie at any address, which PyTensor refuses.
-        aligned = [np.require(array, requirements="A") for array in arguments]
-        with lock:  # A PyTensor function keeps its arguments in storage that all calls share.
-            return function(*aligned)
+
+def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., Any]:
+    """A function that runs the graph on NumPy as it stands, for work too small to repay compiling."""
+    nodes = list(toposort(outputs, blockers=inputs))
+    last_use = {given: node for node in nodes for given in node.inputs if given not in outputs}
+
+    def call(*arguments: Any) -> list[Any]:
+        values = {
+            given: np.asarray(value, given.dtype) if isinstance(given.type, TensorType) else value
+            for given, value in zip(inputs, arguments, strict=True)
+        }
+
+        def value(variable: Any) -> Any:
+            if variable in values:
+                return values[variable]
+            return variable.data if isinstance(variable, Constant) else variable.get_value()
+
+        for node in nodes:
+            values |= zip(node.outputs, perform(node, list(map(value, node.inputs))), strict=True)
+            for given in node.inputs:
+                if last_use.get(given) is node:
+                    values.pop(given, None)
+        return list(map(value, outputs))
 
     return call
 

@@ -14,7 +14,6 @@ from nutpie.sample import CompiledModel
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.density import Density, WhitenedDensity, Whitening
 from bayesreg.backend.edges import is_edge
-from bayesreg.backend.native import copy_function
 
 # nutpie's names for the statistics that are kept, and ArviZ's.
 _STATISTICS = {
@@ -51,14 +50,14 @@ class _Model(CompiledModel):
 
     @property
     def n_dim(self) -> int:
-        return self.whitened.kernel.size
+        return self.whitened.size
 
     def _make_sampler(self, settings: Any, init_mean: Any, cores: int, *others: Any) -> Any:
-        size, table = self.n_dim, self.whitened.table.ctypes.data
+        size, table = self.n_dim, self.whitened.function.table.ctypes.data
         sizes = {"coordinate": size}
         model = _lib.PyMcModel(
-            _lib.LogpFunc(self.whitened.kernel.address, table, self),
-            _lib.ExpandFunc(size, size, copy_function().address, table, self),
+            _lib.LogpFunc(self.whitened.function.address, table, self),
+            _lib.ExpandFunc(size, size, self.whitened.function.copy_address, table, self),
             _lib.PyVariable.new_variables(["z"], ["float64"], [(size,)], sizes, {"z": [*sizes]}),
             size,
             sizes,

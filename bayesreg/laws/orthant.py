@@ -14,6 +14,7 @@ from bayesreg.backend.algebra import (
     total_along,
     where,
 )
+from bayesreg.laws.bivariate import LEAST_INDEPENDENT, log_cdf
 from bayesreg.laws.gaussian import STANDARD
 from bayesreg.laws.quadrature import half_line
 
@@ -23,9 +24,6 @@ def one(edge: Array) -> Probability:
 
 
 def two(h: Array, k: Array, rho: Array) -> Probability:
-    # Imported here because it loads PyTensor's whole Numba backend, which most fits can skip.
-    from bayesreg.laws.bivariate import LEAST_INDEPENDENT, log_cdf
-
     value = stop_gradient(log_cdf(h, k, rho))
     if not isinstance(value, Variable):
         return Probability(value)

@@ -1,0 +1,313 @@
+"""From a PyTensor graph to the compiler's. Work on the data alone is set aside, as `Known` values.
+
+Every operation that only moves elements about (indexing, transposing, joining) becomes a gather.
+Its table of positions comes from running that same operation on the elements' positions. Any
+operation that is not known here is still right, but calls back into Python.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pytensor.scalar as ps
+import pytensor.tensor as pt
+from pytensor.compile.builders import OpFromGraph
+from pytensor.gradient import DisconnectedType, NullType
+from pytensor.graph import Apply, Constant, Variable
+from pytensor.graph.traversal import toposort
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.elemwise import CAReduce, Elemwise
+
+from bayesreg.backend.compiler.expressions import Axes, Builder, Expression, Known, Length, Routine, joined
+from bayesreg.backend.compiler.scalars import scalar
+from bayesreg.backend.graphs import perform
+
+type Lowered = Known | Expression
+
+_UNCHANGED = {"CheckParameterValue", "CheckAndRaise", "Assert", "ViewOp", "DeepCopyOp"}
+_UNCHANGED |= {"ScalarFromTensor", "TensorFromScalar"}
+_MOVES = {"DimShuffle", "Subtensor", "AdvancedSubtensor", "Reshape", "ExtractDiag", "SpecifyShape"}
+_MOVES |= {"Join", "MakeVector", "Split", "JoinDims", "SplitDims"}
+
+
+class Lowering:
+    def __init__(self) -> None:
+        self.build = Builder()
+        self.values: dict[Variable, Lowered] = {}
+        self._known: dict[Hashable, Any] = {}
+        self._lengths: dict[Hashable, Length] = {}
+
+    def parameter(self, variable: Variable, position: int) -> Expression:
+        axes = self._axes(variable, lambda i: Known(value=variable.type.shape[i]))
+        self.values[variable] = found = self.build.node("parameter", (), axes, position)
+        return found
+
+    def lower(self, outputs: Sequence[Variable]) -> list[Expression]:
+        self._visit(outputs)
+        return list(map(self._expression, outputs))
+
+    def elementwise(self, op: Any, arguments: Sequence[Expression], node: Apply) -> list[Expression]:
+        """A scalar operation, whose types are those of `node`."""
+        if len(node.outputs) == 1 and (found := scalar(self.build, op, arguments, node.outputs[0].dtype)):
+            return [found]
+        axes = joined(argument.axes for argument in arguments)
+        whole = [self.build.broadcast(argument, axes) for argument in arguments]
+        inputs = [pt.tensor(dtype=given.dtype, shape=(None,) * len(axes)) for given in node.inputs]
+        flat = [self.build.shift(argument, range(len(axes))) for argument in whole]
+        self.values |= zip(inputs, flat, strict=True)
+        results = self._callback(Elemwise(op).make_node(*inputs))
+        return [self.build.shift(result, list(axes)) for result in results]
+
+    def _visit(self, outputs: Sequence[Variable]) -> None:
+        for node in toposort(outputs, blockers=self.values):
+            for given in node.inputs:
+                if given not in self.values:
+                    self.values[given] = self._constant(given)
+            self.values |= zip(node.outputs, self._node(node), strict=True)
+
+    def _constant(self, constant: Any) -> Known:
+        data = constant.data if isinstance(constant, Constant) else constant.get_value()
+        key = (constant.type, data.shape, data.tobytes()) if isinstance(data, np.ndarray) else constant
+        return self._known.setdefault(key, Known(value=_Nothing if data is None else data))
+
+    def _node(self, node: Apply) -> Sequence[Lowered]:
+        op, inputs = node.op, [self.values[given] for given in node.inputs]
+        op = op.core_op if isinstance(op, Blockwise) and not op.batch_ndim(node) else op
+        kind, first = type(op).__name__, node.inputs[0]
+        if isinstance(op, OpFromGraph):
+            outer, self.values = self.values, dict(zip(op.inner_inputs, inputs, strict=True))
+            self._visit(op.inner_outputs)
+            results, self.values = [self._value(result) for result in op.inner_outputs], outer
+            return results
+        if kind in _UNCHANGED:
+            return inputs[:1]
+        if all(isinstance(given, Known) for given in inputs):
+            return self._evaluated(node, inputs)
+        match kind:
+            case "Elemwise":
+                arguments = list(map(self._expression, node.inputs))
+                axes = joined(argument.axes for argument in arguments)
+                return [self.build.broadcast(x, axes) for x in self.elementwise(op.scalar_op, arguments, node)]
+            case "DisconnectedGrad" | "ZeroGrad":
+                return [self.build("stop", self._expression(first))]
+            case "Shape" | "Shape_i":
+                shape = Known.of(lambda *sizes: np.array(sizes, np.int64), *self._sizes(first))
+                return [shape if kind == "Shape" else Known.of(itemgetter(op.i), shape)]
+            case "Alloc":
+                sizes = self._axes(node.outputs[0], lambda i: inputs[1 + i])
+                return [self.build.broadcast(self._expression(first), sizes)]
+            case "DimShuffle" if list(op.shuffle) == sorted(op.shuffle):
+                return [self.build.shift(self._expression(first), _positions(node.outputs[0]))]
+            case "Dot":
+                return [self._dot(node)]
+            case "Cholesky" if op.lower:
+                return [self._routine(node, "cholesky", None, self._expression(first).axes)]
+            case "SolveTriangular" if not op.unit_diagonal:
+                return [self._routine(node, "solve", (op.lower, op.b_ndim), self._expression(node.inputs[1]).axes)]
+            case "SearchsortedOp" if op.side == "right" and len(inputs) == 2:
+                return [self.build("floor", self._routine(node, "search", None, self._expression(node.inputs[1]).axes))]
+            case "AdvancedSubtensor" if isinstance(inputs[0], Known) and first.ndim == 1 and len(inputs) == 2 and node.inputs[1].dtype != "bool":
+                return [self._routine(node, "gather", None, self._expression(node.inputs[1]).axes)]
+        if isinstance(op, CAReduce) and (reduced := self._reduced(node)):
+            return [reduced]
+        is_move = kind in _MOVES or (kind.endswith("IncSubtensor") and op.set_instead_of_inc)
+        indices = [x for x, given in zip(inputs, node.inputs, strict=True) if not _is_float(given)]
+        if is_move and all(isinstance(index, Known) for index in indices):
+            return self._moved(node)
+        if kind in ("Reshape", "SpecifyShape", "DimShuffle"):  # Of integers or flags.
+            return self._moved(node, [0])
+        return self._callback(node)
+
+    def _value(self, variable: Variable) -> Lowered:
+        return self.values[variable] if variable in self.values else self._constant(variable)
+
+    def _expression(self, variable: Variable) -> Expression:
+        value = self._value(variable)
+        return value if isinstance(value, Expression) else self._slot(value, variable)
+
+    def _slot(self, known: Known, like: Variable) -> Expression:
+        """An array that the compiled code reads."""
+        axes = self._axes(like, lambda i: self._once(_size, known, i))
+        if known.value is not None and not axes:
+            return self.build.constant(np.ravel(known.value)[0])
+        return self.build.node("slot", (), axes, known)
+
+    def _once(self, function: Callable[..., Any], known: Known, setting: int) -> Known:
+        if (key := (function, known, setting)) not in self._known:
+            self._known[key] = Known.of(partial(function, setting), known)
+        return self._known[key]
+
+    def _evaluated(self, node: Apply, inputs: Sequence[Any]) -> list[Known]:
+        """Each such computation is done once, however often the graph holds it."""
+        if (key := (node.op, *inputs)) not in self._known:
+            results = Known.of(partial(_perform, node), *inputs)
+            self._known[key] = [Known.of(itemgetter(i), results) for i in range(len(node.outputs))]
+        return self._known[key]
+
+    def _axes(self, like: Variable, size: Callable[[int], Any]) -> Axes:
+        axes = {}
+        for position in _positions(like):
+            fixed = like.type.shape[axis := like.ndim - 1 - position]
+            known = size(axis) if fixed is None else Known(value=fixed)
+            axes[position] = self._lengths.setdefault(known if fixed is None else fixed, Length(known))
+        return axes
+
+    def _sizes(self, variable: Variable) -> list[Known]:
+        axes = self._expression(variable).axes
+        positions = reversed(range(variable.ndim))
+        return [axes[at].root.size if at in axes else Known(value=1) for at in positions]
+
+    def _reduced(self, node: Apply) -> Expression | None:
+        b, value, ndim = self.build, self._expression(node.inputs[0]), node.inputs[0].ndim
+        over = range(ndim) if node.op.axis is None else node.op.axis
+        kept = {at: length for at, length in value.axes.items() if ndim - 1 - at not in over}
+        match node.op.scalar_op:
+            case ps.Add():
+                result = b.reduce("sum", value, value.axes, kept)
+            case ps.Maximum() | ps.OR():
+                result = b.reduce("max", value, value.axes, kept)
+            case ps.Minimum() | ps.AND():
+                result = b("negative", b.reduce("max", b("negative", value), value.axes, kept))
+            case _:
+                return None
+        return b.shift(result, _positions(node.outputs[0]))
+
+    def _dot(self, node: Apply) -> Expression:
+        """A product with a vector is a sum, which fuses with its neighbours' loops."""
+        b, (left, right) = self.build, map(self._expression, node.inputs)
+        if 1 in left.axes and 0 in right.axes and 0 in left.axes:
+            return self._routine(node, "product", None, {0: right.axes[0], 1: left.axes[1]})
+        if 0 not in left.axes:  # An outer product.
+            return b("multiply", left, right)
+        if 0 in right.axes:
+            terms, kept = b("multiply", b.shift(left, [1]), right), {0: right.axes[0]}
+        else:
+            terms, kept = b("multiply", left, b.shift(right, [0])), {at: n for at, n in left.axes.items() if at}
+        return b.reduce("sum", terms, terms.axes, kept)
+
+    def _moved(self, node: Apply, sources: Sequence[int] | None = None) -> list[Expression]:
+        """Element k of source j is marked k × (the number of sources) + j, and the marks are moved."""
+        sources = sources or [i for i, given in enumerate(node.inputs) if _is_float(given)]
+        count, inputs = len(sources), [self._value(given) for given in node.inputs]
+        for j, i in enumerate(sources):
+            inputs[i] = Known.of(partial(_marks, j, count), *self._sizes(node.inputs[i]))
+        is_float = _is_float(node.outputs[0])
+        moved = Known.of(partial(_perform if is_float else _perform_on_integers, node), *inputs)  # type: ignore[arg-type]
+        results = []
+        for k, output in enumerate(node.outputs):
+            result = self.build.constant(0)
+            for j, i in enumerate(sources):
+                table = self._slot(Known.of(partial(_positions_in, k, j, count), moved), output)
+                result = self.build("add", result, self._gather(self._expression(node.inputs[i]), table))
+            results.append(result)
+        return results
+
+    def _gather(self, source: Expression, table: Expression) -> Expression:
+        """The elements at the `table`'s positions, and 0 where those are negative."""
+
+        def pullback(adjoint: Expression) -> list[Expression | None]:
+            return [self.build.node("routine", [adjoint, table], source.axes, Routine("scatter")), None]
+
+        return self.build.node("routine", [source, table], table.axes, Routine("gather", None, pullback))
+
+    def _routine(self, node: Apply, name: str, setting: Hashable, axes: Axes, index: int = 0) -> Expression:
+        """Its gradient is PyTensor's own."""
+        arrays = [given for given in node.inputs if hasattr(given.type, "dtype")]
+        arguments, scope = list(map(self._expression, arrays)), self.values
+
+        def pullback(adjoint: Expression) -> list[Expression | None]:
+            seeds = [pt.zeros_like(output) for output in node.outputs]
+            seeds[index], outer, self.values = node.outputs[index].type(), self.values, scope
+            scope[seeds[index]] = adjoint
+            found = dict(zip(node.inputs, node.op.pullback(node.inputs, node.outputs, seeds), strict=True))
+            if len(found) < len(node.inputs):  # An input that is there twice has two parts.
+                found = dict(enumerate(node.op.pullback(node.inputs, node.outputs, seeds)))
+            parts = [part for given, part in zip(node.inputs, found.values(), strict=True) if given in arrays]
+            adjoints = [
+                self.lower([part])[0] if argument.varies and _is_connected(part, node) else None
+                for part, argument in zip(parts, arguments, strict=True)
+            ]
+            self.values = outer
+            return adjoints
+
+        return self.build.node("routine", arguments, axes, Routine(name, setting, pullback))
+
+    def _callback(self, node: Apply) -> list[Expression]:
+        arrays = [given for given in node.inputs if hasattr(given.type, "dtype")]
+        sizes = [self._sizes(given) for given in arrays]
+        # The results' shapes, from a run on ones.
+        ones = [
+            value if isinstance(value := self._value(given), Known) else Known.of(partial(_ones, given.dtype), *self._sizes(given))
+            for given in node.inputs
+        ]
+        trial = Known.of(partial(_perform, node), *ones)
+        results = []
+        for i, output in enumerate(node.outputs):
+            shape = Known.of(itemgetter(i), trial)
+            axes = self._axes(output, partial(self._once, _size, shape))
+            others = {j: self._value(given) for j, given in enumerate(node.inputs) if given not in arrays}
+            setting = _Callback(node, i, others, sizes)
+            results.append(self._routine(node, "callback", setting, axes, i))
+        return results
+
+
+class _Callback:
+    """One result of a node that only Python can work out."""
+
+    def __init__(self, node: Apply, index: int, others: dict[int, Any], sizes: list[list[Known]]) -> None:
+        self.node, self.index, self.others, self.sizes = node, index, others, sizes
+
+    def __call__(self, arrays: Sequence[Any], found: dict[Known, Any]) -> Any:
+        """From the flat arrays of doubles among its inputs."""
+        shaped = (array.reshape([size.given(found) for size in shape]) for array, shape in zip(arrays, self.sizes, strict=True))
+        inputs = [
+            self.others[j].given(found) if j in self.others else next(shaped).astype(given.dtype)
+            for j, given in enumerate(self.node.inputs)
+        ]
+        return _perform(self.node, *inputs)[self.index]
+
+
+class _Nothing:
+    """Stands for a constant None, which to a `Known` means "not yet worked out"."""
+
+
+def _perform(node: Apply, *inputs: Any) -> list[Any]:
+    return perform(node, [None if given is _Nothing else given for given in inputs])
+
+
+def _perform_on_integers(node: Apply, marks: Any, *others: Any) -> list[Any]:
+    return _perform(node, marks.astype(np.int64), *others)
+
+
+def _is_connected(adjoint: Variable, node: Apply) -> bool:
+    if isinstance(adjoint.type, NullType):
+        raise ValueError(f"PyTensor has no gradient for {node.op}: {adjoint.type.why_null}")
+    return not isinstance(adjoint.type, DisconnectedType)
+
+
+def _is_float(variable: Variable) -> bool:
+    return getattr(variable.type, "dtype", "").startswith("float")
+
+
+def _positions(variable: Variable) -> list[int]:
+    return [at for at, size in enumerate(reversed(getattr(variable.type, "shape", ()))) if size != 1]
+
+
+def _size(axis: int, array: Any) -> int:
+    return np.shape(array)[axis]
+
+
+def _ones(dtype: str, *shape: int) -> Any:
+    """For a matrix, the identity, which can be factored."""
+    return np.eye(*shape, dtype=dtype) if len(shape) == 2 else np.ones(shape, dtype)
+
+
+def _marks(source: int, count: int, *shape: int) -> Any:
+    return np.arange(np.prod(shape, dtype=int), dtype=float).reshape(shape) * count + source
+
+
+def _positions_in(output: int, source: int, count: int, moved: Sequence[Any]) -> Any:
+    positions, sources = np.divmod(moved[output], count)
+    return np.where(sources == source, positions, -1.0)
