@@ -45,9 +45,8 @@ def compare(
 
 def plot_fits(fits: Mapping[str, Any], ax: "Axes | None" = None) -> "Axes":
     """The relations of fits and classical estimates with one predictor, over their data."""
-    if not (
-        isinstance(fits, Mapping) and fits and all(hasattr(f, "pointwise") for f in fits.values())
-    ):
+    is_dict = isinstance(fits, Mapping) and fits
+    if not (is_dict and all(hasattr(fit, "pointwise") for fit in fits.values())):
         raise ValueError("plot_fits takes a dict of fits or classical estimates, by name.")
     drawn = {name: fit._posterior if isinstance(fit, Fit) else fit for name, fit in fits.items()}
     return plots.plot_overlay(drawn, ax)
@@ -73,9 +72,7 @@ def _check_comparable(fits: Mapping[str, Fit]) -> None:
             differs = getattr(fit.data, column) != getattr(reference.data, column)
             if differs.any():
                 raise ValueError(f"{problem}: {column} differs in row {differs.argmax() + 1}.")
-        weights = [
-            1 if each.weights is None else each.weights for each in (fit.data, reference.data)
-        ]
-        if np.any(weights[0] != weights[1]):
+        ours, theirs = (1 if d.weights is None else d.weights for d in (fit.data, reference.data))
+        if np.any(ours != theirs):
             raise ValueError(f"{problem}: their weights differ.")
     check_like_densities({name: fit.regression for name, fit in fits.items()})

@@ -155,9 +155,8 @@ class Fit:
         those are not Gaussian, or rows were selected, the unit normal value that has the same
         probability below it.
         """
-        return self._rows["standardised_residual" if standardised else "residual"].rename(
-            "residual"
-        )
+        column = "standardised_residual" if standardised else "residual"
+        return self._rows[column].rename("residual")
 
     def rows(self) -> pd.DataFrame:
         """For each row: `fitted`, the relation there, with `fitted_sd`; `residual` and
@@ -207,9 +206,8 @@ class Fit:
             raise ValueError(f"max_refits must be a whole number from 0 up, not {max_refits!r}.")
         if max_refits not in self._loo:
             with Progress(progress) as bar:
-                self._loo[max_refits] = criteria.loo(
-                    self._posterior, max_refits, partial(refit, self._posterior, bar)
-                )
+                without_row = partial(refit, self._posterior, bar)
+                self._loo[max_refits] = criteria.loo(self._posterior, max_refits, without_row)
         result, warning = self._loo[max_refits]
         if warning:
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)

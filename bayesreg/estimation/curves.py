@@ -71,9 +71,8 @@ def solve_curves(
                 ranges[j] = fit.bounds[:, j]
         start = np.pad([starts[name] for name in names], (0, len(fit.is_linear) - len(names)))
         start = start.clip(*fit.bounds)
-        has_start = {
-            name for curve in relation.curves if curve.has_start for name in curve.estimates
-        }
+        started = [curve for curve in relation.curves if curve.has_start]
+        has_start = {name for curve in started for name in curve.estimates}
         local = [j for j, name in enumerate(names) if name in has_start and j not in ranges]
         found, searched = _solutions(fit, start, ranges, [j for j in local if not fit.is_linear[j]])
         found = _with_signs_of(start, fit, found)
@@ -115,11 +114,8 @@ def _curve_fit(
     in_logarithms: bool,
 ) -> CurveFit:
     design, y = linear_design(relation, data, scales, fixed), data.y
-    rows = {
-        k: v
-        for curve in relation.curves
-        for k, v in curve.tabulate(data.predictors.T, data).items()
-    }
+    tables = [curve.tabulate(data.predictors.T, data) for curve in relation.curves]
+    rows = {name: column for table in tables for name, column in table.items()}
     heights = sum(curve.form(curve.estimates, rows) for curve in relation.curves)
     # More columns than rows would fit anything, and leave the curves nothing.
     columns = design.columns.T[: 0 if design.columns.shape[1] + len(names) >= len(y) else None]
@@ -136,9 +132,8 @@ def _curve_fit(
         first_variance = first_variance * in_logarithms + variance + typical**2 + distance**2
     rows |= {"y": y, "variance": variance, "count": count, "columns": columns}
     rows["offset"] = y - design.target - heights
-    rows["first_precision"] = (
-        count / first_variance * (rows["knee"] ** 2 + y**2 if in_logarithms else 1)
-    )
+    squared_size = rows["knee"] ** 2 + y**2 if in_logarithms else 1
+    rows["first_precision"] = count / first_variance * squared_size
 
     linear = linear_parameters([curve.form for curve in relation.curves], names)
     limits = {name: pair for curve in relation.curves for name, pair in curve.bounds.items()}
@@ -164,9 +159,8 @@ def _solutions(
     # Nothing can fit much better than a significant curve that is within the error bars.
     misses = fit.residuals(fit.heights(near_start.parameters))[0] / fit.link_slope(fit.rows["y"])
     is_good = np.sum(misses**2 / fit.rows["variance"]) < len(fit) + 3 * (2 * len(fit)) ** 0.5
-    is_good &= _gain(fit, near_start, fit.link(fit.rows["y"]), near_start) > 4 * _SIGNIFICANT + len(
-        fit
-    )
+    gain = _gain(fit, near_start, fit.link(fit.rows["y"]), near_start)
+    is_good &= gain > 4 * _SIGNIFICANT + len(fit)
     if fit.is_linear.all() or (is_good and not ranged and not fit.background):
         return near_start, searched
 
@@ -187,19 +181,16 @@ def _solutions(
     if local and (is_real or scores[0] > scores[best] - 1):
         moved = np.tile(near_start.parameters, (len(scores), 1))
         moved[:, ranged] = found.parameters[:, ranged]
-        is_own = _is_alike(heights, heights[0]) | ~_is_alike(
-            fit.link(fit.heights(moved)), heights[0]
-        )
-        if (
-            not ranged
-        ):  # Nor is another solution theirs, unless it is better or sees other outliers.
+        moved_heights = fit.link(fit.heights(moved))
+        is_own = _is_alike(heights, heights[0]) | ~_is_alike(moved_heights, heights[0])
+        # With no range, another solution counts only if it is better or sees other outliers.
+        if not ranged:
             is_inlier = found.inlier_probability > 0.5
             is_own &= (scores > scores[0] + 1) | (is_inlier != is_inlier[0]).any(axis=1)
         is_own[0] = True
         if not is_own[best] and scores[best] > scores[is_own].max() + MARGIN:
-            searched = searched._replace(
-                better={fit.names[j]: found.parameters[best, j] for j in local}
-            )
+            better = {fit.names[j]: found.parameters[best, j] for j in local}
+            searched = searched._replace(better=better)
         scores = np.where(is_own, scores, -np.inf)
     kept = _distinct(fit, found, scores, start, bool(ranged))
     if np.any(scores[kept[_MOST_SOLUTIONS:]] > scores[kept[0]] - MARGIN / 3):
@@ -227,9 +218,8 @@ def _nodes(fit: CurveFit, j: int, start: float, rate: float, given: Floats | Non
     ends = np.r_[start / _FACTOR, start * _FACTOR, around] if given is None else given
     low, high = np.clip([ends.min(), ends.max()], *fit.bounds[:, j])
     size = max(abs(low), abs(high)) or 1.0
-    least = (
-        min(abs(low), abs(high)) if low * high > 0 else size / (1e4 if given is not None else 16)
-    )
+    span = 16 if given is None else 1e4
+    least = min(abs(low), abs(high)) if low * high > 0 else size / span
     logarithmic = np.geomspace(least, size, 13)
     places = [np.quantile(fit.rows[name], np.linspace(0, 1, 9)) for name in fit.curves[0].columns]
     nodes = np.hstack([np.linspace(low, high, 9), logarithmic, -logarithmic, around, *places])
@@ -269,14 +259,11 @@ def _distinct(
         share = np.random.default_rng(0).random(len(fit))
         x = {name: each + share * (np.roll(each, 1) - each) for name, each in x.items()}
         elsewhere = fit.link(replace(fit, rows={**fit.rows, **x}).heights(found.parameters))
-        heights, weight = (
-            np.hstack([heights, elsewhere]),
-            np.r_[weight, np.full(len(fit), weight.min())],
-        )
+        heights = np.hstack([heights, elsewhere])
+        weight = np.r_[weight, np.full(len(fit), weight.min())]
     count, rates = len(fit.names), turning_rates(fit, found.parameters[[scores.argmax()]])
-    distance = (
-        np.nan_to_num(abs(found.parameters - start)[:, :count] * rates) @ ~fit.is_linear[:count]
-    )
+    turns = np.nan_to_num(abs(found.parameters - start)[:, :count] * rates)
+    distance = turns @ ~fit.is_linear[:count]
     distance += 1e3 * ((found.parameters * start < 0) & fit.is_linear).sum(axis=1)
     pending, kept = scores >= scores.max() - MARGIN, list[int]()
     while pending.any():

@@ -79,14 +79,8 @@ def _with_population(
     decisions, priors, start = anchor_population(
         data, plan.scales, size, plan.pilot, slopes, is_sorted=bool(given)
     )
-    planned = to_plan(priors)
+    planned = {**plan.priors, **to_plan(priors)}
     if given:
         start |= {p.name: p.value for p in apply_given(given, priors) if isinstance(p, Fixed)}
     starts = tuple({**other, **start} for other in plan.starts)
-    return replace(
-        plan,
-        true_x=decisions,
-        priors={**plan.priors, **planned},
-        starts=starts,
-        reference=starts[0],
-    )
+    return replace(plan, true_x=decisions, priors=planned, starts=starts, reference=starts[0])

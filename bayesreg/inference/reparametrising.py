@@ -39,9 +39,8 @@ def reparametrised(model: Model) -> Model:
         return model
     defaults = {prior.name: prior for prior in priors if isinstance(prior, Default)}
     fixed = {prior.name: start.get(prior.name) for prior in priors if prior.name not in defaults}
-    design = linear_design(
-        relation, data, scales, {k: v for k, v in fixed.items() if v is not None}
-    )
+    fixed = {name: value for name, value in fixed.items() if value is not None}
+    design = linear_design(relation, data, scales, fixed)
     hierarchical = [name for name in design.units if defaults[name].hierarchy]
     if not hierarchical and 2 * design.is_basis.sum() < len(data):
         return model
@@ -54,9 +53,8 @@ def reparametrised(model: Model) -> Model:
         name: piece * (scale[name] / design.units[name])
         for name, piece in zip(sizes, pieces, strict=True)
     }
-    order = sorted(
-        sizes, key=lambda name: (name not in hierarchical, sizes[name] * (name in hierarchical))
-    )[::-1]
+    plain = [name for name in sizes if name not in hierarchical]
+    order = [*sorted(hierarchical, key=sizes.__getitem__), *plain][::-1]
     used = pilot["inliers"]
     variance = pilot["variance"][used] + (1e-3 * scales.y_spread) ** 2 * (pilot["scatter"] == 0)
     noise = variance if data.weights is None else variance / data.weights[used].clip(1e-12)
@@ -80,9 +78,8 @@ def reparametrised(model: Model) -> Model:
             found[name] = Factored(diagonal, target[:, 0], cross, scaling)
         else:
             lengths = np.linalg.norm(diagonal, axis=0)
-            found[name] = Separate(
-                np.diag(lengths), lengths * start[name] / scale[name], {}, scaling
-            )
+            at_start = lengths * start[name] / scale[name]
+            found[name] = Separate(np.diag(lengths), at_start, {}, scaling)
         # Once it is integrated out, the blocks that follow see mostly its variance as noise, which
         # does not grow with the scatter.
         if prior.hierarchy:

@@ -18,9 +18,6 @@ from bayesreg.model.compatibility import obstacle_to
 from bayesreg.model.specification import Specification
 from bayesreg.priors.prior import Decisions, Fixed, Prior
 
-# Before any fit, a scatter that multiplies y is taken to be this share of it.
-_TYPICAL_FACTOR = 0.5
-
 
 class Estimates(NamedTuple):
     relation: Relation
@@ -40,9 +37,7 @@ def initial_estimates(
 ) -> Estimates:
     scatter, background = specification.scatter_part, specification.background_part
     fixed = {prior.name: prior.value for prior in priors if isinstance(prior, Fixed)}
-    used, variance = _counted(data), rough_variance(data, scales)
-    if not scatter.is_additive:
-        variance = variance + (_TYPICAL_FACTOR * data.y) ** 2
+    used, variance = _counted(data), rough_variance(data, scales) + scatter.rough_variance(data)
     robust = bool(background.parameters) or scatter.has_heavy_tails
 
     solutions = [CurveSolution(relation, used, 0.0)]

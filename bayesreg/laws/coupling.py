@@ -1,6 +1,5 @@
 """What ties the rows together, where they are not independent given the parameters."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from bayesreg.backend.algebra import Array, Values
@@ -12,7 +11,7 @@ class GaussianRows(NamedTuple):
 
     mean: Any
     """The relation's form, which reads the `table`."""
-    table: Mapping[str, Array]
+    table: Values
     y: Array
     error_variance: Array
     scatter_variance: Array

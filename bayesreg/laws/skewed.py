@@ -86,9 +86,8 @@ class Skewed:
 
     def draw(self, noise: Noise) -> Array:
         value = self.rest.draw(noise)
-        for (loading, edge), uniform in zip(
-            self.cuts, (noise.uniform, noise.second_uniform), strict=False
-        ):
+        uniforms = noise.uniform, noise.second_uniform
+        for (loading, edge), uniform in zip(self.cuts, uniforms, strict=False):
             below = orthant.one(edge).share_of(Probability()) * uniform.clip(1e-15, 1 - 1e-15)
             value = value + loading * ndtri(below + 1e-300)
         return value

@@ -75,11 +75,9 @@ class RadialBasis(_Basis):
 
     def _place(self, setting: Setting) -> Decisions:
         j, x = self._along(setting)
-        centres = (
-            np.linspace(x.min(), x.max(), self.centres)
-            if isinstance(self.centres, int)
-            else np.array(self.centres)
-        )
+        centres = np.array(self.centres)
+        if isinstance(self.centres, int):
+            centres = np.linspace(x.min(), x.max(), self.centres)
         return {"predictor": j, "centres": centres, "width": self.width or np.diff(centres).mean()}
 
     def _unscaled(self, data: Data, places: Decisions) -> LinearTerm:
@@ -178,9 +176,8 @@ class Features(Linear):
         x, labels = setting.data.predictors.T, self._labels
         columns = partial(_apply, dict(zip(labels, self.functions, strict=True)))
         together = columns(x)
-        apart = np.concatenate(
-            [columns(part) for part in np.array_split(x, 2, axis=1) if part.size], axis=1
-        )
+        halves = [half for half in np.array_split(x, 2, axis=1) if half.size]
+        apart = np.concatenate([columns(half) for half in halves], axis=1)
         rows = RowLabels(setting.data.index)
         for label, one, other in zip(labels, together, apart, strict=True):
             rows.refuse(~np.isfinite(one), f"The feature {label} is not finite in {{row}}.")

@@ -32,7 +32,7 @@ class Traced(Form):
     names: tuple[str, ...]
     columns: tuple[str, ...]
 
-    def __call__(self, values: Mapping[str, Array], table: Mapping[str, Array]) -> Array:
+    def __call__(self, values: Values, table: Values) -> Array:
         inputs = {name: values[name] for name in self.names}
         return self.program(inputs | {name: table[name] for name in self.columns}, self.names)
 
@@ -136,9 +136,7 @@ class CurveTerm(Term):
         return replace(self, defaults=defaults, searched=Searched(**decisions.get("searched", {})))
 
     def latex(self, values: Values, x_names: Sequence[str]) -> tuple[list[str], list[str]]:
-        asides = [
-            latex.equation(latex.name(self._title(name)), values[name]) for name in self.estimates
-        ]
+        asides = [latex.equation(latex.name(self._title(k)), values[k]) for k in self.estimates]
         return [f"{self._symbol}({latex.names(x_names)})"], asides
 
     def cautions(self, fitted: Fitted) -> list[str]:
@@ -160,9 +158,8 @@ class CurveTerm(Term):
         if not (names := self._titles(self.searched.near_start)):
             return []
         note, better = "This is the solution near `start`. ", self.searched.better or {}
-        if places := [
-            f"{self._title(k)} near {better[k]:.6g}" for k in self.estimates if k in better
-        ]:
+        places = [f"{self._title(k)} near {better[k]:.6g}" for k in self.estimates if k in better]
+        if places:
             note += f"Another fits far better, with {' and '.join(places)}. "
         return [f"{note}To search a whole range, give {names} both bounds or a prior."]
 
@@ -243,10 +240,8 @@ class Curve(Mean):
         starts, ranges = {}, {}
         for name, default in self._parameters().items():
             low, high = bounds.get(name, (None, None))
-            low, high = (
-                float(-np.inf if low is None else low),
-                float(np.inf if high is None else high),
-            )
+            low = float(-np.inf if low is None else low)
+            high = float(np.inf if high is None else high)
             inside = (low + high) / 2 if high - low < np.inf else np.clip(1, low + 1, high - 1)
             value = (start or {}).get(name, inside if default is None else default)
             value = as_numbers(f"start for {name}", value)
@@ -328,11 +323,8 @@ def trace(
         program = record(call, columns[: len(x)], [*columns[len(x) :], *names])
         check(program, call, trials)
     except (TypeError, AttributeError, IndexError, ValueError) as error:
-        reason = str(error)
-        if not isinstance(error, UntraceableError):
-            reason += (
-                ". Write it with NumPy's elementwise functions, taking predictors as x[0], x[1]"
-            )
+        advice = ". Write it with NumPy's elementwise functions, taking predictors as x[0], x[1]"
+        reason = str(error) + ("" if isinstance(error, UntraceableError) else advice)
         name = getattr(function, "__name__", "the curve")
         raise ValueError(f"The gradient of {name} cannot be followed: {reason}.") from error
     return Traced(program, names, columns)

@@ -16,7 +16,7 @@ from bayesreg.means.linear import LinearTerm
 from bayesreg.means.mean import Form, Mean, Setting, Term
 from bayesreg.means.shrinkage import proportional
 from bayesreg.notation import latex, units
-from bayesreg.priors.defaults import Default, HierarchicalScale
+from bayesreg.priors.defaults import POSITIVE, Default, HierarchicalScale
 from bayesreg.priors.prior import Decisions, Prior
 
 MOST_WEIGHTS, MOST_NUMBERS = 1000, 100_000_000
@@ -82,19 +82,12 @@ class GroupTerm(LinearTerm):
 
     def priors(self) -> list[Prior]:
         unit, name = self.unit[0], self.spread_name
-        hierarchy = HierarchicalScale(
-            proportional, (name,), {"factor": 1 / unit}, f"Normal(0, {name})"
-        )
-        arguments = {"mu": 0.0, "sigma": unit}
+        scale = HierarchicalScale(proportional, (name,), {"factor": 1 / unit}, f"Normal(0, {name})")
+        options: dict[str, Any] = {"coords": self.coords, "hierarchy": scale}
         return [
-            Default(name, "HalfStudentT", {"nu": 3.0, "sigma": unit}, bounds=(0.0, np.inf)),
+            Default(name, "HalfStudentT", {"nu": 3.0, "sigma": unit}, bounds=POSITIVE),
             Default(
-                self.name,
-                "Normal",
-                arguments,
-                coords=self.coords,
-                hierarchy=hierarchy,
-                is_listed_last=True,
+                self.name, "Normal", {"mu": 0.0, "sigma": unit}, is_listed_last=True, **options
             ),
         ]
 
@@ -105,15 +98,12 @@ class GroupTerm(LinearTerm):
         """The effect of a new group, from evenly spread normal noise."""
         spread = values[self.spread_name]
         even = ndtri((np.arange(len(spread)) + 0.5) / len(spread))
-        return {
-            f"{self.name}_of_new": np.random.default_rng(self.position).permutation(even) * spread
-        }
+        noise = np.random.default_rng(self.position).permutation(even)
+        return {f"{self.name}_of_new": noise * spread}
 
     def latex(self, values: Values, x_names: Sequence[str]) -> tuple[list[str], list[str]]:
-        j, spread = (
-            self.predictor,
-            latex.equation(latex.name(self.spread_name), values[self.spread_name]),
-        )
+        j = self.predictor
+        spread = latex.equation(latex.name(self.spread_name), values[self.spread_name])
         lever = "" if j is None else rf"\,{latex.about(x_names[j], self.origin)}"
         return [f"{latex.name(self.name)}_g{lever}"], [spread]
 
@@ -143,6 +133,8 @@ class Groups(Mean):
     _: KW_ONLY
     intercept: bool = True
 
+    is_straight = True
+
     def __post_init__(self) -> None:
         if isinstance(self.slopes, str):
             object.__setattr__(self, "slopes", (self.slopes,))
@@ -152,10 +144,6 @@ class Groups(Mean):
     @property
     def wants_intercept(self) -> bool:
         return bool(self.intercept)
-
-    @property
-    def is_straight(self) -> bool:
-        return True
 
     def decide(self, setting: Setting, insisted: Decisions) -> Decisions:
         data, scales = setting.data, setting.scales
@@ -177,10 +165,8 @@ class Groups(Mean):
         offset = {"predictor": None, "origin": 0.0, "unit": scales.y_spread}
         effects: dict[str, Any] = {"group_offset": offset}
         for name, j in ((name, numeric.index(name)) for name in names):
-            unit, origin = (
-                scales.y_spread / scales.x_spread[j],
-                insisted.get("origin", scales.x_centre)[j],
-            )
+            unit = scales.y_spread / scales.x_spread[j]
+            origin = insisted.get("origin", scales.x_centre)[j]
             effect = "group_slope" + (f"_{name}" if len(numeric) > 1 else "")
             effects[effect] = {"predictor": j, "origin": origin, "unit": unit}
         return {"labels": labels, "effects": effects}

@@ -74,20 +74,16 @@ class Line(Linear):
     _: KW_ONLY
     pivot: Pivot = 0.0
 
+    is_straight = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "pivot", check_pivot(self.pivot))
-
-    @property
-    def is_straight(self) -> bool:
-        return True
 
     def _place(self, setting: Setting) -> Decisions:
         return {"pivot": pivots(self.pivot, setting)}
 
     def _unscaled(self, data: Data, places: Decisions) -> LinearTerm:
-        pivot, powers = places["pivot"], np.eye(len(data.x_names), dtype=int)
-        columns = partial(offsets, pivot)
-        return LineTerm(
-            "slope", data.x_names, columns, axis="predictor", pivot=pivot, powers=powers
-        )
+        names, pivot = data.x_names, places["pivot"]
+        columns, powers = partial(offsets, pivot), np.eye(len(names), dtype=int)
+        return LineTerm("slope", names, columns, axis="predictor", pivot=pivot, powers=powers)

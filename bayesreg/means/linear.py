@@ -119,12 +119,7 @@ class LinearTerm(Term):
             columns = [f"{latex.name(label)}({x})" for label in self.labels]
         else:
             factors = list(map(latex.about, x_names, self.pivot))
-            columns = [
-                r"\,".join(
-                    f"{x}^{{{k}}}" if k > 1 else x for x, k in zip(factors, row, strict=True) if k
-                )
-                for row in self.powers
-            ]
+            columns = [latex.monomial(factors, row) for row in self.powers]
         pairs = zip(np.atleast_2d(values[self.reported]), columns, strict=True)
         return [rf"{latex.measured(weight)}\,{column}" for weight, column in pairs], []
 
@@ -155,7 +150,7 @@ class Linear(Mean):
 
     _: KW_ONLY
     intercept: bool = True
-    shrinkage: Shrinkage | None = field(default=None)
+    shrinkage: Shrinkage | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.intercept, bool | np.bool_):

@@ -72,40 +72,30 @@ class Polynomial(Linear):
         centre, spread = setting.scales.x_centre, setting.scales.x_spread
         x = setting.data.predictors.clip(centre - _BULK * spread, centre + _BULK * spread)
         middle, half = (x.max(axis=0) + x.min(axis=0)) / 2, np.ptp(x, axis=0) / 2
-        return places | {
-            "middle": middle,
-            "half": np.where(half > 1e-15 * abs(middle), half, spread),
-        }
+        half = np.where(half > 1e-15 * abs(middle), half, spread)
+        return places | {"middle": middle, "half": half}
 
     def _unscaled(self, data: Data, places: Decisions) -> LinearTerm | None:
         if not self.degree:
             return None
         names, pivot = data.x_names, places["pivot"]
-        powers = np.array(
-            [
-                np.bincount(factors, minlength=len(names))
-                for degree in range(1, self.degree + 1)
-                for factors in combinations_with_replacement(range(len(names)), degree)
-            ]
-        )
+        products = [
+            factors
+            for degree in range(1, self.degree + 1)
+            for factors in combinations_with_replacement(range(len(names)), degree)
+        ]
+        powers = np.array([np.bincount(factors, minlength=len(names)) for factors in products])
         for category in data.categories:  # An indicator is its own square.
             powers = powers[powers @ (np.array(data.indicates) == category) < 2]
-        count = len(powers)
-        labels = tuple(
-            "*".join(
-                f"{name}^{k}" if k > 1 else name for name, k in zip(names, row, strict=True) if k
-            )
-            for row in powers
-        )
+        count, labels = len(powers), tuple(_label(names, row) for row in powers)
         if "middle" not in places:
             columns = partial(_monomials, powers, pivot)
             return LinearTerm("coefficient", labels, columns, pivot=pivot, powers=powers)
         middle, half = places["middle"], places["half"]
         every = np.vstack([np.zeros(len(names), int), powers])
         matrix = np.ones((count + 1, count))
-        for j, (low, high) in enumerate(
-            zip(middle - half - pivot, middle + half - pivot, strict=True)
-        ):
+        lows, highs = middle - half - pivot, middle + half - pivot
+        for j, (low, high) in enumerate(zip(lows, highs, strict=True)):
             table = np.zeros((self.degree + 1, self.degree + 1))
             for k in range(self.degree + 1):
                 table[: k + 1, k] = Legendre.basis(k, [low, high]).convert(kind=Powers).coef
@@ -122,16 +112,15 @@ class Polynomial(Linear):
         )
 
 
+def _label(names: tuple[str, ...], powers: Positions) -> str:
+    return "*".join(f"{x}^{k}" if k > 1 else x for x, k in zip(names, powers, strict=True) if k)
+
+
 def _monomials(powers: Positions, pivot: Floats, x: Floats) -> Floats:
     return np.array([np.prod(offsets(pivot, x).T ** row, axis=-1).T for row in powers])
 
 
-def _legendre(
-    powers: Positions,
-    middle: Floats,
-    half: Floats,
-    x: Floats,
-) -> Floats:
+def _legendre(powers: Positions, middle: Floats, half: Floats, x: Floats) -> Floats:
     tables = [
         legvander((each - middle[j]) / half[j], powers.max())[..., powers[:, j]]
         for j, each in enumerate(x)

@@ -67,15 +67,13 @@ class Relation:
     @classmethod
     def of(cls, mean: Mean, setting: Setting, insisted: Sequence[Decisions] = ()) -> Self:
         pairs = zip_longest(mean.parts, insisted)
-        return cls.bound(
-            mean, setting.data, [part.decide(setting, fixed or {}) for part, fixed in pairs]
-        )
+        decisions = [part.decide(setting, fixed or {}) for part, fixed in pairs]
+        return cls.bound(mean, setting.data, decisions)
 
     @classmethod
     def bound(cls, mean: Mean, data: Data, decisions: Sequence[Decisions]) -> Self:
-        parts = [
-            part.bind(data, decided) for part, decided in zip(mean.parts, decisions, strict=True)
-        ]
+        pairs = zip(mean.parts, decisions, strict=True)
+        parts = [part.bind(data, decided) for part, decided in pairs]
         owners = tuple(i for i, terms in enumerate(parts) for _ in terms)
         terms = tuple(term for terms in parts for term in terms)
         return cls(mean, decisions, terms, owners, len(data.x_names))
@@ -159,11 +157,9 @@ class Relation:
                 )
         return found
 
-    def _by_part(
-        self, by_term: list[Decisions], base: Sequence[Decisions]
-    ) -> tuple[Decisions, ...]:
+    def _by_part(self, found: list[Decisions], base: Sequence[Decisions]) -> tuple[Decisions, ...]:
         merged = [dict(decisions) for decisions in base]
-        for owner, decisions in zip(self.owners, by_term, strict=True):
+        for owner, decisions in zip(self.owners, found, strict=True):
             merged[owner] |= decisions
         return tuple(merged)
 
@@ -177,16 +173,8 @@ class Relation:
         arguments = {"nu": TAILS, "mu": scales.y_centre, "sigma": WIDTH * width}
         levers = {term.name: -term.shaped(term.centre) for term in self.linear}
         remark = "in the middle of the data" if levers else ""
-        priors.append(
-            Default(
-                self.intercept,
-                "StudentT",
-                arguments,
-                follows=levers,
-                remark=remark,
-                is_quoted=self.intercept == "intercept",
-            )
-        )
+        options: dict[str, Any] = {"remark": remark, "is_quoted": self.intercept == "intercept"}
+        priors.append(Default(self.intercept, "StudentT", arguments, follows=levers, **options))
         if converted := [(t, t.at_pivot) for t in self.linear if t.at_pivot is not None]:
             inputs = self.intercept, *(term.name for term, _ in converted)
             shifts = {str(i): term.shaped(shift) for i, (term, shift) in enumerate(converted)}

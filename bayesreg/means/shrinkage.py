@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bayesreg.backend.algebra import Array
+from bayesreg.backend.algebra import Array, Values
 from bayesreg.means.mean import check_positive
 from bayesreg.priors.defaults import POSITIVE, Default, HierarchicalScale
 from bayesreg.priors.prior import Prior
@@ -22,17 +22,15 @@ def _named(name: str, suffix: str) -> str:
     return f"{name.removesuffix('_base')}_{suffix}"
 
 
-def proportional(numbers: Mapping[str, Array], scale: Array = 1.0) -> Array:
+def proportional(numbers: Values, scale: Array = 1.0) -> Array:
     return numbers["factor"] * scale
 
 
-def _squared(numbers: Mapping[str, Array], scatter: Array) -> Array:
+def _squared(numbers: Values, scatter: Array) -> Array:
     return numbers["factor"] * scatter**2
 
 
-def _regularised(
-    numbers: Mapping[str, Array], local: Array, slab: Array, scale: Array = 1.0
-) -> Array:
+def _regularised(numbers: Values, local: Array, slab: Array, scale: Array = 1.0) -> Array:
     free = (numbers["factor"] * scale * local) ** 2
     return (free * slab / (free + slab)) ** 0.5
 
@@ -62,17 +60,14 @@ class Shrinkage(ABC):
             hierarchy = HierarchicalScale(proportional, (scale.name,), {"factor": 1.0}, str(self))
             return [scale, self._weights(name, coords, unit, hierarchy)]
         # With no error bars the squared residuals come unweighted.
-        recipe, inputs = (
-            (proportional, ()) if has_errors else (type(self)._with_scatter, ("scatter",))
-        )
+        recipe = proportional if has_errors else type(self)._with_scatter
+        inputs = () if has_errors else ("scatter",)
         hierarchy = HierarchicalScale(recipe, inputs, {"factor": 1.0}, str(self))
         return [self._weights(name, coords, self._scale(self.strength), hierarchy)]
 
-    def _weights(
-        self, name: str, coords: Coords, unit: Any, hierarchy: HierarchicalScale
-    ) -> Default:
+    def _weights(self, name: str, coords: Coords, unit: Any, spread: HierarchicalScale) -> Default:
         family, scale = self._family
-        return Default(name, family, {"mu": 0.0, scale: unit}, coords=coords, hierarchy=hierarchy)
+        return Default(name, family, {"mu": 0.0, scale: unit}, coords=coords, hierarchy=spread)
 
     def start(self, name: str, in_units: Any) -> dict[str, Any]:
         return {_named(name, "scale"): max(float(np.sqrt(np.mean(in_units**2))), 0.01)}
@@ -126,14 +121,10 @@ class Horseshoe(Ridge):
             factor = self._scale(self.strength) / unit
         inputs = [prior.name for prior in priors]
         inputs += ["scatter"] * bool(self.strength and not has_errors)
-        hierarchy = HierarchicalScale(
-            _regularised, tuple(inputs), {"factor": factor}, str(self), not coords
-        )
+        numbers = {"factor": factor}
+        hierarchy = HierarchicalScale(_regularised, tuple(inputs), numbers, str(self), not coords)
         return [*priors, self._weights(name, coords, unit, hierarchy)]
 
     def start(self, name: str, in_units: Any) -> dict[str, Any]:
-        local = np.ones_like(in_units)
-        return super().start(name, in_units) | {
-            _named(name, "local"): local,
-            _named(name, "slab"): 4.0,
-        }
+        hidden = {_named(name, "local"): np.ones_like(in_units), _named(name, "slab"): _SLAB**2}
+        return super().start(name, in_units) | hidden

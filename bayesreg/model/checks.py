@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.estimation.design import Design
 from bayesreg.model.compatibility import refuse_conflicts
 from bayesreg.model.observation import Observation
 from bayesreg.model.specification import Specification
+from bayesreg.true_x.errors import check_limits_in_x
 
 MOST_UNCERTAIN = 8
 """The population's matrix algebra is written out, so compiling grows as the cube of this."""
@@ -42,13 +42,7 @@ def check_data(specification: Specification, data: Any) -> None:
     """Refuse rows that the likelihood cannot describe."""
     check_has_rows(data)
     refuse_conflicts(specification, data)
-    rows = RowLabels(data.index)
-    if data.x_side is not None and (skew := data.skew("x")) is not None:
-        rows.refuse(
-            (data.x_side * skew.reshape(len(data), -1)).any(axis=1),
-            "Limits in x cannot have two-sided x errors of their own, as in {row}. Give such a "
-            "limit one side, equal sides or none.",
-        )
+    check_limits_in_x(data)
     specification.scatter_part.check(data)
 
 
@@ -59,12 +53,8 @@ def check_fit(specification: Specification, data: Data) -> None:
         _check_limits_locate(specification, data, counted)
     check_levels(data)
     shrinkages = [getattr(part, "shrinkage", None) for part in specification.mean.parts]
-    is_fixed = any(each and each.strength for each in shrinkages)
-    if is_fixed and not specification.scatter_part.is_additive and not data.has_error.any():
-        raise ValueError(
-            "With log scatter and no error bars there is no sum of squares for a fixed shrinkage "
-            "to penalise. Leave its strength to be inferred."
-        )
+    if any(shrinkage and shrinkage.strength for shrinkage in shrinkages):
+        specification.scatter_part.check_fixed_shrinkage(data)
     uncertain = data.uncertain.sum()
     if specification.true_x == "population" and uncertain > MOST_UNCERTAIN:
         raise ValueError(

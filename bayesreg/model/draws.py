@@ -67,9 +67,7 @@ class Draws:
 
     def at(self, picks: Positions) -> "Draws":
         """Some of the draws, counted through all chains."""
-        flat = {
-            name: draws.reshape(1, -1, *draws.shape[2:]) for name, draws in self.variables.items()
-        }
+        flat = {k: draws.reshape(1, -1, *draws.shape[2:]) for k, draws in self.variables.items()}
         return Draws(self.model, {name: draws[:, picks] for name, draws in flat.items()})
 
     def thinned(self, most: int) -> "Draws":
@@ -134,8 +132,7 @@ class Draws:
     def _precision(self) -> float:
         """The sum over the rows of one over their variance about the relation."""
         data = self.model.data
-        rows = self.model.rows(data).take(
-            np.arange(len(data))[:: -(-len(data) // _ROWS_TRIED), None]
-        )
+        tried = np.arange(len(data))[:: -(-len(data) // _ROWS_TRIED), None]
+        rows = self.model.rows(data).take(tried)
         variance = self.model.observation.offset_variance(self.spanning().values, rows)
         return float(np.mean(1 / variance.mean(axis=-1)) * len(data))

@@ -48,9 +48,8 @@ class Floors:
         return None if data.detected.all() else (data.y_err == 0) * self.limit_widths(data) ** 2
 
     def error_variance(self, data: Data) -> Floats:
-        least = np.minimum(
-            self.resolution, np.where(data.detected, np.inf, self.limit_widths(data))
-        )
+        widths = np.where(data.detected, np.inf, self.limit_widths(data))
+        least = np.minimum(self.resolution, widths)
         return np.where(data.y_err == 0, least, data.y_err) ** 2
 
     def rounding_variance(self, data: Data) -> Floats | None:

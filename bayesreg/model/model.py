@@ -79,16 +79,14 @@ class Model:
         y, *x = (self.data.units.get(name, "") for name in (self.data.y_name, *self.data.x_names))
         units = self.observation.scatter.units(y) | self.observation.background.units(y)
         known = units | self.relation.units(y, x)
-        return {
-            p.name: np.resize(np.array(known.get(p.name, ""), object), p.shape) for p in self.quoted
-        }
+        shapes = {prior.name: prior.shape for prior in self.quoted}
+        return {k: np.resize(np.array(known.get(k, ""), object), shapes[k]) for k in shapes}
 
     @property
     def hard_limits(self) -> Mask:
         """Mask of the limits that nothing blurs."""
-        return ~(
-            self.data.detected | self.data.has_error | bool(self.observation.scatter.parameters)
-        )
+        has_scatter = bool(self.observation.scatter.parameters)
+        return ~(self.data.detected | self.data.has_error | has_scatter)
 
     @property
     def form(self) -> Hashable:
@@ -101,10 +99,8 @@ class Model:
     def ample_nodes(self, data: Data) -> Nodes:
         scatter, reference, along_x = self.observation.scatter, self.plan.reference, 0
         if data.x_err.any() and not self.observation.is_projected:
-            errors, width = (
-                (XErrors.of(data), self._response(data)),
-                partial(scatter.width_in_y, reference),
-            )
+            errors = XErrors.of(data), self._response(data)
+            width = partial(scatter.width_in_y, reference)
             along_x = count_nodes(self.relation, data, *errors, reference, width)
         return Nodes(along_x, scatter.ample_nodes)
 
@@ -133,10 +129,8 @@ class Model:
             arguments = rows.x_errors, rows.response, nodes.x, self.plan.reference
             rows = replace(rows, x_nodes=place_nodes(self.relation, data, *arguments))
         if nodes.scatter:
-            at, weights = (
-                np.broadcast_to(column, (nodes.scatter, len(data)))
-                for column in rule(nodes.scatter)
-            )
+            shape = nodes.scatter, len(data)
+            at, weights = (np.broadcast_to(column, shape) for column in rule(nodes.scatter))
             rows = replace(rows, scatter_nodes=(at, weights))
         return rows
 

@@ -115,10 +115,9 @@ class Observation:
             share = self.background.inlier_share(values)
             lines.append(_Line(share, measured(true_y), self._slopes(values, rows), finish, False))
         finish = partial(rows.response.convolve, then=lambda law: law)
-        sources = self.background.sources(values)
-        return lines + [
-            _Line(share, measured(true_y), {}, finish, True) for share, true_y in sources
-        ]
+        for share, true_y in self.background.sources(values):
+            lines.append(_Line(share, measured(true_y), {}, finish, True))
+        return lines
 
     def _integrated(self, values: Values, rows: Rows, x_density: Probability | None) -> Conditional:
         """The relation's law, summed over nodes in true x if x has errors. Given the `x_density`,
@@ -127,9 +126,8 @@ class Observation:
             response = rows.response
             if rows.latent:
                 response = replace(response, variance=response.variance + rows.latent.variance)
-            return self.scatter.about(
-                values, self.relation(values, rows), response, rows.scatter_nodes
-            )
+            height = self.relation(values, rows)
+            return self.scatter.about(values, height, response, rows.scatter_nodes)
         weight = Probability(nodes.log_weight)
         if x_density and self.true_x.has_density:
             at_true_x = self.true_x.density_at(values, rows.x, nodes.true_x)
@@ -161,17 +159,13 @@ class LogTerm:
     @property
     def of_x(self) -> Array:
         """ln p(x | selected); 0 with no population, where x is given."""
-        return (
-            self._given_selection(self._x_and_selected)
-            if self.observation.true_x.has_density
-            else 0.0
-        )
+        has_density = self.observation.true_x.has_density
+        return self._given_selection(self._x_and_selected) if has_density else 0.0
 
     @property
     def total(self) -> Array:
-        return (
-            self._given_selection(self._joint) if self.observation.true_x.has_density else self.of_y
-        )
+        has_density = self.observation.true_x.has_density
+        return self._given_selection(self._joint) if has_density else self.of_y
 
     @cached_property
     def _joint(self) -> Array:

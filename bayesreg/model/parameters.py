@@ -32,15 +32,11 @@ def apply_given(given: Mapping[str, Any], defaults: list[Prior]) -> list[Prior]:
     settable = {prior.name: prior for prior in defaults if prior.name in AXES}
     settable |= {prior.title: prior for prior in quoted if prior.is_settable}
     for name in set(given) - set(settable):
-        reason = (
-            "its shrinkage or its spread sets that prior"
-            if name in names
-            else "it is not a parameter"
-        )
+        reason = "it is not a parameter"
+        if name in names:
+            reason = "its shrinkage or its spread sets that prior"
         raise ValueError(f"priors names {name!r}, but {reason}. These take one: {list(settable)}.")
-    replaced = {
-        settable[name]: replace_default(settable[name], prior) for name, prior in given.items()
-    }
+    replaced = {settable[k]: replace_default(settable[k], prior) for k, prior in given.items()}
     priors = [replaced.get(prior, prior) for prior in defaults]
     if all(isinstance(prior, Fixed) for prior in priors):
         raise ValueError(f"priors fixes all of {names}, which leaves nothing to fit.")

@@ -35,9 +35,9 @@ class Posterior(Draws):
     def heights(self, rows: Rows) -> Floats:
         """Draws of the relation at a block of rows."""
         heights = self.model.observation.relation(self.values, rows)
-        return (
-            heights + np.sqrt(rows.latent.variance) * self.noise.normal if rows.latent else heights
-        )
+        if not rows.latent:
+            return heights
+        return heights + np.sqrt(rows.latent.variance) * self.noise.normal
 
     def elements(self) -> Iterator[tuple[str, Any, tuple[int, ...]]]:
         """Each quoted number: its label, its parameter's prior and its place in the parameter."""

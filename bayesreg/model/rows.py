@@ -1,12 +1,12 @@
 """The rows of a data set as the likelihood reads them, and what was recorded of each y."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from bayesreg.backend.algebra import Array, Probability
+from bayesreg.backend.algebra import Array, Probability, Values
 from bayesreg.backend.arrays import Positions
 from bayesreg.backend.trees import map_arrays
 from bayesreg.laws.gaussian import Gaussian
@@ -40,7 +40,7 @@ class Rows:
     """Every array in it, however deep, has the row on its last axis. Beside draws of the
     parameters, that is followed by an axis of draws, usually of length 1."""
 
-    table: Mapping[str, Array]
+    table: Values
     """What the relation reads, x among it."""
     y: Array
     """The measured value, or the limit."""
@@ -88,16 +88,10 @@ class Rows:
         every = np.ones(len(self.y), bool)
         is_limit, is_x_limit = every & (self.side != 0), every & self.x_errors.is_limit
         outcomes = {outcome: every} if outcome else {detection: ~is_limit, limit: is_limit}
-        for own, of_outcome in outcomes.items():
-            for mask in (of_outcome & ~is_x_limit, of_outcome & is_x_limit):
-                if mask.any():
-                    x_errors, response = (
-                        self.x_errors.simplest_for(mask),
-                        self.response.simplest_for(mask),
-                    )
-                    rows = replace(self, outcome=own, x_errors=x_errors, response=response)
-                    if nodes := self.x_nodes:
-                        rows = replace(
-                            rows, x_nodes=replace(nodes, response=nodes.response.simplest_for(mask))
-                        )
-                    yield np.flatnonzero(mask), rows
+        for kind, of_kind in outcomes.items():
+            for mask in filter(np.any, (of_kind & ~is_x_limit, of_kind & is_x_limit)):
+                x_errors, nodes = self.x_errors.simplest_for(mask), self.x_nodes
+                if nodes:
+                    nodes = replace(nodes, response=nodes.response.simplest_for(mask))
+                rows = replace(self, outcome=kind, x_errors=x_errors, x_nodes=nodes)
+                yield np.flatnonzero(mask), replace(rows, response=self.response.simplest_for(mask))

@@ -23,12 +23,6 @@ def correlated_errors(data: Data) -> "CorrelatedErrors | None":
     return None if data.y_cov is None else CorrelatedErrors(data.y_cov)
 
 
-def _along_axes(values: Values, rows: GaussianRows, factors: Values) -> Gaussian:
-    """The law of Qᵀy, for PyTensor variables; or with a last axis of draws, for arrays."""
-    mean = rows.mean.rotated(values, rows.table, factors["axes"])
-    return Gaussian(mean, factors["variances"] + rows.scatter_variance)
-
-
 @dataclass(frozen=True, eq=False)
 class CorrelatedErrors(Coupling):
     covariance: Floats

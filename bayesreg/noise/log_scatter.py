@@ -19,6 +19,9 @@ from bayesreg.noise.scatter import NormalScatter
 from bayesreg.priors.defaults import Default
 from bayesreg.priors.prior import Decisions, Prior
 
+# Before any fit, the scatter is taken to be this share of y. Chosen by trial.
+_TYPICAL_FACTOR = 0.5
+
 
 class LogScatter(NormalScatter):
     description = ("scatter in dex",)
@@ -43,6 +46,16 @@ class LogScatter(NormalScatter):
             "With scatter='log' a y with no error bar must be positive, but is {value} in {row}.",
             data.y,
         )
+
+    def check_fixed_shrinkage(self, data: Data) -> None:
+        if not data.has_error.any():
+            raise ValueError(
+                "With log scatter and no error bars there is no sum of squares for a fixed "
+                "shrinkage to penalise. Leave its strength to be inferred."
+            )
+
+    def rough_variance(self, data: Data) -> Floats:
+        return (_TYPICAL_FACTOR * data.y) ** 2
 
     def decide(self, data: Data, scales: Scales, variance: Floats) -> Decisions:
         decisions = super().decide(data, scales, variance)

@@ -71,6 +71,13 @@ class Scatter:
             "in {row}. Give y_err, or use scatter=True.",
         )
 
+    def check_fixed_shrinkage(self, data: Data) -> None:
+        """Refuse data that have no sum of squares for a penalty of given strength to add to."""
+
+    def rough_variance(self, data: Data) -> Floats | float:
+        """What a pilot fit must add to each row's variance, where that differs between rows."""
+        return 0.0
+
     def decide(self, data: Data, scales: Scales, variance: Floats) -> Decisions:
         """`variance` is roughly that of each row's measurement."""
         return {}

@@ -28,6 +28,11 @@ def about(text: str, pivot: float) -> str:
     return f"({name(text)} {sign} {exact(abs(pivot))})" if pivot else name(text)
 
 
+def monomial(factors: Sequence[str], powers: Sequence[int]) -> str:
+    pairs = zip(factors, powers, strict=True)
+    return r"\,".join(f"{x}^{{{k}}}" if k > 1 else x for x, k in pairs if k)
+
+
 def exact(value: float) -> str:
     digits, _, power = f"{value:.15g}".partition("e")
     return rf"{digits} \times 10^{{{int(power)}}}" if power else digits

@@ -21,11 +21,8 @@ def plot_basis(posterior: Posterior) -> Figure:
         views = []
         for j in range(len(data.x_names)):
             grid = grid_along(posterior, j)
-            x = np.where(
-                np.arange(len(data.x_names))[:, None] == j,
-                grid,
-                model.plan.scales.x_centre[:, None],
-            )
+            is_moved = np.arange(len(data.x_names))[:, None] == j
+            x = np.where(is_moved, grid, model.plan.scales.x_centre[:, None])
             columns = np.broadcast_to(term.columns(x), (len(term.labels), len(grid)))
             if term.powers is not None and term.pivot is not None:  # As the weights are reported.
                 columns = np.prod((x.T - term.pivot) ** term.powers[:, None], axis=-1)
@@ -35,9 +32,8 @@ def plot_basis(posterior: Posterior) -> Figure:
         _, j, grid, columns = max(views, key=lambda view: view[:2])
 
         name, places = term.reported, np.arange(len(term.labels))
-        low, median, high = np.quantile(
-            np.atleast_2d(posterior.values[name]), [0.16, 0.5, 0.84], axis=1
-        )
+        weights = np.atleast_2d(posterior.values[name])
+        low, median, high = np.quantile(weights, [0.16, 0.5, 0.84], axis=1)
         colours = colormaps["viridis"](0.9 * places / max(places[-1], 1))
         left.set_prop_cycle(color=colours)
         left.plot(grid, columns.T * median, lw=1.2)
@@ -46,9 +42,7 @@ def plot_basis(posterior: Posterior) -> Figure:
         right.vlines(places, low, high, colors=colours.tolist())
         right.scatter(places, median, 18, colours, zorder=3)
         named = places[:: -(-len(places) // _MOST_NAMED)]
-        texts = [term.labels[i] for i in named]
-        right.set_xticks(
-            named, texts, rotation=60 * (len(named) > 5), parse_math=False, fontsize="small"
-        )
+        texts, rotation = [term.labels[i] for i in named], 60 * (len(named) > 5)
+        right.set_xticks(named, texts, rotation=rotation, parse_math=False, fontsize="small")
         style.label(right, "", f"{name}, with its 68% interval")
     return figure

@@ -17,9 +17,7 @@ from bayesreg.results.prediction import bands
 
 def plot_overlay(fits: Mapping[str, Any], ax: Axes | None) -> Axes:
     """Each is a `Posterior`, or a classical estimate."""
-    sets = {
-        n: each.model.data if isinstance(each, Posterior) else each.data for n, each in fits.items()
-    }
+    sets = {name: (f.model if isinstance(f, Posterior) else f).data for name, f in fits.items()}
     data = max(sets.values(), key=len)
     for name, own in sets.items():
         if len(own.x_names) != 1:

@@ -54,11 +54,8 @@ def plot_constraints(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) 
             keys["one row, ± 1σ"] = Patch(color="0.8")
         else:
             text = "below an upper limit" if data.upper[i] else "above a lower limit"
-            barbs: dict[str, Any] = {
-                "marker": CARETDOWNBASE if data.upper[i] else CARETUPBASE,
-                "markevery": 8,
-            }
-            (keys[text],) = ax.plot(slope, centre, color=shade, lw=0.8, ms=4, **barbs)
+            barb = CARETDOWNBASE if data.upper[i] else CARETUPBASE
+            (keys[text],) = ax.plot(slope, centre, c=shade, lw=0.8, ms=4, marker=barb, markevery=8)
 
     # Estimated where the draws are uncorrelated, or a thin ellipse would be blurred.
     root = np.linalg.cholesky(np.cov(draws))
@@ -67,9 +64,8 @@ def plot_constraints(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) 
     density = gaussian_filter(counts, 3.5)
     mesh = np.meshgrid(*((each[1:] + each[:-1]) / 2 for each in edges), indexing="ij")
     places = middle[:, None, None] + np.tensordot(root, mesh, 1)
-    levels = np.quantile(
-        np.repeat(density.ravel(), counts.ravel().astype(int)), 1 - np.array(style.LEVELS)
-    )
+    at_draws = np.repeat(density.ravel(), counts.ravel().astype(int))
+    levels = np.quantile(at_draws, 1 - np.array(style.LEVELS))
     ax.contourf(*places, density, [*levels[::-1], np.inf], colors=style.FILLS, zorder=4)
     if np.all(high - low < reach / 20):  # The contours are too small to see.
         ax.plot(*middle, "o", color=style.RELATION, mec="white", ms=8, zorder=5)

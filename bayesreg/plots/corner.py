@@ -15,27 +15,24 @@ _MOST_BY_DEFAULT, _MOST = 7, 12
 
 def plot_corner(posterior: Posterior, names: Sequence[str] | None) -> Figure:
     units, elements = posterior.model.units, list(posterior.elements())
-    free = [each for each in elements if each[1].name in posterior.model.monitored]
-    titles = list(dict.fromkeys(each[1].title for each in free))
+    free = [element for element in elements if element[1].name in posterior.model.monitored]
+    titles = list(dict.fromkeys(prior.title for _, prior, _ in free))
     if names is None:
         # The weights of a large basis say little one by one.
-        few = [each for each in free if np.prod(each[1].shape) <= _MOST_BY_DEFAULT]
+        few = [element for element in free if np.prod(element[1].shape) <= _MOST_BY_DEFAULT]
         chosen = (few if len(few) > 1 else free)[:_MOST_BY_DEFAULT]
     else:
         chosen = []
         for name in [names] if isinstance(names, str) else names:
-            if not (own := [each for each in free if name in (each[0], each[1].title)]):
+            if not (named := [(label, p, at) for label, p, at in free if name in (label, p.title)]):
                 raise ValueError(f"names has {name!r}, but the fit has {titles}.")
-            chosen += own
+            chosen += named
     if not 0 < len(chosen) <= _MOST:
         raise ValueError(f"A corner plot takes 1 to {_MOST} parameters, not {len(chosen)}.")
 
     draws, titles = {}, []
     for i, (title, prior, at) in enumerate(chosen):
-        values, unit = (
-            posterior.values[prior.name][at],
-            units[prior.name][at],
-        )
+        values, unit = posterior.values[prior.name][at], units[prior.name][at]
         if prior.spans_decades:
             values, title, unit = np.log10(values), f"log10 {title}", ""
         # An offset or a factor beside the axis would collide with the next panel.
@@ -46,23 +43,20 @@ def plot_corner(posterior: Posterior, names: Sequence[str] | None) -> Figure:
         titles.append(f"{title}\n[{scale}]" if scale else title)
     side = max(1.5 * len(chosen) + 0.8, 4.5)
     with az.rc_context({"plot.max_subplots": _MOST**2}):
-        figure = (
-            az.plot_pair(
-                az.from_dict({"posterior": draws}, sample_dims=["chain", "draw"]),
-                levels=style.LEVELS,
-                backend="matplotlib",
-                marginal_kind="kde",
-                visuals={
-                    "scatter": False,
-                    "contourf": {"cmap": None, "colors": style.FILLS},
-                    "dist": {"color": style.RELATION},
-                    "remove_axis": False,
-                },
-                figure_kwargs={"figsize": (side, side), "layout": "constrained"},
-            )
-            .viz["figure"]
-            .item()
+        grid = az.plot_pair(
+            az.from_dict({"posterior": draws}, sample_dims=["chain", "draw"]),
+            levels=style.LEVELS,
+            backend="matplotlib",
+            marginal_kind="kde",
+            visuals={
+                "scatter": False,
+                "contourf": {"cmap": None, "colors": style.FILLS},
+                "dist": {"color": style.RELATION},
+                "remove_axis": False,
+            },
+            figure_kwargs={"figsize": (side, side), "layout": "constrained"},
         )
+    figure = grid.viz["figure"].item()
     ends = [np.quantile(each, [0.0005, 0.9995]) for each in draws.values()]
     limits = [(low - (high - low) / 12, high + (high - low) / 12) for low, high in ends]
     for ax in figure.axes:

@@ -13,7 +13,7 @@ from matplotlib.path import Path
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
-from bayesreg.plots.style import GROUPS, POINTS, SHADES, TREND
+from bayesreg.plots.style import GROUPS, POINTS, SHADES, TREND, Keys
 
 MOST_ERROR_BARS = 1000
 _MOST_ARROWS = 2000
@@ -84,7 +84,7 @@ def draw_points(
     shade: Floats,
     along: int | None = None,
     colour: str | None = None,
-) -> list[tuple[Any, str]]:
+) -> Keys:
     """Gives the legend's keys for the kinds of row that it drew. A y of NaN is left out.
 
     A limit in x is an arrow if x is its predictor, `along`, and otherwise a ring.
@@ -133,7 +133,7 @@ def group_colours(groups: Any, labels: Any, otherwise: str) -> Any:
     return GROUPS[every.get_indexer(labels)]
 
 
-def draw_selection(ax: Axes, data: Data, x: Floats) -> list[tuple[Any, str]]:
+def draw_selection(ax: Axes, data: Data, x: Floats) -> Keys:
     """The thresholds in y: one line if all rows share it, or else a tick for each row."""
     keys = {}
     for ends in (data.selected_above, data.selected_below):

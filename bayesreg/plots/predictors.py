@@ -1,4 +1,4 @@
-"""Views of a relation in several predictors."""
+"""Figures of a relation in several predictors."""
 
 from typing import Any
 
@@ -27,23 +27,18 @@ def plot_partial(
     names = data.column_names
     if name not in names and not (name is None and ax is None):
         raise ValueError(f"One panel needs the name of a predictor in {names}, not {name!r}.")
-    figure, axes = (
-        (None, [style.panel(ax)]) if name else style.panels(min(len(names), _MOST_PANELS), 3)
-    )
+    count = min(len(names), _MOST_PANELS)
+    figure, axes = (None, [style.panel(ax)]) if name else style.panels(count, 3)
     if figure and len(names) > _MOST_PANELS:
         figure.suptitle(f"The first {_MOST_PANELS} of {len(names)} predictors")
-    keys = [
-        _partial(each, posterior, rows, own)
-        for own, each in zip([name] if name else names, axes, strict=False)
-    ]
+    pairs = zip(axes, [name] if name else names, strict=False)
+    keys = [_partial(panel, posterior, rows, predictor) for panel, predictor in pairs]
     style.legend(axes[0], keys[0])
     points.add_shade_bar(axes, rows)
     return figure or axes[0]
 
 
-def _partial(
-    ax: Axes, posterior: Posterior, rows: pd.DataFrame, name: str
-) -> list[tuple[Any, str]]:
+def _partial(ax: Axes, posterior: Posterior, rows: pd.DataFrame, name: str) -> style.Keys:
     data = posterior.model.data
     usual = np.where(np.equal(data.indicates, None), posterior.model.plan.scales.x_centre, 0.0)  # type: ignore[call-overload]
     offset = data.y - rows["fitted"].to_numpy()
@@ -58,23 +53,12 @@ def _partial(
         x = codes + np.random.default_rng(0).uniform(-0.25, 0.25, len(data))
         y = offset + found.median[codes]
         ax.hlines(found.median, grid - 0.35, grid + 0.35, style.RELATION, zorder=4)
-        keys = [
-            (
-                ax.bar(
-                    grid,
-                    np.ptp(found.inner, axis=0),
-                    0.7,
-                    found.inner[0],
-                    color=style.RELATION,
-                    alpha=0.3,
-                ),
-                "68% interval",
-            )
-        ]
+        heights = np.ptp(found.inner, axis=0)
+        bars = ax.bar(grid, heights, 0.7, found.inner[0], color=style.RELATION, alpha=0.3)
+        keys = [(bars, "68% interval")]
         named = grid[:: -(-len(grid) // 20)]
-        ax.set_xticks(
-            named, [str(levels[i]) for i in named], parse_math=False, rotation=60 * (len(grid) > 5)
-        )
+        texts = [str(levels[i]) for i in named]
+        ax.set_xticks(named, texts, parse_math=False, rotation=60 * (len(grid) > 5))
         ax.use_sticky_edges = False
     else:
         along = data.x_names.index(name)
@@ -97,27 +81,19 @@ def plot_plane(posterior: Posterior, rows: pd.DataFrame, ax: Any) -> Axes:
     ax = style.panel(ax, projection="3d")
     mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), _MESH) for x in data.predictors.T))
     heights = bands(posterior, np.reshape(mesh, (2, -1)).T).median.reshape(_MESH, _MESH)
-    ax.plot_surface(
-        *mesh,
-        heights,
-        color=style.RELATION,
-        alpha=0.25,
-        shade=False,
-        edgecolor=style.RELATION,
-        lw=0.2,
-    )
+    colour = style.RELATION
+    ax.plot_surface(*mesh, heights, color=colour, alpha=0.25, shade=False, edgecolor=colour, lw=0.2)
 
     shown = np.random.default_rng(0).permutation(len(data))[:_MOST_IN_SPACE]
     colours, look = style.SHADES(points.shades(rows)), points.point_style(len(shown))
     for mask, marker in ((data.detected, "o"), (data.upper, "v"), (data.lower, "^")):
-        own = shown[mask[shown]]
+        at = shown[mask[shown]]
         ax.scatter(
-            *data.x[own].T, data.y[own], c=colours[own], marker=marker, depthshade=False, **look
+            *data.x[at].T, data.y[at], c=colours[at], marker=marker, depthshade=False, **look
         )
     if len(data) <= 300:  # A stalk from each row to the surface shows its depth.
-        ends = np.stack(
-            [np.c_[data.x, z] for z in (data.y, rows["fitted"], np.nan * data.y)], axis=1
-        )
+        levels = data.y, rows["fitted"], np.nan * data.y
+        ends = np.stack([np.c_[data.x, z] for z in levels], axis=1)
         ax.plot(*ends.reshape(-1, 3).T, color="0.5", lw=0.5)
     if len(shown) < len(data):
         ax.set_title(f"{len(shown):,} of {len(data):,} rows", fontsize="small")

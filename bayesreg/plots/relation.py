@@ -39,7 +39,7 @@ def plot_fit(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
     return ax
 
 
-def _draw_groups(ax: Axes, posterior: Posterior, grid: Floats) -> list[tuple[Any, str]]:
+def _draw_groups(ax: Axes, posterior: Posterior, grid: Floats) -> style.Keys:
     """Each group's own relation, at its posterior mean."""
     model = posterior.model
     if not model.relation.group_labels:
@@ -87,10 +87,8 @@ def places(x: Floats, count: int = 400, margin: float = 0.0) -> Floats:
     return np.union1d(even, by_ratio[:-1][np.diff(by_ratio) < 0.8 * (even[1] - even[0])])
 
 
-def draw_bands(ax: Axes, grid: Floats, found: Bands) -> list[tuple[Any, str]]:
-    keys: list[tuple[Any, str]] = [
-        (ax.plot(grid, found.median, color=style.RELATION, zorder=4)[0], "relation")
-    ]
+def draw_bands(ax: Axes, grid: Floats, found: Bands) -> style.Keys:
+    keys: style.Keys = [(ax.plot(grid, found.median, c=style.RELATION, zorder=4)[0], "relation")]
     for ends, alpha, text in ((found.inner, 0.3, "68%"), (found.outer, 0.13, "95%")):
         band = ax.fill_between(grid, *ends, color=style.RELATION, alpha=alpha, lw=0, zorder=1)
         keys.append((band, f"{text} interval"))

@@ -21,11 +21,11 @@ def plot_residuals(
     if kind not in _KINDS and not (kind is None and ax is None):
         raise ValueError(f"One panel needs a kind from {_KINDS}, not {kind!r}.")
     figure, axes = (None, [style.panel(ax)]) if kind else style.panels(4, 2)
-    for own, each in zip([kind] if kind else _KINDS, axes, strict=True):
-        if own == "distribution":
-            _distribution(each, rows)
+    for shown, panel in zip([kind] if kind else _KINDS, axes, strict=True):
+        if shown == "distribution":
+            _distribution(panel, rows)
         else:
-            _against(each, posterior, rows, own)
+            _against(panel, posterior, rows, shown)
     if kind != "distribution":
         points.add_shade_bar(axes, rows)
     return figure or axes[0]
@@ -81,9 +81,8 @@ def _distribution(ax: Axes, rows: pd.DataFrame) -> None:
     reach = np.clip(abs(values).max(initial=0), 4, 8)
     edges = np.linspace(-reach, reach, int(np.clip(3 * len(values) ** 0.4, 12, 80)) + 1)
     # The end bins take in what lies beyond them.
-    inliers, every = (
-        np.histogram(values.clip(-reach, reach), edges, weights=w)[0] for w in (weight, None)
-    )
+    clipped = values.clip(-reach, reach)
+    inliers, every = (np.histogram(clipped, edges, weights=w)[0] for w in (weight, None))
     keys = [(ax.stairs(inliers, edges, fill=True, color="0.7", zorder=2), "detections")]
     if "outlier_probability" in rows:
         keys.append((ax.stairs(every, edges, fill=True, color=style.SHADES(1.0)), "outliers"))

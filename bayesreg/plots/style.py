@@ -16,6 +16,10 @@ FILLS = ["#d3e5f3", "#85b7dc", RELATION]
 """For the regions of those probabilities, from the widest inwards."""
 
 
+type Keys = list[tuple[Any, str]]
+"""A legend's entries: each an artist, and its text."""
+
+
 def panel(ax: Axes | None, **options: Any) -> Axes:
     return ax or plt.subplots(figsize=(7, 4.8), layout="constrained", subplot_kw=options)[1]
 

@@ -22,9 +22,8 @@ def plot_validation(table: pd.DataFrame, best: Hashable, ax: Axes | None) -> Axe
     if index.dtype.kind in "iuf" and len(index) > 1:
         table = table.sort_index()
         training = ax.plot(table.index, table["training_rmse"], "s--", color="0.5", ms=4)[0]
-        held = ax.errorbar(
-            table.index, table["rmse"], table["rmse_se"], fmt="o-", color=style.RELATION, ms=4
-        )
+        rmse, error = table["rmse"], table["rmse_se"]
+        held = ax.errorbar(table.index, rmse, error, fmt="o-", color=style.RELATION, ms=4)
         keys = [(ax.axvline(np.array(best).item(), color=style.TREND, lw=1, ls=":"), "best")]
         if index.min() > 0 and index.max() > 50 * index.min():
             ax.set_xscale("log")
@@ -32,9 +31,8 @@ def plot_validation(table: pd.DataFrame, best: Hashable, ax: Axes | None) -> Axe
         places, keys = np.arange(len(table)), []
         training = ax.bar(places - 0.2, table["training_rmse"], 0.4, color="0.7")
         held = ax.bar(places + 0.2, table["rmse"], 0.4, yerr=table["rmse_se"], color=style.RELATION)
-        ax.set_xticks(
-            places, list(map(str, index)), parse_math=False, rotation=45 * (len(index) > 5)
-        )
+        texts = list(map(str, index))
+        ax.set_xticks(places, texts, parse_math=False, rotation=45 * (len(index) > 5))
     if table["rmse"].max() > 10 * table["rmse"].min() > 0:
         ax.set_yscale("log")
     style.legend(ax, [(training, "training"), (held, "held out, ± 1 standard error"), *keys])
@@ -49,9 +47,8 @@ def _map(ax: Axes, rmse: pd.Series, best: Hashable) -> Axes:
     image = ax.imshow(grid, "viridis_r", scale, aspect="auto", origin="lower")
     ax.figure.colorbar(image, ax=ax, label="held-out RMSE", extend="max", pad=0.02)
     first, second = rmse.index[rmse.index.get_loc(best)]
-    star = ax.plot(
-        grid.columns.get_loc(first), grid.index.get_loc(second), "*", color=style.TREND, ms=14
-    )
+    place = grid.columns.get_loc(first), grid.index.get_loc(second)
+    star = ax.plot(*place, "*", color=style.TREND, ms=14)
     for axis, labels in ((ax.xaxis, grid.columns), (ax.yaxis, grid.index)):
         places = np.arange(len(labels))[:: -(-len(labels) // _MOST_TICKS)]
         texts = [f"{each:.3g}" if isinstance(each, float) else str(each) for each in labels[places]]

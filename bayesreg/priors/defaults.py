@@ -1,14 +1,14 @@
 """The form of a default prior: a named PyMC distribution with numbers scaled to the data."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
 from numpy.typing import ArrayLike
 
-from bayesreg.backend.algebra import Array
+from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Floats
 from bayesreg.priors.prior import Prior
 from bayesreg.priors.reparametrisation import Reparametrisation
@@ -36,29 +36,29 @@ class Default(Prior):
 
     family: str
     arguments: Mapping[str, ArrayLike]
-    follows: Mapping[str, ArrayLike] = field(default_factory=dict, kw_only=True)
+    _: KW_ONLY
+    follows: Mapping[str, ArrayLike] = field(default_factory=dict)
     """Levers, by earlier parameter; their dot products are added to the location."""
-    knee: tuple[float, float] | None = field(default=None, kw_only=True)
+    knee: tuple[float, float] | None = None
     """For a scatter, the constants of `SoftLog`."""
-    hierarchy: HierarchicalScale | None = field(default=None, kw_only=True)
-    reparametrisation: Reparametrisation | None = field(default=None, kw_only=True)
-    remark: str = field(default="", kw_only=True)
+    hierarchy: HierarchicalScale | None = None
+    reparametrisation: Reparametrisation | None = None
+    remark: str = ""
+
+    is_informative = False
 
     @property
     def reads(self) -> tuple[str, ...]:
         hierarchy = self.hierarchy.inputs if self.hierarchy else ()
-        return (
-            *self.follows,
-            *hierarchy,
-            *(self.reparametrisation.reads if self.reparametrisation else ()),
-        )
+        coordinates = self.reparametrisation.reads if self.reparametrisation else ()
+        return *self.follows, *hierarchy, *coordinates
 
     @property
     def scale(self) -> Floats:
         """The last argument, before any hierarchical scale."""
         return np.broadcast_to(np.asarray([*self.arguments.values()][-1], float), self.shape)
 
-    def spread_at(self, values: Mapping[str, Array], numbers: Any = None) -> Array:
+    def spread_at(self, values: Values, numbers: Any = None) -> Array:
         """What the scale is multiplied by, at these values of the other parameters."""
         if not self.hierarchy:
             return 1.0
@@ -70,18 +70,10 @@ class Default(Prior):
         return not (self.hierarchy and self.hierarchy.is_model)
 
     @property
-    def is_informative(self) -> bool:
-        return False
-
-    @property
     def form(self) -> Hashable:
         hierarchy = self.hierarchy and (self.hierarchy.recipe, self.hierarchy.inputs)
-        return (
-            self.family,
-            tuple(self.follows),
-            hierarchy,
-            self.reparametrisation and self.reparametrisation.form,
-        )
+        coordinates = self.reparametrisation and self.reparametrisation.form
+        return self.family, tuple(self.follows), hierarchy, coordinates
 
     @property
     def numbers(self) -> dict[str, Floats]:
@@ -96,7 +88,7 @@ class Default(Prior):
             numbers |= {k: np.asarray(each, float) for k, each in self.hierarchy.constants.items()}
         return numbers | (self.reparametrisation.numbers if self.reparametrisation else {})
 
-    def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
+    def build(self, numbers: Values, earlier: Values) -> Array:
         arguments = {name: numbers[name] for name in self.arguments}
         for name in self.follows:
             arguments["mu"] += (earlier[name] * numbers[f"per_{name}"]).sum()
@@ -109,9 +101,8 @@ class Default(Prior):
         if self.knee:
             options["default_transform"], extras = SoftLog(), [numbers["knee"]]
         elif self.reparametrisation:
-            options["default_transform"], extras = self.reparametrisation.locate(
-                numbers, earlier, spread
-            )
+            transform, extras = self.reparametrisation.locate(numbers, earlier, spread)
+            options["default_transform"] = transform
         elif self.family in ("Normal", "StudentT"):
             options["default_transform"] = Standardised()
         if not extras:

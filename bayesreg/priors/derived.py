@@ -8,12 +8,12 @@ import numpy as np
 import pymc as pm
 from numpy.typing import ArrayLike
 
-from bayesreg.backend.algebra import Array
+from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Floats
 from bayesreg.priors.prior import Prior
 
 
-def linear_map(numbers: Mapping[str, Array], weights: Array) -> Array:
+def linear_map(numbers: Values, weights: Array) -> Array:
     return numbers["matrix"].dot(weights)
 
 
@@ -26,13 +26,11 @@ class Derived(Prior):
     constants: Mapping[str, ArrayLike]
     description: str
 
+    is_informative = False
+
     @property
     def reads(self) -> tuple[str, ...]:
         return self.inputs
-
-    @property
-    def is_informative(self) -> bool:
-        return False
 
     @property
     def form(self) -> Hashable:
@@ -42,7 +40,7 @@ class Derived(Prior):
     def numbers(self) -> dict[str, Floats]:
         return {name: np.asarray(value, float) for name, value in self.constants.items()}
 
-    def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
+    def build(self, numbers: Values, earlier: Values) -> Array:
         value = self.recipe(numbers, *(earlier[name] for name in self.inputs))
         return pm.Deterministic(self.name, value, dims=tuple(self.coords) or None)
 

@@ -21,7 +21,7 @@ from pytensor.printing import pprint
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
-from bayesreg.backend.algebra import Array
+from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.backend.graphs import double_precision, fingerprint, interpreted
 from bayesreg.priors.prior import Fixed, Prior
@@ -40,10 +40,8 @@ def replace_default(default: Prior, given: Any) -> Prior:
     if isinstance(given, TensorVariable) and _random_variables(given):
         is_changeable = any(isinstance(each, TensorSharedVariable) for each in ancestors([given]))
         check = _checked.__wrapped__ if is_changeable else _checked
-        settings = {
-            key: getattr(default, key)
-            for key in ("bounds", "cut", "label", "is_quoted", "spans_decades")
-        }
+        kept = "bounds", "cut", "label", "is_quoted", "spans_decades"
+        settings = {key: getattr(default, key) for key in kept}
         return check(name, given, tuple(default.coords.items()), **settings)
     if isinstance(given, pd.Series | Mapping) and len(shape) == 1:
         (labels,) = default.coords.values()
@@ -59,9 +57,8 @@ def replace_default(default: Prior, given: Any) -> Prior:
         ) from error
     if not np.all((low < value) & (value < high)):
         raise ValueError(f"{name} must be fixed strictly between {low} and {high}, not at {given}.")
-    return Fixed(
-        name, value, coords=default.coords, is_quoted=default.is_quoted, label=default.label
-    )
+    coords, is_quoted = default.coords, default.is_quoted
+    return Fixed(name, value, coords=coords, is_quoted=is_quoted, label=default.label)
 
 
 @lru_cache(maxsize=64)
@@ -103,19 +100,15 @@ class Given(Prior):
 
     def truncated(self) -> "Given":
         """The same prior, within the bounds that the user gave the parameter."""
-        if (
-            np.isinf(self.cut).all()
-            or self.cut[0] <= self.support[0] <= self.support[1] <= self.cut[1]
-        ):
+        least, most = self.cut
+        if np.isinf(self.cut).all() or least <= self.support[0] <= self.support[1] <= most:
             return self
         low, high = np.clip(self.support, *self.cut)
         if not low < high:
             raise ValueError(f"The prior for {self.title} lies outside its bounds {self.cut}.")
         # A transform of the distribution may rise or fall.
-        ends = [
-            self.free_values({self.name: end})[self._base_name]
-            for end in np.clip([low, high], -_FAR, _FAR)
-        ]
+        finite = np.clip([low, high], -_FAR, _FAR)
+        ends = [self.free_values({self.name: end})[self._base_name] for end in finite]
         limits = [float(end) if abs(end) < _FAR / 2 else None for end in np.sort(np.array(ends))]
         return replace(self, limits=(limits[0], limits[1]))
 
@@ -205,19 +198,14 @@ class Given(Prior):
         node = self._base.owner
         fixed = [p for i, p in enumerate(node.inputs) if i not in self._settings]
         types = tuple(p.type for p in node.inputs)
-        return (
-            node.op,
-            types,
-            self.limits,
-            fingerprint([], fixed),
-            fingerprint([self._base], [self.expression]),
-        )
+        graphs = fingerprint([], fixed), fingerprint([self._base], [self.expression])
+        return node.op, types, self.limits, *graphs
 
     @property
     def numbers(self) -> dict[str, Floats]:
         return {str(i): value for i, value in self._settings.items()}
 
-    def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
+    def build(self, numbers: Values, earlier: Values) -> Array:
         node = self._base.owner
         inputs = [
             numbers[str(i)].astype(given.dtype) if i in self._settings else given

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesreg.backend.algebra import Array
+from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Floats
 
 type Decisions = Mapping[str, Any]
@@ -23,20 +23,21 @@ class Prior(ABC):
     """
 
     name: str
-    coords: Mapping[str, tuple[str | int, ...]] = field(default_factory=dict, kw_only=True)
+    _: KW_ONLY
+    coords: Mapping[str, tuple[str | int, ...]] = field(default_factory=dict)
     """The parameter's axes, by name, with their labels."""
-    bounds: tuple[float, float] = field(default=(-np.inf, np.inf), kw_only=True)
+    bounds: tuple[float, float] = (-np.inf, np.inf)
     """The values for which the likelihood is defined."""
-    cut: tuple[float, float] = field(default=(-np.inf, np.inf), kw_only=True)
+    cut: tuple[float, float] = (-np.inf, np.inf)
     """The user's own bounds, to which a prior that replaces this one is truncated."""
-    label: str = field(default="", kw_only=True)
+    label: str = ""
     """The user's name for it, where the model needs that one for something else."""
-    is_quoted: bool = field(default=True, kw_only=True)
+    is_quoted: bool = True
     """False for a means to an end, such as the population or the sampler's own coordinates."""
-    is_listed_last: bool = field(default=False, kw_only=True)
-    spans_decades: bool = field(default=False, kw_only=True)
+    is_listed_last: bool = False
+    spans_decades: bool = False
     """Whether figures show its logarithm."""
-    is_white: bool = field(default=False, kw_only=True)
+    is_white: bool = False
     """Whether the sampler's coordinates for it are near unit Gaussians, whatever the data."""
 
     @property
@@ -74,7 +75,7 @@ class Prior(ABC):
         """The constants that `build` takes as inputs."""
 
     @abstractmethod
-    def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
+    def build(self, numbers: Values, earlier: Values) -> Array:
         """Add the parameter to the current PyMC model, after the `earlier` parameters."""
 
     @abstractmethod
@@ -100,7 +101,7 @@ class Fixed(Prior):
     def numbers(self) -> dict[str, Floats]:
         return {"value": self.value}
 
-    def build(self, numbers: Mapping[str, Array], earlier: Mapping[str, Array]) -> Array:
+    def build(self, numbers: Values, earlier: Values) -> Array:
         return numbers["value"]
 
     def describe(self, at: tuple[int, ...]) -> str:

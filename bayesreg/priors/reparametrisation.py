@@ -19,9 +19,12 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from bayesreg.backend.algebra import Array
+from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Floats
 from bayesreg.priors.transforms import Rotated, Shifted, Updated
+
+type Located = tuple[Transform, list[Array]]
+"""A transform, and its inputs."""
 
 UNSEEN = 0.1
 """Smaller singular values of `root` add under 1% to a unit prior's precision, and are dropped."""
@@ -55,9 +58,7 @@ class Reparametrisation(ABC):
         numbers |= {"noise": np.array(self.noise)} if self.noise else {}
         return {f"chart_{name}": array for name, array in numbers.items()}
 
-    def locate(
-        self, numbers: Mapping[str, Array], earlier: Mapping[str, Array], spread: Array
-    ) -> tuple[Transform, list[Array]]:
+    def locate(self, numbers: Values, earlier: Values, spread: Array) -> Located:
         """The transform and its inputs, where the prior has this `spread` in u."""
         arrays = {name.removeprefix("chart_"): array for name, array in numbers.items()}
         per_noise = 1.0
@@ -73,9 +74,7 @@ class Reparametrisation(ABC):
         """The axes on which the target is projected, and the numbers that `_locate` reads."""
 
     @abstractmethod
-    def _locate(
-        self, numbers: Mapping[str, Array], target: Array, spread: Array
-    ) -> tuple[Transform, list[Array]]:
+    def _locate(self, numbers: Values, target: Array, spread: Array) -> Located:
         """`target` and `spread` are already divided by √noise."""
 
 
@@ -86,9 +85,7 @@ class Principal(Reparametrisation):
         left, sizes, axes = np.linalg.svd(self.root)
         return left, {"sizes": sizes, "axes": axes.T}
 
-    def _locate(
-        self, numbers: Mapping[str, Array], target: Array, spread: Array
-    ) -> tuple[Transform, list[Array]]:
+    def _locate(self, numbers: Values, target: Array, spread: Array) -> Located:
         return Rotated(), [*_diagonal_posterior(target, spread * numbers["sizes"]), numbers["axes"]]
 
 
@@ -100,9 +97,7 @@ class Factored(Reparametrisation):
         rank = max(2, np.sum(sizes > UNSEEN))
         return left[:, :rank], {"seen_root": sizes[:rank, None] * axes[:rank]}
 
-    def _locate(
-        self, numbers: Mapping[str, Array], target: Array, spread: Array
-    ) -> tuple[Transform, list[Array]]:
+    def _locate(self, numbers: Values, target: Array, spread: Array) -> Located:
         root = numbers["seen_root"]
         factor = pt.linalg.cholesky((root * spread**2) @ root.T + pt.eye(root.shape[0]))
         return Updated(), [target, factor, root, spread]
@@ -114,9 +109,7 @@ class Separate(Reparametrisation):
     def _prepare(self) -> tuple[Floats, dict[str, Floats]]:
         return np.eye(len(self.root)), {"sizes": np.diagonal(self.root)}
 
-    def _locate(
-        self, numbers: Mapping[str, Array], target: Array, spread: Array
-    ) -> tuple[Transform, list[Array]]:
+    def _locate(self, numbers: Values, target: Array, spread: Array) -> Located:
         return Shifted(), _diagonal_posterior(target, spread * numbers["sizes"])
 
 

@@ -21,12 +21,8 @@ def relation(posterior: Posterior) -> str:
 
 def table(summary: pd.DataFrame) -> str:
     """A tabular of the medians and their 68% intervals."""
-    lines = [
-        r"\begin{tabular}{ll}",
-        r"\hline",
-        r"Parameter & Median and 68\% interval \\",
-        r"\hline",
-    ]
+    heading = r"Parameter & Median and 68\% interval \\"
+    lines = [r"\begin{tabular}{ll}", r"\hline", heading, r"\hline"]
     for label, row in summary.iterrows():
         value = latex.interval(row["lower"], row["median"], row["upper"], alone=True)
         unit = f" {str(row.get('unit', '')).translate(_TEXT)}".rstrip()

@@ -9,15 +9,12 @@ _LEAST_SHARE = 0.01
 
 def cautions(posterior: Posterior) -> list[str]:
     """What makes the fit unsafe to quote as it stands. Each is raised as a warning."""
-    relation, fitted = (
-        posterior.model.relation,
-        posterior.fitted(is_multimodal=bool(posterior.sample.regions.any())),
-    )
-    found = [
-        convergence_warning(posterior),
-        *(text for term in relation.terms for text in term.cautions(fitted)),
-    ]
-    return [text for text in [*found, *(_exact(posterior) if relation.curves else [])] if text]
+    relation = posterior.model.relation
+    fitted = posterior.fitted(is_multimodal=bool(posterior.sample.regions.any()))
+    found = [convergence_warning(posterior)]
+    found += [text for term in relation.terms for text in term.cautions(fitted)]
+    found += _exact(posterior) if relation.curves else []
+    return [text for text in found if text]
 
 
 def convergence_warning(posterior: Posterior) -> str | None:
@@ -38,16 +35,14 @@ def convergence_warning(posterior: Posterior) -> str | None:
 
 
 def notes(posterior: Posterior) -> list[str]:
-    model = posterior.model
+    model, background = posterior.model, posterior.model.observation.background
     return [
         *_other_modes(posterior),
         *model.relation.notes(posterior.fitted()),
         *_hard_limits(posterior),
         *_edges(posterior),
         *([] if model.relation.curves else _exact(posterior)),
-        *model.observation.background.notes(
-            model.data, model.plan.scales, posterior.outlier_probability
-        ),
+        *background.notes(model.data, model.plan.scales, posterior.outlier_probability),
         *_unused_groups(posterior),
     ]
 
@@ -63,14 +58,12 @@ def _other_modes(posterior: Posterior) -> list[str]:
     regions = posterior.sample.regions.ravel()
     shares = np.bincount(regions) / len(regions)
     main, observation = shares.argmax(), posterior.model.observation
+    of_noise = *observation.scatter.parameters, *observation.background.parameters
     found = []
     for mode in np.flatnonzero(shares >= _LEAST_SHARE):
         differences = []
         for label, prior, at in posterior.elements():
-            if prior.name not in (
-                *observation.scatter.parameters,
-                *observation.background.parameters,
-            ):
+            if prior.name not in of_noise:
                 draws = posterior.values[prior.name][at]
                 low, usual, high = np.quantile(draws[regions == main], [0.16, 0.5, 0.84])
                 there = np.median(draws[regions == mode])

@@ -74,9 +74,8 @@ def summarise(posterior: Posterior) -> Summary:
         rows[label] = {"median": median, "lower": lower, "upper": upper}
         rows[label] |= {"mean": draws.mean(), "sd": 0.0 if fixed else draws.std(ddof=1)}
         for name in ("r_hat", "ess_bulk", "ess_tail"):
-            rows[label][name] = (
-                np.nan if fixed else float(getattr(diagnostics, name)[prior.name][at])
-            )
+            by_parameter = getattr(diagnostics, name)
+            rows[label][name] = np.nan if fixed else float(by_parameter[prior.name][at])
         rows[label]["prior"] = prior.describe(at)
         if posterior.model.data.units:
             rows[label]["unit"] = units[prior.name][at]
@@ -93,8 +92,5 @@ def _title(posterior: Posterior) -> str:
     model = posterior.model
     observation, data = model.observation, model.data
     parts = [data.describe(), *(text for term in model.relation.terms for text in term.describe())]
-    parts += [
-        *observation.scatter.description,
-        *selection_of(data, model.plan.selection).description,
-    ]
+    parts += observation.scatter.description + selection_of(data, model.plan.selection).description
     return "; ".join([*parts, *observation.true_x.describe(data)])

@@ -40,9 +40,8 @@ def waic(posterior: Posterior) -> WAIC:
     for index, block in _pointwise(posterior):
         fitted[index], penalty[index] = log_mean_exp(block), block.var(axis=-1, ddof=1)
     # WAIC cannot see what a hard limit cuts off.
-    unreliable = (penalty > _MOST_WAIC_VARIANCE) | (
-        posterior.model.hard_limits & (fitted < -_TOUCHED)
-    )
+    is_touched = posterior.model.hard_limits & (fitted < -_TOUCHED)
+    unreliable = (penalty > _MOST_WAIC_VARIANCE) | is_touched
     totals = _totals(posterior, fitted - penalty, fitted)
     return WAIC(**totals, warning=bool(unreliable.any()), good_k=np.nan)
 

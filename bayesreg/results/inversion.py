@@ -47,10 +47,8 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
         branches[:] = 0
 
     # The heights may hold the posterior's own noise, so this is drawn afresh.
-    intrinsic, measured = (
-        posterior.generator(3, i).permutation(np.asarray(posterior.noise.normal, float))
-        for i in (0, 1)
-    )
+    normal = np.asarray(posterior.noise.normal, float)
+    intrinsic, measured = (posterior.generator(3, i).permutation(normal) for i in (0, 1))
     heights = model.observation.scatter.perturb(posterior.values, heights, intrinsic)
     table, labels = [], []
     for label, value, error in zip(new.index, new.y, new.y_err, strict=True):
@@ -60,24 +58,22 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
             for roots, share in _solutions(grid, heights - (value - noise), branches)
             for at in [np.quantile(roots, quantiles)]
         ]
-        table += sorted(found, key=lambda row: row[-1]) or [
-            [value, np.nan, np.nan, np.nan, 0.0, True]
-        ]
+        unsolved = [value, np.nan, np.nan, np.nan, 0.0, True]
+        table += sorted(found, key=lambda row: row[-1]) or [unsolved]
         labels += [label] * max(len(found), 1)
     return pd.DataFrame(table, labels, _COLUMNS)
 
 
 def _solutions(grid: Floats, misses: Floats, branches: Positions) -> Iterator[tuple[Floats, float]]:
-    """For each stretch on which the relation only rises or falls: the roots there, and the share
+    """For each interval on which the relation only rises or falls: the roots there, and the share
     of the draws that have one."""
     above, finite = misses > 0, np.isfinite(misses)
     step, draw = np.nonzero((above[:-1] != above[1:]) & finite[:-1] & finite[1:])
     before, after = misses[step, draw], misses[step + 1, draw]
     # Measured from the nearer end, which keeps the precision over a line's long outer steps.
     run = np.diff(grid)[step] / (after - before)
-    roots = np.where(
-        abs(before) < abs(after), grid[step] - before * run, grid[step + 1] - after * run
-    )
+    from_left, from_right = grid[step] - before * run, grid[step + 1] - after * run
+    roots = np.where(abs(before) < abs(after), from_left, from_right)
     for branch in np.unique(branches[step]):
         on_branch = branches[step] == branch
         if (share := len(np.unique(draw[on_branch])) / misses.shape[1]) >= _LEAST_SHARE:

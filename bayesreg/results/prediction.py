@@ -13,7 +13,8 @@ from bayesreg.data.matching import new_rows
 from bayesreg.means.groups import NEW
 from bayesreg.model.posterior import Posterior
 
-MOST_COVARIANCE = 5000
+MOST_COVARIANCE = 5000  # Places; their matrix takes 200 MB.
+_UNDEFINED = "The mean is not defined at the x in {row}."
 
 
 def interval(level: float) -> tuple[float, float]:
@@ -42,9 +43,7 @@ def predict(
             draws = posterior.heights(rows)
         ends = np.quantile(np.sort(draws), quantiles, axis=-1)
         table[index] = np.column_stack([draws.mean(axis=-1), draws.std(axis=-1), *ends])
-    RowLabels(data.index).refuse(
-        np.isnan(table[:, 0]), "The mean is not defined at the x in {row}."
-    )
+    RowLabels(data.index).refuse(np.isnan(table[:, 0]), _UNDEFINED)
     return pd.DataFrame(table, data.index, ["mean", "sd", "lower", "upper", "median"])
 
 
@@ -69,9 +68,8 @@ def bands(posterior: Posterior, x: Floats) -> Bands:
             rows = posterior.conditioning.at_new_rows(rows)
         objects = np.sort(observation.law(posterior.values, rows).draw(posterior.noise))
         table[5:, index] = np.quantile(objects, interval(0.68), axis=-1)
-    return Bands(
-        table[0], table[1:3], table[3:5], table[5:] if observation.scatter.parameters else None
-    )
+    of_objects = table[5:] if observation.scatter.parameters else None
+    return Bands(table[0], table[1:3], table[3:5], of_objects)
 
 
 def covariance(posterior: Posterior, x: Any) -> pd.DataFrame:
@@ -81,9 +79,7 @@ def covariance(posterior: Posterior, x: Any) -> pd.DataFrame:
     heights = np.empty((len(data), posterior.size))
     for index, rows in posterior.blocks(data):
         heights[index] = posterior.model.observation.relation(posterior.values, rows)
-    RowLabels(data.index).refuse(
-        np.isnan(heights[:, 0]), "The mean is not defined at the x in {row}."
-    )
+    RowLabels(data.index).refuse(np.isnan(heights[:, 0]), _UNDEFINED)
     matrix = np.atleast_2d(np.cov(heights, bias=True))
     matrix += posterior.conditioning.covariance(data.predictors.T)
     return pd.DataFrame(matrix, data.index, data.index)

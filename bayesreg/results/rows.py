@@ -26,16 +26,14 @@ def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
     each one's chance of being one."""
     observation, is_own = posterior.model.observation, data is None
     data = posterior.model.data if data is None else data
-    fitted, spread, standardised = np.empty((3, len(data)))
+    fitted, spread, standardised = np.full((3, len(data)), np.nan)
     for index, rows in posterior.blocks(data):
         heights = observation.relation(posterior.values, rows)
         fitted[index] = heights.mean(axis=-1)
-        spread[index] = heights.var(axis=-1) + (
-            rows.latent.variance.mean(axis=-1) if rows.latent else 0
-        )
+        latent = rows.latent.variance.mean(axis=-1) if rows.latent else 0
+        spread[index] = heights.var(axis=-1) + latent
     residual = np.where(data.measured, data.y - fitted, np.nan)
     fewer = posterior.enough_for(data)
-    standardised[:] = np.nan
     is_gaussian = observation.is_gaussian(posterior.model.measurements(data))
     some = fewer if is_gaussian else posterior.thinned(max(_MOST_TAILS // len(data), _FEWEST_DRAWS))
     for index, rows in some.blocks(data, data.measured):
@@ -80,18 +78,16 @@ def score(posterior: Posterior, data: Data) -> pd.Series:
     if errors := correlated_errors(data):
         model = posterior.model
         errors = model.coupling if data is model.data else errors  # type: ignore[assignment]
-        joint = model.gaussian_rows(
-            posterior.values, model.rows(like_fitted(model.data, data)).beside_draws()
-        )
+        scored = model.rows(like_fitted(model.data, data)).beside_draws()
+        joint = model.gaussian_rows(posterior.values, scored)
         found["chi2"], found["log_predictive_density"] = errors.score(posterior.values, joint)
     return found
 
 
 def totals(rows: pd.DataFrame, log_predictive_density: float, weights: Any = None) -> pd.Series:
     detected = rows.assign(weight=1.0 if weights is None else weights)[rows["residual"].notna()]
-    weight, residual, standardised = (
-        detected[name].to_numpy() for name in ("weight", "residual", "standardised_residual")
-    )
+    columns = "weight", "residual", "standardised_residual"
+    weight, residual, standardised = (detected[name].to_numpy() for name in columns)
     return pd.Series(
         {
             "rmse": np.sqrt(weight @ residual**2 / (weight.sum() or np.nan)),

@@ -37,16 +37,12 @@ def to_tree(posterior: Posterior, *, predictive: bool = True) -> xr.DataTree:
 
 def _pointwise_groups(posterior: Posterior, predictive: bool) -> dict[str, dict[str, Any]]:
     """Both from one pass, in which each row's law is formed once."""
-    names, rng = (
-        ("log_likelihood", "posterior_predictive")[: 1 + predictive],
-        posterior.generator(1),
-    )
+    names = ("log_likelihood", "posterior_predictive")[: 1 + predictive]
+    rng = posterior.generator(1)
     tables = np.empty((len(names), len(posterior.model.data), posterior.size))
     for index, term in posterior.log_terms():
         tables[0, index] = term.of_y
         if predictive:
             tables[1, index] = term.law.draw(random_noise(rng, (len(index), posterior.size)))
-    return {
-        name: {"y": table.T.reshape(*posterior.shape, -1)}
-        for name, table in zip(names, tables, strict=True)
-    }
+    pairs = zip(names, tables, strict=True)
+    return {name: {"y": table.T.reshape(*posterior.shape, -1)} for name, table in pairs}

@@ -121,24 +121,16 @@ class _Block:
         model, rows = self.draws.model, self.rows
         x = rows.x + np.zeros(self._shape)
         x[uncertain] += shift
-        offset, variance = (
-            model.observation.offset_variance(self.draws.values, rows),
-            rows.response.variance,
-        )
+        offset = model.observation.offset_variance(self.draws.values, rows)
+        variance = rows.response.variance
         left = np.maximum(variance - (shared**2).sum(axis=1), 1e-12 * variance)
         response = replace(rows.response, mean=(shared * t).sum(axis=1), variance=left)
         with np.errstate(all="ignore"):
             table = model.relation.tabulate(x, model.data)
         rounding = 0.0 if rows.rounding_variance is None else rows.rounding_variance
         floor = np.maximum(rounding, _SHARPEST**2 * offset)
-        return replace(
-            rows,
-            table=table,
-            x_errors=XErrors(),
-            x_nodes=None,
-            response=response,
-            rounding_variance=floor,
-        )
+        exact = replace(rows, table=table, x_errors=XErrors(), x_nodes=None)
+        return replace(exact, response=response, rounding_variance=floor)
 
     def true_y(self, rows: Rows) -> tuple[Floats, Floats]:
         """The candidates at the rows' exact x, and their log-weights given that x."""
@@ -156,9 +148,8 @@ class _Block:
         with np.errstate(all="ignore"):
             y = np.where(is_near, near.draw(noise), law.draw(noise))
             from_law = law.log_joint(lambda branch: branch.density(y)) - law.x_density.log()
-            given_y = error.convolve(
-                Gaussian(y + error.mean, error.gaussian.variance), lambda law: law
-            )
+            about_y = Gaussian(y + error.mean, error.gaussian.variance)
+            given_y = error.convolve(about_y, lambda law: law)
             given_x = measured.log_joint(rows.recorded) - measured.x_density.log()
             proposed = np.logaddexp(from_law, near.density(y).log())
             log_weight = from_law + rows.recorded(given_y).log() - given_x - proposed

@@ -64,9 +64,8 @@ class Piecewise:
             powers = np.vander(nodes, degree + 1)
             fitted = np.linalg.pinv(powers) @ np.nan_to_num(values[:, pending])
             coefficients[-degree - 1 :, pending] = fitted
-            pending[pending] = np.any(
-                abs(powers @ fitted - values[:, pending]) > allowed[pending], 0
-            )
+            misses = abs(powers @ fitted - values[:, pending])
+            pending[pending] = np.any(misses > allowed[pending], axis=0)
             if not pending.any():
                 break
         coefficients[-1, ~defined] = np.nan

@@ -23,9 +23,8 @@ class Operation(NamedTuple):
 
 def _shared(name: str, symbolic: str = "") -> Callable[..., Array]:
     """The function of this name in NumPy or SciPy, and in PyTensor."""
-    return either(
-        getattr(pt, symbolic or name), getattr(np, name, None) or getattr(scipy.special, name)
-    )
+    numeric = getattr(np, name, None) or getattr(scipy.special, name)
+    return either(getattr(pt, symbolic or name), numeric)
 
 
 def _indicator(condition: Array) -> Array:
@@ -38,9 +37,12 @@ def _stepwise(value: Callable[..., Array]) -> Operation:
 
 def _unary(value: str | Callable[..., Array], slope: Callable[[Array, Array], Array]) -> Operation:
     """`slope` takes the value v and the argument x."""
-    return Operation(
-        _shared(value) if isinstance(value, str) else value, lambda v, x: [slope(v, x)]
-    )
+    function = _shared(value) if isinstance(value, str) else value
+    return Operation(function, lambda v, x: [slope(v, x)])
+
+
+def _binary(name: str, partials: Callable[[Array, Array], Sequence[Array]]) -> Operation:
+    return Operation(_shared(name), lambda v, a, b: partials(a, b))
 
 
 def _bessel(name: str, slope: Callable[..., Array]) -> Operation:
@@ -62,12 +64,8 @@ OPERATIONS: dict[str, Operation] = {
     "remainder": Operation(operator.mod, lambda v, a, b: (1.0, -floor(a / b))),
     "negative": _unary(operator.neg, lambda v, x: -1.0),
     "absolute": _unary(abs, lambda v, x: sign(x)),
-    "maximum": Operation(
-        _shared("maximum"), lambda v, a, b: (_indicator(a > b), _indicator(a <= b))
-    ),
-    "minimum": Operation(
-        _shared("minimum"), lambda v, a, b: (_indicator(a < b), _indicator(a >= b))
-    ),
+    "maximum": _binary("maximum", lambda a, b: (_indicator(a > b), _indicator(a <= b))),
+    "minimum": _binary("minimum", lambda a, b: (_indicator(a < b), _indicator(a >= b))),
     "where": Operation(where, lambda v, c, a, b: (None, _indicator(c), 1 - _indicator(c))),
     "sqrt": _unary("sqrt", lambda v, x: 0.5 / v),
     "exp": _unary(exp, lambda v, x: v),
@@ -82,9 +80,7 @@ OPERATIONS: dict[str, Operation] = {
     "arcsin": _unary("arcsin", lambda v, x: (1 - x**2) ** -0.5),
     "arccos": _unary("arccos", lambda v, x: -((1 - x**2) ** -0.5)),
     "arctan": _unary("arctan", lambda v, x: 1 / (1 + x**2)),
-    "arctan2": Operation(
-        _shared("arctan2"), lambda v, a, b: (b / (a**2 + b**2), -a / (a**2 + b**2))
-    ),
+    "arctan2": _binary("arctan2", lambda a, b: (b / (a**2 + b**2), -a / (a**2 + b**2))),
     "sinh": _unary(sinh, lambda v, x: cosh(x)),
     "cosh": _unary(cosh, lambda v, x: sinh(x)),
     "tanh": _unary("tanh", lambda v, x: 1 - v**2),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pytensor.graph import Variable
 
-from bayesreg.backend.algebra import Array, add_up, stop_gradient, where
+from bayesreg.backend.algebra import Array, Values, add_up, stop_gradient, where
 from bayesreg.tracing.operations import OPERATIONS
 
 
@@ -35,21 +35,17 @@ class Program:
 
     steps: tuple[Step, ...]
 
-    def __call__(self, inputs: Mapping[str, Array], varying: Sequence[str] = ()) -> Array:
+    def __call__(self, inputs: Values, varying: Sequence[str] = ()) -> Array:
         """The result. On PyTensor variables, its gradient in the `varying` inputs is `gradient`."""
         if not any(isinstance(inputs[name], Variable) for name in varying):
             return self._values(inputs)[-1]
         value, slopes = self.gradient(inputs, varying)
         # Each added term is 0, and has the derivative that belongs to its input.
         offsets = [inputs[name] - stop_gradient(inputs[name]) for name in varying]
-        pairs = zip(slopes, offsets, strict=True)
-        return add_up(
-            [stop_gradient(value), *(stop_gradient(slope) * offset for slope, offset in pairs)]
-        )
+        terms = [stop_gradient(slope) * step for slope, step in zip(slopes, offsets, strict=True)]
+        return add_up([stop_gradient(value), *terms])
 
-    def gradient(
-        self, inputs: Mapping[str, Array], names: Sequence[str]
-    ) -> tuple[Array, list[Array]]:
+    def gradient(self, inputs: Values, names: Sequence[str]) -> tuple[Array, list[Array]]:
         """The result, and at each row its derivatives in the inputs `names`, in reverse mode.
 
         A product in the chain rule that is not finite counts as 0. That is right for 0 ** k, for
@@ -104,7 +100,7 @@ class Program:
             at = causes[0]
         return f"it uses {values[at]}"
 
-    def _values(self, inputs: Mapping[str, Array]) -> list[Array]:
+    def _values(self, inputs: Values) -> list[Array]:
         values: list[Array] = []
         with np.errstate(all="ignore"):
             for step in self.steps:

@@ -54,9 +54,8 @@ def _complex_voigt(x: Array, sigma: Array, gamma: Array) -> tuple[Array, Array]:
     for coefficient in others:
         a, b = b + twice * a, coefficient - squared * a
     real, imaginary = _times((2 * s * (a * z[0] + b), 2 * s * a * z[1]), inverse)
-    return _times(
-        (real / math.sqrt(math.pi) + 1 / math.pi, imaginary / math.sqrt(math.pi)), inverse
-    )
+    root_pi = math.sqrt(math.pi)
+    return _times((real / root_pi + 1 / math.pi, imaginary / root_pi), inverse)
 
 
 def voigt(x: Array, sigma: Array, gamma: Array) -> Array:

@@ -95,12 +95,8 @@ def anchor_population(
         "population_trend": (trend.T * trend_unit, 2 * trend_unit),
     }
     constants = {CENTRE: scales.x_centre[exact]} if exact else {}
-    decisions = {
-        "uncertain": uncertain,
-        "exact": exact,
-        "size": len(members),
-        "constants": constants,
-    }
+    size = len(members)
+    decisions = {"uncertain": uncertain, "exact": exact, "size": size, "constants": constants}
     priors, start = [], {}
     for prior in Population.of(decisions).priors(data):
         start[prior.name], sigma = anchors[prior.name]
@@ -118,9 +114,8 @@ def _beyond_limits(x: Floats, side: Floats, y: Floats, scales: Scales) -> Floats
     for _ in range(20):
         line = design @ (projection @ filled)
         step = side[at] * (spread(filled - line) or 1e-9 * (abs(x).max() or 1.0))
-        filled[at] = line[at] + step * ndtri_exp(
-            np.log(evenly) + log_ndtr((x[at] - line[at]) / step)
-        )
+        log_below = np.log(evenly) + log_ndtr((x[at] - line[at]) / step)
+        filled[at] = line[at] + step * ndtri_exp(log_below)
     return filled
 
 
@@ -132,9 +127,8 @@ def _trend(standard: Floats, uncertain: list[int], exact: list[int]) -> Floats:
     tame = standard[distance <= max(10, np.median(distance))]
     tame = tame - tame.mean(axis=0)
     ridge = 0.25 * np.eye(len(exact))  # The prior on the trend, for collinear predictors.
-    return np.linalg.solve(
-        tame[:, exact].T @ tame[:, exact] + ridge, tame[:, exact].T @ tame[:, uncertain]
-    )
+    design = tame[:, exact]
+    return np.linalg.solve(design.T @ tame[:, exact] + ridge, design.T @ tame[:, uncertain])
 
 
 def _simplest_that_serves(

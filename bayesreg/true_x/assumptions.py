@@ -31,9 +31,8 @@ class GivenX:
     @property
     def density(self) -> Probability:
         """p(x). With no population, x is given and has no density."""
-        return total(
-            [part.weight for part in self.partly_known or self.components] or [Probability()]
-        )
+        weights = [part.weight for part in self.partly_known or self.components]
+        return total(weights or [Probability()])
 
 
 @dataclass(frozen=True)

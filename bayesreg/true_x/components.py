@@ -64,12 +64,8 @@ def component(
     log_share: Array, deviation: Sequence[Array], covariance: Triangle, errors: Triangle
 ) -> Component:
     """The component with this `covariance`, for rows at `deviation` = x - μ."""
-    whiten = Whitener(
-        [
-            [entry + error for entry, error in zip(*pair, strict=True)]
-            for pair in zip(covariance, errors, strict=True)
-        ]
-    )
+    rows = zip(covariance, errors, strict=True)
+    whiten = Whitener([[entry + error for entry, error in zip(*row, strict=True)] for row in rows])
     distance = whiten(deviation)
     weight = Probability(log_share - 0.5 * dot(distance, distance))
     for row, per_diagonal in zip(covariance, whiten.per_diagonal, strict=True):

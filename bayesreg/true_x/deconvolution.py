@@ -129,9 +129,8 @@ def _maximise(sample: NoisyPoints, labels: Positions, size: int) -> Mixture:
         if np.max(score - previous) < 0.02 * sample.counts.max():
             break
         # Each row's true x, given its measured x and the component.
-        columns = [
-            [mixture.covariances[..., j, k, None] for k in range(width)] for j in range(width)
-        ]
+        matrix = mixture.covariances
+        columns = [[matrix[..., j, k, None] for k in range(width)] for j in range(width)]
         true_x = [
             seen.condition(Gaussian(mixture.means[..., j, None], 0.0), columns[j]).mean
             for j in range(width)
@@ -151,7 +150,6 @@ def _moments(weights: Floats, x: Floats, unexplained: Array) -> Mixture:
     means = (x @ weights[..., None])[..., 0] / totals[..., None]
     deviations = x - means[..., None]
     scatter = (deviations * weights[..., None, :]) @ deviations.mT + unexplained
-    covariances = (scatter + _CUSHION * np.eye(x.shape[-2])) / np.maximum(totals, 1)[
-        ..., None, None
-    ]
+    members = np.maximum(totals, 1)[..., None, None]
+    covariances = (scatter + _CUSHION * np.eye(x.shape[-2])) / members
     return Mixture(totals / totals.sum(axis=-1, keepdims=True), means, covariances)

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesreg.backend.algebra import Array, add_up
 from bayesreg.backend.arrays import Floats, Mask
+from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.laws.split_normal import SplitNormal
@@ -15,6 +16,15 @@ from bayesreg.laws.split_normal import SplitNormal
 type Triangle = Sequence[Sequence[Array]]
 """The lower triangle of a matrix, row by row. Each entry holds all rows of the data, so that
 the matrix algebra is written out in scalars and fuses into one loop."""
+
+
+def check_limits_in_x(data: Data) -> None:
+    if data.x_side is not None and (skew := data.skew("x")) is not None:
+        RowLabels(data.index).refuse(
+            (data.x_side * skew.reshape(len(data), -1)).any(axis=1),
+            "Limits in x cannot have two-sided x errors of their own, as in {row}. Give such a "
+            "limit one side, equal sides or none.",
+        )
 
 
 class Projection(NamedTuple):
@@ -43,10 +53,8 @@ class XErrors:
     def of(cls, data: Data) -> Self:
         entries, y = data.error_covariance(), len(data.x_names)
         side, skew = (
-            None
-            if column is None or not column.any()
-            else column.reshape(len(data), -1).sum(axis=1)
-            for column in (data.x_side, data.skew("x"))
+            c.reshape(len(data), -1).sum(axis=1) if c is not None and c.any() else None
+            for c in (data.x_side, data.skew("x"))
         )
         with_y = {j: entry for (j, k), entry in entries.items() if j < k == y}
         return cls({at: entry for at, entry in entries.items() if y not in at}, with_y, side, skew)

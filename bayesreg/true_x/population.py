@@ -4,7 +4,7 @@ Only uncertain predictors have a population. Its means move linearly with the ex
 true x may well be correlated.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -56,10 +56,8 @@ class Population(TrueX):
     def priors(self, data: Data) -> list[Prior]:
         """Their arguments come from the plan: see `anchoring`."""
         names = np.array(data.x_names, dtype=object)
-        uncertain, (later, earlier) = (
-            names[list(self.uncertain)],
-            np.tril_indices(len(self.uncertain), -1),
-        )
+        uncertain = names[list(self.uncertain)]
+        later, earlier = np.tril_indices(len(uncertain), -1)
         labels = {
             "component": tuple(range(self.size)),
             "later_component": tuple(range(1, self.size)),
@@ -70,13 +68,10 @@ class Population(TrueX):
         priors: list[Prior] = []
         for name, axes in AXES.items():
             if all((coords := {axis: labels[axis] for axis in axes}).values()):
-                is_width = name == "population_sd"
-                family, bounds = (
-                    ("LogNormal", POSITIVE) if is_width else ("Normal", (-np.inf, np.inf))
-                )
-                priors.append(
-                    Default(name, family, {}, coords=coords, bounds=bounds, is_quoted=False)
-                )
+                prior = Default(name, "Normal", {}, coords=coords, is_quoted=False)
+                if name == "population_sd":
+                    prior = replace(prior, family="LogNormal", bounds=POSITIVE)
+                priors.append(prior)
         return priors
 
     def describe(self, data: Data) -> list[str]:
@@ -87,11 +82,8 @@ class Population(TrueX):
     ) -> list[Component]:
         if self.exact:
             offsets = x[list(self.exact)] - values[CENTRE][:, None]
-            trends = [values["population_trend"][i] for i in range(len(places))]
-            places = [
-                at - combine(b, offsets, len(self.exact))
-                for at, b in zip(places, trends, strict=True)
-            ]
+            trend, count = values["population_trend"], len(self.exact)
+            places = [at - combine(trend[i], offsets, count) for i, at in enumerate(places)]
         odds = [0.0, *(values["population_log_odds"][k] for k in range(self.size - 1))]
         log_sum = total([Probability(log_odds) for log_odds in odds]).log()
         return [

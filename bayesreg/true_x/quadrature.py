@@ -6,7 +6,7 @@ the spacing is below the width of its peaks, wherever they lie and however many 
 serves a limit's step as well as a detection's peak.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -38,7 +38,7 @@ class XNodes:
     log_weight: Array
     response: Response
     """y's error, given x's."""
-    table: Mapping[str, Array]
+    table: Values
     least_variance: Array = 0.0
 
     @classmethod
@@ -58,9 +58,8 @@ class XNodes:
             shared = errors.with_y[j] / np.where(x_err > 0, x_err, 1)
             variance = np.maximum(response.variance - shared**2, 1e-12 * response.variance)
             response = replace(response, mean=t * shared, variance=variance)
-        return cls(
-            x[j], np.broadcast_to(log_weight, x.shape[1:]), response, relation.tabulate(x, data)
-        )
+        log_weight = np.broadcast_to(log_weight, x.shape[1:])
+        return cls(x[j], log_weight, response, relation.tabulate(x, data))
 
 
 def place_nodes(

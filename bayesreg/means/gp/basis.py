@@ -105,9 +105,8 @@ def on_basis(process: ProcessTerm, size: Size) -> BasisTerm:
     numbers = {"frequencies": frequencies, "x_unit": process.shaped(process.x_unit)}
     numbers["y_unit"] = process.y_unit
     recipe = weight_spread(process.exact.kernel)
-    unit = process.y_unit * recipe(
-        numbers, *(process.estimates[name] for name in process.parameters)
-    )
+    estimates = (process.estimates[name] for name in process.parameters)
+    unit = process.y_unit * recipe(numbers, *estimates)
     name = f"{process.exact.prefix}process"
     return BasisTerm(
         name,
@@ -124,11 +123,7 @@ def on_basis(process: ProcessTerm, size: Size) -> BasisTerm:
 
 
 def _waves(
-    process: ProcessTerm,
-    frequencies: Floats,
-    phases: Floats,
-    height: float,
-    x: Floats,
+    process: ProcessTerm, frequencies: Floats, phases: Floats, height: float, x: Floats
 ) -> Floats:
     axes = zip(frequencies.T, phases.T, process.standard(x), strict=True)
     waves = [np.sin(np.multiply.outer(at, frequency) + phase) for frequency, phase, at in axes]

@@ -37,13 +37,10 @@ class ExactProcesses(Coupling):
         ends, kernels = np.cumsum([len(term.names) for term in self.terms]), []
         for term, end in zip(self.terms, ends, strict=True):
             amplitude, length = term.parameters
-            scaled, columns = (
-                values[length] / values[f"{length}_unit"],
-                range(end - len(term.names), end),
-            )
-            kernels.append(
-                values[amplitude] ** 2 * covariance(term.form.kernel, scaled, ends[-1], columns)
-            )
+            scaled = values[length] / values[f"{length}_unit"]
+            columns = range(end - len(term.names), end)
+            kernel = covariance(term.form.kernel, scaled, ends[-1], columns)
+            kernels.append(values[amplitude] ** 2 * kernel)
         process = pm.gp.Marginal(
             mean_func=lambda _: rows.mean(values, rows.table), cov_func=add_up(kernels)
         )

@@ -1,6 +1,6 @@
 """PyMC's covariance functions and their spectra, for PyTensor variables and for arrays."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, Literal
 
@@ -8,7 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesreg.backend.algebra import Array, either
+from bayesreg.backend.algebra import Array, Values, either
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.graphs import on_arrays
 
@@ -50,9 +50,8 @@ def spectrum(kernel: Kernel) -> Callable[[Array, Array], Array]:
 
     def density(frequencies: Array, length: Array) -> Array:
         if kernel == "periodic":
-            return covariance(kernel, length.sum(), 1).power_spectral_density_approx(
-                frequencies[:, 0] / (2 * np.pi)
-            )
+            orders = frequencies[:, 0] / (2 * np.pi)
+            return covariance(kernel, length.sum(), 1).power_spectral_density_approx(orders)
         dimensions = length.type.shape[0]
         return covariance(kernel, length, dimensions).power_spectral_density(frequencies)
 
@@ -63,7 +62,7 @@ def spectrum(kernel: Kernel) -> Callable[[Array, Array], Array]:
 def weight_spread(kernel: Kernel) -> Callable[..., Array]:
     """The recipe for the prior spreads of a basis's weights, in units of `y_unit`."""
 
-    def recipe(numbers: Mapping[str, Array], amplitude: Array, length: Array) -> Array:
+    def recipe(numbers: Values, amplitude: Array, length: Array) -> Array:
         length = either(pt.atleast_1d, np.atleast_1d)(length / numbers["x_unit"])
         density = spectrum(kernel)(numbers["frequencies"], length)
         return amplitude / numbers["y_unit"] * (density + _LEAST**2) ** 0.5

@@ -26,7 +26,7 @@ class ProcessForm(Form):
     prefix: str
     predictors: tuple[int, ...]
 
-    def __call__(self, values: Mapping[str, Array], table: Mapping[str, Array]) -> Array:
+    def __call__(self, values: Values, table: Values) -> Array:
         return 0 * table["x"][0]
 
 
@@ -81,7 +81,7 @@ class ProcessTerm(Term):
             Default(amplitude, "HalfStudentT", wide, bounds=POSITIVE),
         ]
 
-    def covariances(self, values: Mapping[str, Array], left: Floats, right: Floats) -> Floats:
+    def covariances(self, values: Values, left: Floats, right: Floats) -> Floats:
         """Between two sets of places, with shape (draw, left, right)."""
         amplitude, length = (values[name] for name in self.parameters)
         gaps = self.standard(left)[:, None, :, None] - self.standard(right)[:, None, None]

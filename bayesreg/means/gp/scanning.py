@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
+from pymc.logprob.abstract import MeasurableOp
 from pytensor.tensor import TensorVariable
 from scipy.special import logsumexp, softmax
 
@@ -64,7 +65,7 @@ class Scan:
                 j = turn % len(terms)
                 found[j] = self.of(terms[j], [other for i, other in found.items() if i != j])
             trials.append(list(found.values()))
-        return max(trials, key=lambda each: each[-1].log_evidence + sum(x.log_prior for x in each))
+        return max(trials, key=lambda t: t[-1].log_evidence + sum(part.log_prior for part in t))
 
     def of(self, term: ProcessTerm, others: list[Scanned], least: float = 0.0) -> Scanned:
         """The evidence over a grid of lengths, which vary together and then one at a time.
@@ -95,13 +96,11 @@ class Scan:
                 new = np.atleast_2d(np.asarray(self.given[length], float) / term.x_unit)
             elif axis >= 0:
                 new = np.where(np.arange(dimensions) == axis, new, grid[best])
-            found += [
-                ridge_evidence(free, white(self._at(term, each, rows)), target) for each in new
-            ]
+            found += [ridge_evidence(free, white(self._at(term, at, rows)), target) for at in new]
             grid, prior = np.vstack([grid, new]), np.append(prior, self._prior(term, new))
             best = int(np.argmax([logsumexp(each.log_density) for each in found] + prior))
 
-        shares = softmax([each.log_density + own for each, own in zip(found, prior, strict=True)])
+        shares = softmax([at.log_density + log_p for at, log_p in zip(found, prior, strict=True)])
         even = (np.arange(_DRAWS) + 0.5) / _DRAWS
         picks = np.searchsorted(shares.cumsum(), even).clip(0, shares.size - 1)
         ratios = np.ravel([each.scale / each.noise for each in found])[picks]
@@ -140,14 +139,10 @@ class Scan:
     def _at(self, term: ProcessTerm, lengths: Floats, rows: Positions) -> Floats:
         """Columns whose weights are unit Gaussians, for an amplitude of 1."""
         amplitude, length = term.parameters
-        estimates, x = (
-            {amplitude: 1.0, length: term.shaped(lengths * term.x_unit)},
-            self.data.predictors.T,
-        )
-        size = sizing.for_lengths(term, lengths)
-        if len(self.data) <= sizing.MOST_EXACT and np.prod(size.counts, dtype=float) > len(
-            self.data
-        ):
+        estimates = {amplitude: 1.0, length: term.shaped(lengths * term.x_unit)}
+        x, size = self.data.predictors.T, sizing.for_lengths(term, lengths)
+        is_larger = np.prod(size.counts, dtype=float) > len(self.data)
+        if is_larger and len(self.data) <= sizing.MOST_EXACT:
             values = {name: np.asarray(each)[..., None] for name, each in estimates.items()}
             sizes, axes = np.linalg.eigh(term.covariances(values, x, x)[0])
             return (axes * np.sqrt(sizes.clip(0)))[rows]
@@ -157,9 +152,7 @@ class Scan:
     def _prior(self, term: ProcessTerm, grid: Floats) -> Floats:
         """Per unit of ln length: the user's, where it is a plain distribution, or the default."""
         given = self.given.get(term.parameters[1])
-        if isinstance(given, TensorVariable) and isinstance(
-            given.owner.op, pm.logprob.abstract.MeasurableOp
-        ):
+        if isinstance(given, TensorVariable) and isinstance(given.owner.op, MeasurableOp):
             with np.errstate(all="ignore"):
                 (density,) = interpreted([], [pm.logp(given, grid * term.x_unit)])()
             return (density.clip(-1e4) + np.log(grid)).sum(axis=1)

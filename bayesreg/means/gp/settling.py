@@ -68,12 +68,9 @@ def settle_processes(
 
     sizes = [term.size for term in processes]
     if not any(sizes) and not exact:
-        needs = [
-            sizing.needed(scanned.term, data, scanned.plausible, sizing.AMPLE) for scanned in found
-        ]
+        needs = [sizing.needed(s.term, data, s.plausible, sizing.AMPLE) for s in found]
         if exact is False or all(size.counts[0] <= sizing.MOST for size in needs):
             sizes = list(map(sizing.affordable, needs))
-    settled = (
-        on_basis(s.term, size) if size else s.term for s, size in zip(found, sizes, strict=True)
-    )
+    pairs = zip(found, sizes, strict=True)
+    settled = (on_basis(scanned.term, size) if size else scanned.term for scanned, size in pairs)
     return tuple(next(settled) if isinstance(term, ProcessTerm) else term for term in terms)

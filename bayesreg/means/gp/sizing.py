@@ -57,9 +57,8 @@ def needed(term: ProcessTerm, data: Data, plausible: Plausible, standard: Standa
     kernel = "squared_exponential" if term.exact.kernel == "periodic" else term.exact.kernel
     shape = spectrum(kernel)(np.outer(steps, np.eye(dimensions)[0]), np.ones(dimensions))
     seen = (signals * crowding * lengths.prod(axis=1))[:, None] * shape > standard.signal
-    highest = np.quantile(
-        steps[seen.sum(axis=1).clip(0, 99), None] / lengths, 1 - standard.spared, axis=0
-    )
+    frequencies = steps[seen.sum(axis=1).clip(0, 99), None] / lengths
+    highest = np.quantile(frequencies, 1 - standard.spared, axis=0)
     # Where there are no rows, the prior's own variance must be there.
     highest = np.maximum(highest, 2 * standard.margin / np.median(lengths, axis=0))
     half = _half_span(term) + standard.margin * np.quantile(lengths, 1 - standard.spared, axis=0)
