@@ -35,7 +35,7 @@ def compare(
     # ArviZ exponentiates the pointwise values. Taking out each row's best changes no difference
     # or weight, and keeps a far outlier or an extreme unit from underflowing.
     best = np.max([result.elpd_i for result in results.values()], axis=0)
-    shifted = {name: replace(each, elpd_i=each.elpd_i - best) for name, each in results.items()}
+    shifted = {name: replace(score, elpd_i=score.elpd_i - best) for name, score in results.items()}
     table = az.compare(shifted, round_to="none")
     for name, result in results.items():
         if method == "waic" and result.warning:
@@ -65,14 +65,14 @@ def _check_comparable(fits: Mapping[str, Fit]) -> None:
             raise ValueError(f"compare takes fits, but {name!r} is a {type(fit).__name__}.")
     (first, reference), *others = fits.items()
     for name, fit in others:
-        problem = f"{first!r} and {name!r} were fitted to different data"
+        mismatch = f"{first!r} and {name!r} were fitted to different data"
         if len(fit.data) != len(reference.data):
-            raise ValueError(f"{problem}: {len(reference.data)} and {len(fit.data)} rows.")
+            raise ValueError(f"{mismatch}: {len(reference.data)} and {len(fit.data)} rows.")
         for column in ("y", "upper", "lower"):
             differs = getattr(fit.data, column) != getattr(reference.data, column)
             if differs.any():
-                raise ValueError(f"{problem}: {column} differs in row {differs.argmax() + 1}.")
+                raise ValueError(f"{mismatch}: {column} differs in row {differs.argmax() + 1}.")
         ours, theirs = (1 if d.weights is None else d.weights for d in (fit.data, reference.data))
         if np.any(ours != theirs):
-            raise ValueError(f"{problem}: their weights differ.")
+            raise ValueError(f"{mismatch}: their weights differ.")
     check_like_densities({name: fit.regression for name, fit in fits.items()})

@@ -22,13 +22,13 @@ from bayesreg.priors.prior import Fixed, Prior
 
 # Trials times rows, about 0.1 µs each: across a range that the user gave, and around `start`.
 _BUDGET_IN_RANGE, _BUDGET_NEAR_START = 4e7, 2e6
-# "Around" is up to this factor either way, or this many radians of the curve's shape.
+# "Around" is up to this factor either way, or this many radians of shape. Chosen by trial.
 _FACTOR, _RADIANS = 4.0, 4.0
-# Two curves have the same features if their heights are this correlated.
+# Two curves have the same features if their heights are this correlated. Chosen by trial.
 _ALIKE = 0.5
 # A feature is real if it lowers χ² by this much (five standard deviations).
 _SIGNIFICANT = 25.0
-_MOST_SOLUTIONS = 12
+_MOST_SOLUTIONS = 12  # Chosen by trial.
 
 
 class CurveSolution(NamedTuple):
@@ -89,18 +89,17 @@ def solve_curves(
         inliers = used.copy()
         inliers[used] = probability > min(0.5, np.quantile(probability, 0.6) / 2)
         estimates = dict(zip(names, parameters.tolist(), strict=False))
-        own = _at(relation, estimates, defaults=defaults, searched=searched)
-        solutions.append(CurveSolution(own, inliers, float(scatter)))
+        solved = _at(relation, estimates, defaults=defaults, searched=searched)
+        solutions.append(CurveSolution(solved, inliers, float(scatter)))
     return solutions
 
 
 def _at(relation: Relation, values: Mapping[str, float], **changes: Any) -> Relation:
-    terms = [
-        replace(term, estimates={k: values.get(k, v) for k, v in term.estimates.items()}, **changes)
-        if isinstance(term, CurveTerm)
-        else term
-        for term in relation.terms
-    ]
+    def moved(curve: CurveTerm) -> CurveTerm:
+        estimates = {name: values.get(name, value) for name, value in curve.estimates.items()}
+        return replace(curve, estimates=estimates, **changes)
+
+    terms = (moved(term) if isinstance(term, CurveTerm) else term for term in relation.terms)
     return replace(relation, terms=tuple(terms))
 
 
@@ -182,16 +181,16 @@ def _solutions(
         moved = np.tile(near_start.parameters, (len(scores), 1))
         moved[:, ranged] = found.parameters[:, ranged]
         moved_heights = fit.link(fit.heights(moved))
-        is_own = _is_alike(heights, heights[0]) | ~_is_alike(moved_heights, heights[0])
+        is_picked = _is_alike(heights, heights[0]) | ~_is_alike(moved_heights, heights[0])
         # With no range, another solution counts only if it is better or sees other outliers.
         if not ranged:
             is_inlier = found.inlier_probability > 0.5
-            is_own &= (scores > scores[0] + 1) | (is_inlier != is_inlier[0]).any(axis=1)
-        is_own[0] = True
-        if not is_own[best] and scores[best] > scores[is_own].max() + MARGIN:
+            is_picked &= (scores > scores[0] + 1) | (is_inlier != is_inlier[0]).any(axis=1)
+        is_picked[0] = True
+        if not is_picked[best] and scores[best] > scores[is_picked].max() + MARGIN:
             better = {fit.names[j]: found.parameters[best, j] for j in local}
             searched = searched._replace(better=better)
-        scores = np.where(is_own, scores, -np.inf)
+        scores = np.where(is_picked, scores, -np.inf)
     kept = _distinct(fit, found, scores, start, bool(ranged))
     if np.any(scores[kept[_MOST_SOLUTIONS:]] > scores[kept[0]] - MARGIN / 3):
         searched = searched._replace(too_wide=tuple(fit.names[j] for j in ranged or local))
@@ -229,8 +228,8 @@ def _nodes(fit: CurveFit, j: int, start: float, rate: float, given: Floats | Non
 
 def _gain(fit: CurveFit, feature: Solutions, target: Floats, noise: Solutions) -> float:
     """The fall in χ² from adding any multiple of the `feature`'s curves to a fit of `target`."""
-    own = feature.parameters * (np.arange(len(fit.is_linear)) < len(fit.names))
-    shape, weight = fit.link(fit.heights(own))[0], noise.precision[0]
+    of_curves = feature.parameters * (np.arange(len(fit.is_linear)) < len(fit.names))
+    shape, weight = fit.link(fit.heights(of_curves))[0], noise.precision[0]
     shape = shape - weight @ shape / weight.sum()
     return float(np.nan_to_num((weight @ (shape * target)) ** 2 / (weight @ shape**2)))
 
@@ -242,8 +241,8 @@ def _is_alike(heights: Floats, reference: Floats) -> Mask:
 def _beyond_priors(parameters: Floats, ranges: Mapping[int, Floats]) -> Floats:
     """Roughly, the loss in ln prior from lying beyond the ranges, if those span ±3.5σ."""
     loss = np.zeros(len(parameters))
-    for j, own in ranges.items():
-        beyond = 7 * abs(parameters[:, j] - parameters[:, j].clip(own[0], own[-1])) / np.ptp(own)
+    for j, span in ranges.items():
+        beyond = 7 * abs(parameters[:, j] - parameters[:, j].clip(span[0], span[-1])) / np.ptp(span)
         loss += np.nan_to_num(beyond * (3.5 + beyond / 2))
     return loss
 
@@ -257,7 +256,7 @@ def _distinct(
     if between:
         x = {name: fit.rows[name] for curve in fit.curves for name in curve.columns}
         share = np.random.default_rng(0).random(len(fit))
-        x = {name: each + share * (np.roll(each, 1) - each) for name, each in x.items()}
+        x = {name: at + share * (np.roll(at, 1) - at) for name, at in x.items()}
         elsewhere = fit.link(replace(fit, rows={**fit.rows, **x}).heights(found.parameters))
         heights = np.hstack([heights, elsewhere])
         weight = np.r_[weight, np.full(len(fit), weight.min())]

@@ -11,7 +11,7 @@ from bayesreg.model.draws import Draws
 def blame(start: Draws) -> NoReturn:
     """Raise with the cause, at this one draw: a step of a curve, a row, or else the priors."""
     model, data = start.model, start.model.data
-    values = {name: each[..., 0] for name, each in start.values.items()}
+    values = {name: draws[..., 0] for name, draws in start.values.items()}
     quoted = [prior for prior in model.quoted if not prior.shape]
     where = "at " + ", ".join(f"{prior.title} = {values[prior.name]:.6g}" for prior in quoted)
     for curve in model.relation.curves:

@@ -13,7 +13,7 @@ from bayesreg.model.plan import Nodes
 # Counts of nodes to try: odd, and each about half as large again as the last.
 _LADDER = (3, 5, 7, 11, 15, 21, 31, 45, 65, 95, 141, 201, 301, 441)
 # The most that fewer nodes may change any row's log-likelihood, and that they may change the
-# differences of its sum between draws. Nodes are chosen to a third of each.
+# differences of its sum between draws. Nodes are chosen to a third of each. Chosen by trial.
 _ROW_ERROR, _SUM_ERROR = 0.008, 0.3
 
 

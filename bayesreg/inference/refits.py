@@ -13,7 +13,7 @@ from bayesreg.inference.reparametrising import reparametrised
 from bayesreg.model.draws import Draws
 from bayesreg.model.posterior import Posterior
 
-# With this many draws where both posteriors have mass, a bridge's error is 0.07.
+# With this many draws where both posteriors have mass, a bridge's error is 1 / √200 = 0.07.
 _LEAST_OVERLAP = 200
 
 

@@ -17,7 +17,8 @@ from bayesreg.priors.reparametrisation import (
 )
 
 # Factoring is cheap while the data see up to the first number of directions. Up to the second it
-# still pays, where the columns' correlation matrix has an eigenvalue above the third.
+# still pays, where the columns' correlation matrix has an eigenvalue above the third. All chosen by
+# trial.
 _CHEAP, _MOST_FACTORED, _TANGLED = 64, 256, 8.0
 
 
@@ -71,7 +72,7 @@ def reparametrised(model: Model) -> Model:
         prior, size = defaults[name], sizes[name]
         ends = np.cumsum([size, *(sizes[other] for other in order[i + 1 :])])
         diagonal, *others, target = np.split(root[:size], ends, axis=1)
-        cross = {k: each / scale[k] for k, each in zip(order[i + 1 :], others, strict=True)}
+        cross = {k: block / scale[k] for k, block in zip(order[i + 1 :], others, strict=True)}
         if not prior.hierarchy or prior.hierarchy.is_shared:
             found[name] = Principal(diagonal, target[:, 0], cross, scaling)
         elif name in correlated or _is_worth_factoring(diagonal):

@@ -19,10 +19,10 @@ from bayesreg.backend.arrays import Floats
 from bayesreg.laws.law import Conditional, Noise
 
 REACH = 6.0
-"""Even nodes span this many standard deviations on each side."""
+"""Even nodes span this many standard deviations on each side, which leaves out 2e-9."""
 RESOLVED = 0.6
-"""A Gaussian this many steps wide is integrated to 0.2%."""
-_MOST_HERMITE = 15
+"""A Gaussian this many steps wide is integrated to 2 exp(-2π² 0.6²) = 0.2% (Poisson summation)."""
+_MOST_HERMITE = 15  # This and the next were chosen by trial.
 HALF_LINE_NODES = 24
 _LEGENDRE = leggauss(HALF_LINE_NODES)
 
@@ -40,7 +40,7 @@ def rule(count: int) -> tuple[Floats, Floats]:
 def half_line(edge: Array) -> tuple[Array, Probability]:
     """Nodes along a new first axis, and their weights, for the plain integral up to `edge` of
     something about as wide as a standard normal."""
-    nodes, weights = (prepend_axis(each, edge) for each in _LEGENDRE)
+    nodes, weights = (prepend_axis(column, edge) for column in _LEGENDRE)
     low = stop_gradient(-((minimum(edge, 0.0) ** 2 + REACH**2) ** 0.5))
     half = (minimum(edge, REACH) - low) / 2
     return low + half * (1 + nodes), Probability(factor=half * weights)

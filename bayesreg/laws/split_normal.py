@@ -23,5 +23,5 @@ class SplitNormal(NamedTuple):
         """`variance` is the square of the two errors' mean, and `skew` their difference over their
         sum. The axis goes before all those of `beside`."""
         sign = prepend_axis(np.array([1.0, -1.0]), variance, skew, *beside)
-        stretch = 1 + sign * skew
-        return cls(sign, variance**0.5 * stretch, Probability(0 * stretch, stretch / 2))
+        ratio = 1 + sign * skew
+        return cls(sign, variance**0.5 * ratio, Probability(0 * ratio, ratio / 2))

@@ -16,7 +16,7 @@ from bayesreg.means.linear import Linear, LinearTerm
 from bayesreg.means.mean import Setting, as_numbers, check_count, check_positive
 from bayesreg.priors.prior import Decisions
 
-_MOST_WEIGHTS = 500
+_MOST_WEIGHTS = 500  # A bound on a fit's time.
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from bayesreg.priors.prior import Decisions, Prior
 from bayesreg.tracing.program import Program
 from bayesreg.tracing.recording import UntraceableError, check, record
 
-_ROWS_CHECKED, _TRIALS = 300, 4
+_ROWS_CHECKED, _TRIALS = 300, 4  # Bounds on the time that checking a record takes.
 # A posterior that fills this share of a Gaussian prior's width owes it 0.17² = 3% of its precision.
 _FELT_SHARE = 0.17
 
@@ -102,26 +102,20 @@ class CurveTerm(Term):
             for name in self.estimates
             if (scale := getattr(self.defaults.get(name), "hierarchy", None))
         }
-        return {
-            "estimates": self.estimates,
-            "searched": self.searched._asdict(),
-            "anchors": anchors,
-        }
+        searched = self.searched._asdict()
+        return {"estimates": self.estimates, "searched": searched, "anchors": anchors}
 
     def tabulate(self, x: Floats, data: Data) -> dict[str, Floats]:
         constants = [data.constants.get(name, value) for name, value in self.constants.items()]
-        columns = [*x, *(np.full(x.shape[1:], each) for each in constants)]
+        columns = [*x, *(np.full(x.shape[1:], value) for value in constants)]
         return dict(zip(self.traced.columns, columns, strict=True))
 
     def priors(self) -> list[Prior]:
         """Until least squares has scaled them, they are flat."""
+        priors = {k: self.defaults.get(k) or Default(k, "Flat", {}) for k in self.estimates}
         return [
-            replace(
-                self.defaults.get(name) or Default(name, "Flat", {}),
-                label=self.labels.get(name, ""),
-                cut=self.bounds[name],
-            )
-            for name in self.estimates
+            replace(prior, label=self.labels.get(name, ""), cut=self.bounds[name])
+            for name, prior in priors.items()
         ]
 
     def restored(self, decisions: Decisions) -> Self:
@@ -176,14 +170,14 @@ class CurveTerm(Term):
     def refuse_undefined(self, values: Mapping[str, Any], data: Data, where: str) -> None:
         """Name the first row at which the curve is not finite, and the operation at fault."""
         table = self.tabulate(data.predictors.T, data)
-        own = {name: float(values[name]) for name in self.traced.names}
-        if (bad := ~np.isfinite(self.traced(own, table))).any():
-            row = {name: each[bad.argmax()] for name, each in table.items()}
+        parameters = {name: float(values[name]) for name in self.traced.names}
+        if (bad := ~np.isfinite(self.traced(parameters, table))).any():
+            row = {name: column[bad.argmax()] for name, column in table.items()}
+            step = self.traced.program.explain(parameters | row)
             RowLabels(data.index).refuse(
                 bad,
-                f"The curve is not finite in {{row}} {where}: "
-                f"{self.traced.program.explain(own | row)}. Give it another start, or guard that "
-                "step with np.where.",
+                f"The curve is not finite in {{row}} {where}: {step}. Give it another start, or "
+                "guard that step with np.where.",
             )
 
 
@@ -228,9 +222,9 @@ class Curve(Mean):
         if isinstance(bounds, Bounds):
             bounds = bounds.lb, bounds.ub
         if not isinstance(bounds, Mapping):
-            if len(bounds) != 2 or any(np.size(each) not in (1, len(names)) for each in bounds):
+            if len(bounds) != 2 or any(np.size(ends) not in (1, len(names)) for ends in bounds):
                 raise ValueError(f"bounds must be a dict by name, or (lows, highs) for {names}.")
-            lows, highs = (np.broadcast_to(each, len(names)) for each in bounds)
+            lows, highs = (np.broadcast_to(ends, len(names)) for ends in bounds)
             bounds = dict(zip(names, zip(lows, highs, strict=True), strict=True))
         if unknown := [name for name in (*(start or {}), *bounds) if name not in names]:
             raise ValueError(
@@ -258,10 +252,10 @@ class Curve(Mean):
 
     def _parameters(self) -> dict[str, Any]:
         """By name, with the signature's defaults."""
-        named = [each for each in self._arguments() if each.kind < each.VAR_POSITIONAL]
-        if not named or any(each.kind == each.VAR_POSITIONAL for each in self._arguments()):
+        named = [arg for arg in self._arguments() if arg.kind < arg.VAR_POSITIONAL]
+        if not named or any(arg.kind == arg.VAR_POSITIONAL for arg in self._arguments()):
             raise ValueError("Curve needs a function that names each parameter: f(x, a, b, ...).")
-        return {each.name: None if each.default is each.empty else each.default for each in named}
+        return {arg.name: None if arg.default is arg.empty else arg.default for arg in named}
 
     @property
     def chosen_names(self) -> list[str]:
@@ -278,11 +272,11 @@ class Curve(Mean):
         if len(names) != len(labels) or not all(map(str.startswith, names, labels)):
             raise ValueError(f"The function has the parameters {labels}, but the fit has {names}.")
         constants = {}
-        for each in self._arguments():
-            if each.kind == each.KEYWORD_ONLY and each.name in data.constants:
-                constants[each.name] = data.constants[each.name]
-            elif each.kind == each.KEYWORD_ONLY and each.default is each.empty:
-                raise ValueError(f"The curve needs Data(..., constants={{{each.name!r}: value}}).")
+        for arg in self._arguments():
+            if arg.kind == arg.KEYWORD_ONLY and arg.name in data.constants:
+                constants[arg.name] = data.constants[arg.name]
+            elif arg.kind == arg.KEYWORD_ONLY and arg.default is arg.empty:
+                raise ValueError(f"The curve needs Data(..., constants={{{arg.name!r}: value}}).")
         starts = dict(zip(names, self.start.values(), strict=True))
         bounds = dict(zip(names, self.bounds.values(), strict=True))
         traced = trace(self.function, data.predictors.T, starts, bounds, constants)

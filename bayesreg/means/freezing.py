@@ -15,7 +15,7 @@ from bayesreg.means.curve import Traced, trace
 type Function = Callable[[Floats], Any]
 """Of x as (n,), or as (d, n) for several predictors."""
 
-_PLACES_KEPT = 200
+_PLACES_KEPT = 200  # A bound on the time that each check takes.
 
 
 def frozen(function: Function, x: Floats, label: str) -> Function:

@@ -73,23 +73,20 @@ class GroupTerm(LinearTerm):
         if (codes < 0).any():
             table["group_is_known"] = 1.0 * (codes >= 0)
             table["group_is_new"] = 1.0 * (codes < 0) * (data.group is not None)
-        table = {name: np.broadcast_to(each, x.shape[1:]) for name, each in table.items()}
+        table = {name: np.broadcast_to(column, x.shape[1:]) for name, column in table.items()}
         return table | {f"lever_{self.name}": self.columns(x)}
 
     def matrix(self, table: Mapping[str, Any]) -> Floats:
-        is_own = np.arange(len(self.labels))[:, None] == table["group"]
-        return is_own * table[f"lever_{self.name}"]
+        is_member = np.arange(len(self.labels))[:, None] == table["group"]
+        return is_member * table[f"lever_{self.name}"]
 
     def priors(self) -> list[Prior]:
         unit, name = self.unit[0], self.spread_name
         scale = HierarchicalScale(proportional, (name,), {"factor": 1 / unit}, f"Normal(0, {name})")
         options: dict[str, Any] = {"coords": self.coords, "hierarchy": scale}
-        return [
-            Default(name, "HalfStudentT", {"nu": 3.0, "sigma": unit}, bounds=POSITIVE),
-            Default(
-                self.name, "Normal", {"mu": 0.0, "sigma": unit}, is_listed_last=True, **options
-            ),
-        ]
+        spread = Default(name, "HalfStudentT", {"nu": 3.0, "sigma": unit}, bounds=POSITIVE)
+        arguments = {"mu": 0.0, "sigma": unit}
+        return [spread, Default(self.name, "Normal", arguments, is_listed_last=True, **options)]
 
     def start(self, weights: Floats) -> dict[str, Any]:
         return {self.name: weights, self.spread_name: max(weights.std(), 0.01 * self.unit[0])}

@@ -18,6 +18,7 @@ from bayesreg.priors.defaults import Default
 from bayesreg.priors.prior import Decisions, Prior
 
 # Student-t priors this many spreads wide, whose heavy tails give way where a spread misleads.
+# Chosen by trial.
 WIDTH = 5.0
 TAILS = 3.0
 # Overlapping bases are not determined one by one, and heavy tails would make that multimodal.

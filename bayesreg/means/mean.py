@@ -72,10 +72,8 @@ class Term(ABC):
         x, slopes = data.predictors.T, np.zeros(data.predictors.T.shape)
         for j in np.flatnonzero(data.uncertain):
             step = (steps * (np.arange(len(x)) == j))[:, None]
-            low, high = (
-                self.form(values, {"x": at} | self.tabulate(at, data))
-                for at in (x - step, x + step)
-            )
+            tables = ({"x": at} | self.tabulate(at, data) for at in (x - step, x + step))
+            low, high = (self.form(values, table) for table in tables)
             slopes[j] = np.nan_to_num((high - low) / (2 * steps[j]))
         return slopes
 

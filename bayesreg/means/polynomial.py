@@ -20,7 +20,7 @@ from bayesreg.priors.prior import Decisions, Prior
 
 _MOST_DEGREE = 20
 _MOST_TERMS = 500
-_BULK = 5  # spreads from the median
+_BULK = 5  # In spreads from the median. Chosen by trial.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +30,9 @@ class LegendreTerm(LinearTerm):
     to_powers: Floats = field(kw_only=True)
 
     def priors(self) -> list[Prior]:
-        reported = Derived(
-            self.reported,
-            linear_map,
-            (self.name,),
-            {"matrix": self.to_powers if self.coords else self.to_powers[0, 0]},
-            "from weak priors on Legendre terms" if not self.shrinkage else str(self.shrinkage),
-            coords=self.coords,
-        )
+        matrix = {"matrix": self.to_powers if self.coords else self.to_powers[0, 0]}
+        text, coords = str(self.shrinkage or "from weak priors on Legendre terms"), self.coords
+        reported = Derived(self.reported, linear_map, (self.name,), matrix, text, coords=coords)
         *others, sampled = super().priors()
         return [*others, replace(sampled, is_quoted=False), reported]
 
@@ -79,11 +74,8 @@ class Polynomial(Linear):
         if not self.degree:
             return None
         names, pivot = data.x_names, places["pivot"]
-        products = [
-            factors
-            for degree in range(1, self.degree + 1)
-            for factors in combinations_with_replacement(range(len(names)), degree)
-        ]
+        indices, degrees = range(len(names)), range(1, self.degree + 1)
+        products = [p for k in degrees for p in combinations_with_replacement(indices, k)]
         powers = np.array([np.bincount(factors, minlength=len(names)) for factors in products])
         for category in data.categories:  # An indicator is its own square.
             powers = powers[powers @ (np.array(data.indicates) == category) < 2]
@@ -122,7 +114,7 @@ def _monomials(powers: Positions, pivot: Floats, x: Floats) -> Floats:
 
 def _legendre(powers: Positions, middle: Floats, half: Floats, x: Floats) -> Floats:
     tables = [
-        legvander((each - middle[j]) / half[j], powers.max())[..., powers[:, j]]
-        for j, each in enumerate(x)
+        legvander((column - middle[j]) / half[j], powers.max())[..., powers[:, j]]
+        for j, column in enumerate(x)
     ]
     return np.moveaxis(np.prod(tables, axis=0), -1, 0)

@@ -14,7 +14,7 @@ from bayesreg.priors.prior import Prior
 
 type Coords = Mapping[str, tuple[str, ...]]
 
-# The slab is a Student-t with 4 degrees of freedom, this many units wide.
+# The slab is a Student-t with 4 degrees of freedom, this many units wide. Chosen by trial.
 _SLAB = 2.0
 
 

@@ -125,14 +125,14 @@ def check_determined(design: Design) -> None:
         )
     if not width:
         return
-    # Short columns are not stretched: one that varies only by rounding is constant.
+    # Short columns are not scaled up: one that varies only by rounding is constant.
     lengths = np.maximum(np.linalg.norm(columns, axis=0), 1)
     _, sizes, directions = np.linalg.svd(np.linalg.qr(columns / lengths, mode="r"))
     if sizes[-1] > 1e-9:
         return
     involved = [str(names[j]) for j in np.flatnonzero(abs(directions[-1]) > 1e-6)]
     if len(involved) == 1:
-        problem = f"{involved[0]} is constant, so its effect is not determined"
+        fault = f"{involved[0]} is constant, so its effect is not determined"
     else:
-        problem = f"{' and '.join(involved)} are collinear, so their effects cannot be told apart"
-    raise ValueError(f"In x, {problem}. Remove a term, {advice}")
+        fault = f"{' and '.join(involved)} are collinear, so their effects cannot be told apart"
+    raise ValueError(f"In x, {fault}. Remove a term, {advice}")

@@ -108,8 +108,8 @@ def obstacle_to(feature: str, specification: Any, data: Data) -> str | None:
 
 
 def refuse_conflicts(specification: Any, data: Data | None = None) -> None:
-    if problem := conflict(features(specification, data)):
-        raise ValueError(f"In one fit, {problem}")
+    if reason := conflict(features(specification, data)):
+        raise ValueError(f"In one fit, {reason}")
 
 
 def table() -> str:
@@ -118,6 +118,6 @@ def table() -> str:
     refused = {pair for pair in combinations(names, 2) if conflict(list(pair))}
     lines = ["| feature | combines with all but |", "|---|---|"]
     for name in names:
-        others = [each for each in names if {(name, each), (each, name)} & refused]
+        others = [other for other in names if {(name, other), (other, name)} & refused]
         lines.append(f"| {name} | {', '.join(others)} |")
     return "\n".join(lines)

@@ -19,7 +19,7 @@ MOST_POINTWISE = 20_000_000
 """Rows times draws, up to which every row's results use every draw."""
 # Rows times draws in one block: small enough to stay in the processor's cache.
 _BLOCK = 2**16
-_SPANNING_DRAWS, _ROWS_TRIED = 8, 500
+_SPANNING_DRAWS, _ROWS_TRIED = 8, 500  # Enough for a rough answer; chosen by trial.
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,10 @@ from bayesreg.estimation.pilot import RESOLUTION, Pilot
 # As the scatter goes to 0, a limit with no error bar becomes a step at which NUTS diverges. It
 # keeps a least width, too small to move a result: the smallest of these shares of y's spread, of
 # the relation's uncertainty, and of the limit itself. The last serves a relation that spans
-# decades.
+# decades. All chosen by trial.
 _PER_SPREAD, _PER_UNCERTAINTY, _PER_LIMIT = 1e-3, 0.1, 0.03
-# At 0.4 of the step between rounded values, a Gaussian's density peaks at one over that step.
+# At 0.4 of the step between rounded values, a Gaussian's density peaks at one over that step. The
+# least, as a share of y's spread, was chosen by trial.
 _PER_STEP, _LEAST_ROUNDING = 0.4, 0.01
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales, locating
 
-_MOST_ROWS, _SIGMAS = 1000, 3.0
+_MOST_ROWS, _SIGMAS = 1000, 3.0  # The test compares all pairs of rows, and is at 3σ.
 # Given x, the population describes the rows seen and not their parent. That biases the slope by
 # 5% for errors of half the spread of x, and falls as their square.
 _MOST_ERROR = 0.25
@@ -43,7 +43,7 @@ def follow_x(data: Data, scales: Scales) -> bool:
 
 def _is_ordered(comparable: np.ndarray, x: np.ndarray, ends: np.ndarray) -> bool:
     """Kendall's test, on the comparable pairs."""
-    first, second = (np.greater.outer(each, each).astype(np.int8) for each in (x, ends))
+    first, second = (np.greater.outer(values, values).astype(np.int8) for values in (x, ends))
     pairs = comparable * (first - first.T) * (second - second.T)
     by_row = pairs.sum(axis=1, dtype=float)
     return abs(by_row.sum()) > _SIGMAS * 2 * (len(x) * by_row.var()) ** 0.5 + 1e-9

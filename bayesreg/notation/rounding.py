@@ -20,7 +20,7 @@ def to_errors(value: float, minus: float, plus: float) -> Rounded:
     last = floor(log10(error)) - 1 if error else floor(log10(size or 1)) - 5
     power = floor(log10(size)) if size and (last > 2 or size < 1e-3) else 0
     value_text, minus_text, plus_text = (
-        f"{round(each, -last) / 10.0**power:z.{max(power - last, 0)}f}"
-        for each in (value, minus, plus)
+        f"{round(number, -last) / 10.0**power:z.{max(power - last, 0)}f}"
+        for number in (value, minus, plus)
     )
     return Rounded(value_text, minus_text, plus_text, power)

@@ -18,7 +18,7 @@ def plot_basis(posterior: Posterior) -> Figure:
     figure, axes = style.panels(2 * len(terms), 2)
     for term, left, right in zip(terms, axes[::2], axes[1::2], strict=True):
         # Along the predictor that moves the most of its columns, with the others at their medians.
-        views = []
+        candidates = []
         for j in range(len(data.x_names)):
             grid = grid_along(posterior, j)
             is_moved = np.arange(len(data.x_names))[:, None] == j
@@ -26,10 +26,10 @@ def plot_basis(posterior: Posterior) -> Figure:
             columns = np.broadcast_to(term.columns(x), (len(term.labels), len(grid)))
             if term.powers is not None and term.pivot is not None:  # As the weights are reported.
                 columns = np.prod((x.T - term.pivot) ** term.powers[:, None], axis=-1)
-            views.append((np.count_nonzero(np.ptp(columns, axis=1)), -j, grid, columns))
-            if views[-1][0] == len(columns):
+            candidates.append((np.count_nonzero(np.ptp(columns, axis=1)), -j, grid, columns))
+            if candidates[-1][0] == len(columns):
                 break
-        _, j, grid, columns = max(views, key=lambda view: view[:2])
+        _, j, grid, columns = max(candidates, key=lambda candidate: candidate[:2])
 
         name, places = term.reported, np.arange(len(term.labels))
         weights = np.atleast_2d(posterior.values[name])

@@ -19,11 +19,11 @@ def plot_overlay(fits: Mapping[str, Any], ax: Axes | None) -> Axes:
     """Each is a `Posterior`, or a classical estimate."""
     sets = {name: (f.model if isinstance(f, Posterior) else f).data for name, f in fits.items()}
     data = max(sets.values(), key=len)
-    for name, own in sets.items():
-        if len(own.x_names) != 1:
+    for name, rows in sets.items():
+        if len(rows.x_names) != 1:
             raise ValueError(f"This plot needs fits with one predictor, unlike {name!r}.")
         for other in sets.values():
-            check_same_units(other, own)
+            check_same_units(other, rows)
     ax, keys = style.panel(ax), []
     for i, (name, fit) in enumerate(fits.items()):
         if isinstance(fit, Posterior):
@@ -40,11 +40,11 @@ def plot_overlay(fits: Mapping[str, Any], ax: Axes | None) -> Axes:
         keys.append((ax.plot(grid, middle, dashes, color=f"C{i}", zorder=4)[0], str(name)))
         ax.fill_between(grid, *ends, color=f"C{i}", alpha=0.2, lw=0)
     distinct, marks = _distinct(list(sets.values())), dict[str, Any]()
-    for i, own in distinct.items():
+    for i, rows in distinct.items():
         colour = f"C{i}" if len(distinct) > 1 else None
-        points.draw_errors(ax, own, own.x, own.y, 0)
-        drawn = points.draw_points(ax, own, own.x, own.y, np.zeros(len(own)), 0, colour)
-        marks |= {text: key for key, text in drawn + points.draw_selection(ax, own, own.x)}
+        points.draw_errors(ax, rows, rows.x, rows.y, 0)
+        drawn = points.draw_points(ax, rows, rows.x, rows.y, np.zeros(len(rows)), 0, colour)
+        marks |= {text: key for key, text in drawn + points.draw_selection(ax, rows, rows.x)}
     style.legend(ax, keys + [(key, text) for text, key in marks.items()])
     style.label(ax, data.title(data.x_names[0]), data.title(data.y_name))
     return ax

@@ -57,7 +57,7 @@ def plot_corner(posterior: Posterior, names: Sequence[str] | None) -> Figure:
             figure_kwargs={"figsize": (side, side), "layout": "constrained"},
         )
     figure = grid.viz["figure"].item()
-    ends = [np.quantile(each, [0.0005, 0.9995]) for each in draws.values()]
+    ends = [np.quantile(values, [0.0005, 0.9995]) for values in draws.values()]
     limits = [(low - (high - low) / 12, high + (high - low) / 12) for low, high in ends]
     for ax in figure.axes:
         row, column = ax.get_subplotspec().rowspan[0], ax.get_subplotspec().colspan[0]

@@ -23,7 +23,7 @@ _DOWN = Path(
     [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
 )
 _UP = Path(-np.asarray(_DOWN.vertices), _DOWN.codes)
-_LEFT, _RIGHT = (Path(np.asarray(each.vertices)[:, ::-1], each.codes) for each in (_DOWN, _UP))
+_LEFT, _RIGHT = (Path(np.asarray(arrow.vertices)[:, ::-1], arrow.codes) for arrow in (_DOWN, _UP))
 
 
 def shades(rows: pd.DataFrame) -> Floats:
@@ -52,7 +52,7 @@ def draw_errors(ax: Axes, data: Data, x: Floats, y: Floats, along: int | None) -
         x_bars = reach(data, "x", along) * (_x_side(data, along) == 0)
         corr = data.xy_corr.reshape(len(data), -1)[:, along] * (x_bars[0] > 0) * (y_bars[0] > 0)
     if (bars := corr == 0).any() and (x_bars.any() or y_bars.any()):
-        up, across = [each[:, bars] if each.any() else None for each in (y_bars, x_bars)]
+        up, across = [sizes[:, bars] if sizes.any() else None for sizes in (y_bars, x_bars)]
         ax.errorbar(
             x[bars], y[bars], up, across, fmt="none", ecolor="0.65", elinewidth=0.8, zorder=2
         )

@@ -44,12 +44,12 @@ def _partial(ax: Axes, posterior: Posterior, rows: pd.DataFrame, name: str) -> s
     offset = data.y - rows["fitted"].to_numpy()
     grid: Any
     if levels := data.categories.get(name):
-        own = [data.x_names.index(each) for each in indicator_names(name, levels)]
+        indicators = [data.x_names.index(column) for column in indicator_names(name, levels)]
         grid, along = np.arange(len(levels)), None
         places = np.tile(usual, (len(grid), 1))
-        places[grid[1:], own] = 1
+        places[grid[1:], indicators] = 1
         found = bands(posterior, places)
-        codes = (data.predictors[:, own] @ grid[1:]).astype(int)
+        codes = (data.predictors[:, indicators] @ grid[1:]).astype(int)
         x = codes + np.random.default_rng(0).uniform(-0.25, 0.25, len(data))
         y = offset + found.median[codes]
         ax.hlines(found.median, grid - 0.35, grid + 0.35, style.RELATION, zorder=4)
@@ -85,12 +85,11 @@ def plot_plane(posterior: Posterior, rows: pd.DataFrame, ax: Any) -> Axes:
     ax.plot_surface(*mesh, heights, color=colour, alpha=0.25, shade=False, edgecolor=colour, lw=0.2)
 
     shown = np.random.default_rng(0).permutation(len(data))[:_MOST_IN_SPACE]
-    colours, look = style.SHADES(points.shades(rows)), points.point_style(len(shown))
+    colours = style.SHADES(points.shades(rows))
+    look = points.point_style(len(shown)) | {"depthshade": False}
     for mask, marker in ((data.detected, "o"), (data.upper, "v"), (data.lower, "^")):
         at = shown[mask[shown]]
-        ax.scatter(
-            *data.x[at].T, data.y[at], c=colours[at], marker=marker, depthshade=False, **look
-        )
+        ax.scatter(*data.x[at].T, data.y[at], c=colours[at], marker=marker, **look)
     if len(data) <= 300:  # A stalk from each row to the surface shows its depth.
         levels = data.y, rows["fitted"], np.nan * data.y
         ends = np.stack([np.c_[data.x, z] for z in levels], axis=1)

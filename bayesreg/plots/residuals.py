@@ -63,7 +63,7 @@ def _against(ax: Axes, posterior: Posterior, rows: pd.DataFrame, kind: str) -> N
 
 def _trend(data: Data, x: Floats, y: Floats, weight: Floats) -> Floats:
     """A Gaussian running mean of the detections, in bins, and only where it has rows to go on."""
-    x, y, weight = (each[data.measured] for each in (x, y, weight))
+    x, y, weight = (column[data.measured] for column in (x, y, weight))
     if len(x) < 8 or len(np.unique(x)) < 4:
         return np.empty(0)
     ends = tuple(np.quantile(x, [0.001, 0.999], method="nearest"))

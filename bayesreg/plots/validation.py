@@ -18,24 +18,25 @@ def plot_validation(table: pd.DataFrame, best: Hashable, ax: Axes | None) -> Axe
     if index.nlevels == 2:
         return _map(ax, table["rmse"], best)
     training: Any
-    held: Any
+    held_out: Any
     if index.dtype.kind in "iuf" and len(index) > 1:
         table = table.sort_index()
         training = ax.plot(table.index, table["training_rmse"], "s--", color="0.5", ms=4)[0]
         rmse, error = table["rmse"], table["rmse_se"]
-        held = ax.errorbar(table.index, rmse, error, fmt="o-", color=style.RELATION, ms=4)
+        held_out = ax.errorbar(table.index, rmse, error, fmt="o-", color=style.RELATION, ms=4)
         keys = [(ax.axvline(np.array(best).item(), color=style.TREND, lw=1, ls=":"), "best")]
         if index.min() > 0 and index.max() > 50 * index.min():
             ax.set_xscale("log")
     else:
         places, keys = np.arange(len(table)), []
         training = ax.bar(places - 0.2, table["training_rmse"], 0.4, color="0.7")
-        held = ax.bar(places + 0.2, table["rmse"], 0.4, yerr=table["rmse_se"], color=style.RELATION)
+        rmse, error = table["rmse"], table["rmse_se"]
+        held_out = ax.bar(places + 0.2, rmse, 0.4, yerr=error, color=style.RELATION)
         texts = list(map(str, index))
         ax.set_xticks(places, texts, parse_math=False, rotation=45 * (len(index) > 5))
     if table["rmse"].max() > 10 * table["rmse"].min() > 0:
         ax.set_yscale("log")
-    style.legend(ax, [(training, "training"), (held, "held out, ± 1 standard error"), *keys])
+    style.legend(ax, [(training, "training"), (held_out, "held out, ± 1 standard error"), *keys])
     style.label(ax, str(index.name or "setting" * bool(keys)), "RMSE")
     return ax
 
@@ -51,7 +52,7 @@ def _map(ax: Axes, rmse: pd.Series, best: Hashable) -> Axes:
     star = ax.plot(*place, "*", color=style.TREND, ms=14)
     for axis, labels in ((ax.xaxis, grid.columns), (ax.yaxis, grid.index)):
         places = np.arange(len(labels))[:: -(-len(labels) // _MOST_TICKS)]
-        texts = [f"{each:.3g}" if isinstance(each, float) else str(each) for each in labels[places]]
+        texts = [f"{tick:.3g}" if isinstance(tick, float) else str(tick) for tick in labels[places]]
         axis.set_ticks(places, texts, parse_math=False)
     style.legend(ax, [(star[0], "best")])
     style.label(ax, *(str(name or f"setting {i + 1}") for i, name in enumerate(rmse.index.names)))

@@ -77,15 +77,13 @@ class Default(Prior):
 
     @property
     def numbers(self) -> dict[str, Floats]:
-        numbers = {
-            name: np.broadcast_to(np.asarray(value, float), self.shape)
-            for name, value in self.arguments.items()
-        }
+        arguments = {name: np.asarray(value, float) for name, value in self.arguments.items()}
+        numbers = {name: np.broadcast_to(value, self.shape) for name, value in arguments.items()}
         numbers |= {f"per_{name}": np.asarray(lever, float) for name, lever in self.follows.items()}
         if self.knee:
             numbers["knee"] = np.asarray(self.knee, float)
         if self.hierarchy:
-            numbers |= {k: np.asarray(each, float) for k, each in self.hierarchy.constants.items()}
+            numbers |= {k: np.asarray(v, float) for k, v in self.hierarchy.constants.items()}
         return numbers | (self.reparametrisation.numbers if self.reparametrisation else {})
 
     def build(self, numbers: Values, earlier: Values) -> Array:

@@ -38,7 +38,7 @@ def replace_default(default: Prior, given: Any) -> Prior:
     """The prior that a user's entry in `priors` puts in place of `default`."""
     name, shape, (low, high) = default.name, default.shape, default.bounds
     if isinstance(given, TensorVariable) and _random_variables(given):
-        is_changeable = any(isinstance(each, TensorSharedVariable) for each in ancestors([given]))
+        is_changeable = any(isinstance(node, TensorSharedVariable) for node in ancestors([given]))
         check = _checked.__wrapped__ if is_changeable else _checked
         kept = "bounds", "cut", "label", "is_quoted", "spans_decades"
         settings = {key: getattr(default, key) for key in kept}
@@ -133,36 +133,36 @@ class Given(Prior):
 
     def check(self) -> None:
         """Refuse what cannot be sampled as this parameter's prior."""
-        problem = f"The prior for {self.name}"
+        subject = f"The prior for {self.name}"
         base, *others = _random_variables(self.expression)
         if others or not base.dtype.startswith("float"):
-            raise ValueError(f"{problem} must be built on exactly one continuous distribution.")
+            raise ValueError(f"{subject} must be built on exactly one continuous distribution.")
         if self.expression.type.shape not in ((), self.shape) or base.ndim != self.expression.ndim:
             raise ValueError(
-                f"{problem} must have shape () or {self.shape}, not {self.expression.type.shape}."
+                f"{subject} must have shape () or {self.shape}, not {self.expression.type.shape}."
             )
         try:
             logp = pm.logp(base, support_point(base), warn_rvs=False)
         except NotImplementedError as error:
             raise ValueError(
-                f"{problem} has no density in PyMC: {error}. Tabulate its density over the range "
+                f"{subject} has no density in PyMC: {error}. Tabulate its density over the range "
                 "that you want, and give pm.Interpolated.dist(values, density)."
             ) from error
         if _random_variables(logp):
             raise ValueError(
-                f"{problem} has a distribution among its parameters. Give it numbers instead."
+                f"{subject} has a distribution among its parameters. Give it numbers instead."
             )
         try:
             with np.errstate(all="ignore"):
                 interpreted([], [logp])()
         except ParameterValueError as error:
-            raise ValueError(f"{problem} has invalid parameters; it needs {error}.") from error
+            raise ValueError(f"{subject} has invalid parameters; it needs {error}.") from error
         curve, grid = self._curve
         (bases, values), (low, high) = curve(grid), self.bounds
         beyond = (values < low) | (values > high)
         if beyond.any() and (base.owner.op.ndim_supp or np.any(beyond & self._allows(bases))):
             raise ValueError(
-                f"{problem} must keep it between {low} and {high}. Use a distribution with that "
+                f"{subject} must keep it between {low} and {high}. Use a distribution with that "
                 "support, such as pm.HalfNormal, pm.Beta or pm.Truncated."
             )
 
@@ -241,7 +241,7 @@ class Given(Prior):
 
     def __getstate__(self) -> dict[str, Any]:
         compiled = "_curve", "_allows", "form"
-        return {name: each for name, each in vars(self).items() if name not in compiled}
+        return {name: value for name, value in vars(self).items() if name not in compiled}
 
     def free_values(self, start: Mapping[str, Any]) -> dict[str, ArrayLike]:
         """Search for the allowed value nearest to the start: a transform may have no inverse."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesreg.model.posterior import Posterior
 
-_LEAST_SHARE = 0.01
+_LEAST_SHARE = 0.01  # A mode with less of the posterior gets no note.
 
 
 def cautions(posterior: Posterior) -> list[str]:
@@ -88,7 +88,7 @@ def _hard_limits(posterior: Posterior) -> list[str]:
     if not (is_hard := model.hard_limits).any():
         return []
     ends = np.quantile(model.plan.floors.limit_widths(model.data)[is_hard], [0, 1])
-    widths = " to ".join(dict.fromkeys(f"{each:.2g}" for each in ends))
+    widths = " to ".join(dict.fromkeys(f"{end:.2g}" for end in ends))
     return [f"Limits with no error bar were given a width of {widths} in y."]
 
 

@@ -50,8 +50,8 @@ class Summary(pd.DataFrame):
         pairs = [(str(label).split("[")[0], prior) for label, prior in self["prior"].items()]
         priors, labels = [], iter(self.index)
         for (_, prior), same in groupby(pairs):
-            own = [next(labels) for _ in same]
-            priors.append(f"  {own[0]}{f' to {own[-1]}' * (len(own) > 1)} ~ {prior}")
+            run = [next(labels) for _ in same]
+            priors.append(f"  {run[0]}{f' to {run[-1]}' * (len(run) > 1)} ~ {prior}")
         remarks = [textwrap.fill(note, 88) for note in self.notes]
         table = self._quoted().to_string(col_space=9)
         return "\n".join([self.title, "", table, "", "Priors", *priors, "", *remarks])

@@ -15,7 +15,7 @@ from bayesreg.model.posterior import Posterior
 from bayesreg.model.to_pymc import coordinates
 
 # A row whose log-likelihood varies less than this over the draws has nearly even importance
-# weights. They need no smoothing, whatever the shape of their tiny tail.
+# weights. They need no smoothing, whatever the shape of their tiny tail. Chosen by trial.
 _MILD = 0.3
 # A hard limit is in reach of the draws if it changes any one's log-likelihood by this much.
 _TOUCHED = 1e-6

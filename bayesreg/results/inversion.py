@@ -12,8 +12,8 @@ from bayesreg.means.groups import NEW
 from bayesreg.model.posterior import Posterior
 from bayesreg.results.prediction import interval
 
-_STEPS_IN_RANGE = 1000
-_LEAST_SHARE = 0.05
+_STEPS_IN_RANGE = 1000  # Of the grid across the fitted x. Chosen by trial.
+_LEAST_SHARE = 0.05  # A solution that fewer of the draws have is not listed.
 _COLUMNS = ["y", "median", "lower", "upper", "share", "extrapolated"]
 
 

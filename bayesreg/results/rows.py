@@ -17,14 +17,14 @@ from bayesreg.model.rows import Rows, limit
 from bayesreg.noise.covariance import correlated_errors
 from bayesreg.results.criteria import log_mean_exp
 
-# Tails are costly, and vary across the draws as one over the root of the rows.
+# Tails are costly, and vary across the draws as one over the root of the rows. Chosen by trial.
 _MOST_TAILS, _FEWEST_DRAWS = 100_000, 30
 
 
 def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
     """The relation at each row and the row's residuals; for the fitted rows, with outliers, also
     each one's chance of being one."""
-    observation, is_own = posterior.model.observation, data is None
+    observation, is_fitted = posterior.model.observation, data is None
     data = posterior.model.data if data is None else data
     fitted, spread, standardised = np.full((3, len(data)), np.nan)
     for index, rows in posterior.blocks(data):
@@ -44,7 +44,7 @@ def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
             standardised[index] = _normal_score(some, rows)
     table = {"fitted": fitted, "fitted_sd": np.sqrt(spread), "residual": residual}
     table["standardised_residual"] = standardised
-    if observation.background.parameters and is_own:
+    if observation.background.parameters and is_fitted:
         table["outlier_probability"] = fewer.outlier_probability()
     return pd.DataFrame(table, data.index)
 
@@ -88,12 +88,7 @@ def totals(rows: pd.DataFrame, log_predictive_density: float, weights: Any = Non
     detected = rows.assign(weight=1.0 if weights is None else weights)[rows["residual"].notna()]
     columns = "weight", "residual", "standardised_residual"
     weight, residual, standardised = (detected[name].to_numpy() for name in columns)
-    return pd.Series(
-        {
-            "rmse": np.sqrt(weight @ residual**2 / (weight.sum() or np.nan)),
-            "chi2": weight @ standardised**2,
-            "log_predictive_density": log_predictive_density,
-            "detections": len(detected),
-            "rows": len(rows),
-        }
-    )
+    rmse = np.sqrt(weight @ residual**2 / (weight.sum() or np.nan))
+    found = {"rmse": rmse, "chi2": weight @ standardised**2}
+    found["log_predictive_density"] = log_predictive_density
+    return pd.Series(found | {"detections": len(detected), "rows": len(rows)})

@@ -23,7 +23,7 @@ from bayesreg.noise.responses import Response
 from bayesreg.results.prediction import interval
 from bayesreg.true_x.errors import XErrors
 
-_PASSES = 4
+_PASSES = 4  # This and the rest were chosen by trial.
 _FEWEST_DRAWS = 1000
 # The first candidates for x are this many errors wide, and keep this share of all later ones.
 _WIDE, _DEFENSIVE = 2.5, 0.25
@@ -43,8 +43,8 @@ def true_values(posterior: Posterior, level: float) -> pd.DataFrame:
     for index, rows in draws.blocks():
         block = _Block(draws, rows, rng)
         x, exact, log_weight = block.true_x()
-        for j, each in zip(uncertain, x, strict=True):
-            table[index, j] = _describe(each, log_weight, quantiles)
+        for j, candidates in zip(uncertain, x, strict=True):
+            table[index, j] = _describe(candidates, log_weight, quantiles)
         y, given_x = block.true_y(exact)
         table[index, -1] = _describe(y, log_weight + given_x, quantiles)
     names = ["x"] if len(data.x_names) == 1 else [f"x[{name}]" for name in data.x_names]

@@ -14,14 +14,14 @@ from scipy import interpolate
 from bayesreg.backend.algebra import Array, either
 from bayesreg.backend.arrays import Floats
 
-_HIGHEST_DEGREE = 5
+_HIGHEST_DEGREE = 5  # That of SciPy's `UnivariateSpline`.
 # Each of SciPy's classes, with the places at which its polynomial may change.
 _BREAKS: dict[type, Callable[[Any], Floats]] = {
-    interpolate.PPoly: lambda own: own.x,
-    interpolate.BPoly: lambda own: own.x,
-    interpolate.BSpline: lambda own: own.t[own.k : len(own.t) - own.k],
-    interpolate.UnivariateSpline: lambda own: own.get_knots(),
-    interpolate.interp1d: lambda own: np.r_[own.x, (own.x[1:] + own.x[:-1]) / 2],
+    interpolate.PPoly: lambda spline: spline.x,
+    interpolate.BPoly: lambda spline: spline.x,
+    interpolate.BSpline: lambda spline: spline.t[spline.k : len(spline.t) - spline.k],
+    interpolate.UnivariateSpline: lambda spline: spline.get_knots(),
+    interpolate.interp1d: lambda spline: np.r_[spline.x, (spline.x[1:] + spline.x[:-1]) / 2],
 }
 _patching = RLock()
 
@@ -119,6 +119,6 @@ def intercepting(kind: type, record: Callable[[Piecewise, Any], Any]) -> Iterato
         return call
 
     with _patching, ExitStack() as stack:
-        for each, breaks_of in _BREAKS.items():
-            stack.enter_context(patch.object(each, "__call__", diverted(each.__call__, breaks_of)))
+        for cls, breaks_of in _BREAKS.items():
+            stack.enter_context(patch.object(cls, "__call__", diverted(cls.__call__, breaks_of)))
         yield

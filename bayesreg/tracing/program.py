@@ -70,18 +70,18 @@ class Program:
         """Whether the result is a constant plus Σ name × something that holds none of `names`."""
         degrees: list[int] = []
         for step in self.steps:
-            own = [degrees[j] for j in step.arguments] if isinstance(step, Call) else []
+            inputs = [degrees[j] for j in step.arguments] if isinstance(step, Call) else []
             match step:
                 case Call("add" | "subtract" | "negative"):
-                    degree = max(own)
+                    degree = max(inputs)
                 case Call("multiply"):
-                    degree = sum(own)
+                    degree = sum(inputs)
                 case Call("divide"):
-                    degree = own[0] + 2 * own[1]
+                    degree = inputs[0] + 2 * inputs[1]
                 case Call("where"):
-                    degree = max(2 * own[0], *own[1:])
+                    degree = max(2 * inputs[0], *inputs[1:])
                 case Call():
-                    degree = 2 * max(own)
+                    degree = 2 * max(inputs)
                 case _:
                     degree = int(step in names)
             degrees.append(min(degree, 2))
@@ -114,8 +114,10 @@ class Program:
     def _depending_on(self, names: Collection[str]) -> list[bool]:
         varies: list[bool] = []
         for step in self.steps:
-            own = [varies[j] for j in step.arguments] if isinstance(step, Call) else [step in names]
-            varies.append(any(own))
+            if isinstance(step, Call):
+                varies.append(any(varies[j] for j in step.arguments))
+            else:
+                varies.append(step in names)
         return varies
 
 

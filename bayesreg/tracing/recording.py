@@ -46,7 +46,7 @@ def check(
         recorded = program(inputs)
         try:
             with np.errstate(all="ignore"):
-                real = np.asarray(function({k: each.copy() for k, each in inputs.items()}), float)
+                real = np.asarray(function({k: value.copy() for k, value in inputs.items()}), float)
         except (ValueError, ArithmeticError):  # Such as an interpolator outside its table.
             continue
         real = np.broadcast_to(real, recorded.shape)
@@ -77,17 +77,17 @@ class _Traced(NDArrayOperatorsMixin):
 
     def apply(self, operation: Any, *arguments: Any) -> "_Traced":
         positions = []
-        for each in arguments:
-            if not isinstance(each, _Traced):
-                if np.ndim(each):
+        for arg in arguments:
+            if not isinstance(arg, _Traced):
+                if np.ndim(arg):
                     raise UntraceableError(
                         "it uses an array of its own, which would not match new x; pass values "
                         "that vary by row as further predictors, or look them up with np.interp"
                     )
-                self.steps.append(float(each))
-            positions.append(each.position if isinstance(each, _Traced) else len(self.steps) - 1)
+                self.steps.append(float(arg))
+            positions.append(arg.position if isinstance(arg, _Traced) else len(self.steps) - 1)
         self.steps.append(Call(operation, tuple(positions)))
-        is_column = any(isinstance(each, _Traced) and each.is_column for each in arguments)
+        is_column = any(isinstance(arg, _Traced) and arg.is_column for arg in arguments)
         return _Traced(self.steps, len(self.steps) - 1, is_column)
 
     def __array_ufunc__(
@@ -151,7 +151,7 @@ def _logaddexp(a: Any, b: Any) -> Any:
 def _interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
-    if any(isinstance(each, _Traced) for each in (*xp, *fp, left, right)):
+    if any(isinstance(entry, _Traced) for entry in (*xp, *fp, left, right)):
         # Where the table holds parameters, it is a sum of ramps.
         ramps = (
             (fp[j + 1] - fp[j]) * np.clip((x - xp[j]) / (xp[j + 1] - xp[j]), 0, 1)
@@ -174,7 +174,7 @@ def _select(conditions: Any, choices: Any, default: Any = 0) -> Any:
 
 def _piecewise(x: Any, conditions: Any, pieces: Any, *arguments: Any, **keywords: Any) -> Any:
     conditions = [conditions] if isinstance(conditions, _Traced) else conditions
-    values = [each(x.copy(), *arguments, **keywords) if callable(each) else each for each in pieces]
+    values = [f(x.copy(), *arguments, **keywords) if callable(f) else f for f in pieces]
     count = len(conditions)
     return _select(conditions[::-1], values[:count][::-1], *values[count:])
 
@@ -209,8 +209,8 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
 }
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.clip: lambda x, a_min=None, a_max=None, *, min=None, max=None, out=None: np.minimum(
-        np.maximum(x, next(each for each in (a_min, min, -np.inf) if each is not None)),
-        next(each for each in (a_max, max, np.inf) if each is not None),
+        np.maximum(x, next(end for end in (a_min, min, -np.inf) if end is not None)),
+        next(end for end in (a_max, max, np.inf) if end is not None),
         out=out,
     ),
     np.copy: lambda x: x.copy(),

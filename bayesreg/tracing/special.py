@@ -21,7 +21,7 @@ def _erfcx(x: Array) -> Array:
 log = either(_log, np.log)
 erfcx = either(_erfcx, scipy.special.erfcx)
 
-_TERMS = 32
+_TERMS = 32  # Of Weideman's series; see `_complex_voigt` for its accuracy.
 _L = (_TERMS / math.sqrt(2)) ** 0.5
 
 

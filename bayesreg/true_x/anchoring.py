@@ -15,11 +15,11 @@ from bayesreg.true_x.deconvolution import Mixture, NoisyPoints, best_mixtures
 from bayesreg.true_x.errors import XErrors
 from bayesreg.true_x.population import CENTRE, MOST_COMPONENTS, Population
 
-# Fewer components than BIC asks for will do where they move each row's expected y by less than
-# the first, and the fitted line by less than the second, in standard deviations.
+# Fewer components than BIC asks for will do where they move each row's expected y by less than the
+# first, and the fitted line by less than the second, in standard deviations. Chosen by trial.
 _HARMLESS_TO_A_ROW = 0.1
 _HARMLESS_TO_THE_LINE = 0.15
-_FEWEST_FOR_TWO = 30
+_FEWEST_FOR_TWO = 30  # Rows, for two components where x is cut. Chosen by trial.
 
 
 class Anchored(NamedTuple):
@@ -76,7 +76,7 @@ def anchor_population(
         mixture = _simplest_that_serves(mixtures, sample, scaled, standard, pilot)
 
     if is_sorted:
-        mixture = Mixture(*(each[np.argsort(mixture.means[:, 0])] for each in mixture))
+        mixture = Mixture(*(field[np.argsort(mixture.means[:, 0])] for field in mixture))
 
     # Where the errors hide a component's width, centre its prior at what they could hide.
     members = np.maximum(mixture.shares * len(data), 1)[:, None]

@@ -14,10 +14,10 @@ from bayesreg.laws.gaussian import Gaussian
 from bayesreg.true_x.components import Component, component
 from bayesreg.true_x.errors import Triangle
 
-_MOST_ROWS = 1000
+_MOST_ROWS = 1000  # This and the rest were chosen by trial.
 _EXTREME_ROWS = 50
 _MOST_STEPS = 100
-_FAR = 5.0
+_FAR = 5.0  # In spreads of x.
 # The scatter of one imagined row in each component, which stops it collapsing on a point.
 _CUSHION = 0.01
 

@@ -80,15 +80,13 @@ class XErrors:
 
     def simplest_for(self, rows: Mask) -> Self:
         """The cheapest form that is right for these rows."""
-        side, skew = (
-            c if c is not None and c[rows].any() else None for c in (self.side, self.skew)
-        )
+        columns = self.side, self.skew
+        side, skew = (c if c is not None and c[rows].any() else None for c in columns)
         return replace(self, side=side, skew=skew)
 
     def triangle(self, predictors: Sequence[int]) -> Triangle:
-        return [
-            [self.covariance.get((k, j), 0.0) for k in predictors if k <= j] for j in predictors
-        ]
+        entries = self.covariance
+        return [[entries.get((k, j), 0.0) for k in predictors if k <= j] for j in predictors]
 
     def project(self, slopes: Mapping[int, Array]) -> Projection:
         """On a line with these slopes; one that is left out is 0."""

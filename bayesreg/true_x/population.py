@@ -86,15 +86,12 @@ class Population(TrueX):
             places = [at - combine(trend[i], offsets, count) for i, at in enumerate(places)]
         odds = [0.0, *(values["population_log_odds"][k] for k in range(self.size - 1))]
         log_sum = total([Probability(log_odds) for log_odds in odds]).log()
-        return [
-            component(
-                odds[k] - log_sum,
-                [column - values["population_mean"][k, i] for i, column in enumerate(places)],
-                self._covariance(values, k),
-                errors,
-            )
-            for k in range(self.size)
-        ]
+        found = []
+        for k in range(self.size):
+            deviation = [at - values["population_mean"][k, i] for i, at in enumerate(places)]
+            covariance = self._covariance(values, k)
+            found.append(component(odds[k] - log_sum, deviation, covariance, errors))
+        return found
 
     def _covariance(self, values: Values, k: int) -> Triangle:
         factor = [

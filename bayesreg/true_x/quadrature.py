@@ -22,11 +22,11 @@ from bayesreg.means.relation import Relation
 from bayesreg.noise.responses import Response
 from bayesreg.true_x.errors import XErrors
 
-FEWEST, MOST = 41, 601
+FEWEST, MOST = 41, 601  # Nodes. Chosen by trial.
 MOST_NUMBERS = 100_000_000
 """Rows times nodes times columns: 800 MB."""
 _ROWS_TRIED = 300
-# The share of a row's error in x that may lie outside a curve's domain.
+# The share of a row's error in x that may lie outside a curve's domain. Chosen by trial.
 _MOST_LOST = 1e-3
 
 

@@ -13,9 +13,9 @@ from bayesreg.means.gp.process import ProcessForm, ProcessTerm, Size
 from bayesreg.means.mean import Mean, Setting, Term, as_numbers, check_positive
 from bayesreg.priors.prior import Decisions
 
-# By default a basis serves this share of the data's range beyond each end.
+# By default a basis serves this share of the data's range beyond each end. Chosen by trial.
 _BEYOND = 0.1
-_BULK = 10  # spreads
+_BULK = 10  # The widest range of x, in spreads, that scales the lengths. Chosen by trial.
 
 
 @dataclass(frozen=True)

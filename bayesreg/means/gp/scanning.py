@@ -20,7 +20,7 @@ from bayesreg.means.ridge import ridge_evidence
 
 # In ranges of x: from a nearly straight process to the finest that 512 functions hold.
 _LENGTHS = np.geomspace(3, 1 / 300, 15)
-_ROWS_SCANNED = 1500
+_ROWS_SCANNED = 1500  # This and the next bound the scan's time.
 _DRAWS = 200
 
 
@@ -98,12 +98,12 @@ class Scan:
                 new = np.where(np.arange(dimensions) == axis, new, grid[best])
             found += [ridge_evidence(free, white(self._at(term, at, rows)), target) for at in new]
             grid, prior = np.vstack([grid, new]), np.append(prior, self._prior(term, new))
-            best = int(np.argmax([logsumexp(each.log_density) for each in found] + prior))
+            best = int(np.argmax([logsumexp(evidence.log_density) for evidence in found] + prior))
 
         shares = softmax([at.log_density + log_p for at, log_p in zip(found, prior, strict=True)])
         even = (np.arange(_DRAWS) + 0.5) / _DRAWS
         picks = np.searchsorted(shares.cumsum(), even).clip(0, shares.size - 1)
-        ratios = np.ravel([each.scale / each.noise for each in found])[picks]
+        ratios = np.ravel([evidence.scale / evidence.noise for evidence in found])[picks]
         # Each length on the grid stands for those around it.
         jitter = (_LENGTHS[0] / _LENGTHS[1]) ** (np.random.default_rng(0).permutation(even) - 0.5)
         lengths = grid[picks // shares[0].size] * (1 if is_fixed else jitter[:, None])
@@ -129,11 +129,11 @@ class Scan:
         weights = np.linalg.lstsq(np.vstack([matrix, penalty]), target)[0]
         residual = self.target - self.columns @ weights[:count]
         for chunk in np.array_split(np.arange(len(residual)), 1 + len(residual) // 10_000):
-            residual[chunk] -= np.hstack([each.columns(chunk) for each in found]) @ weights[count:]
+            residual[chunk] -= np.hstack([part.columns(chunk) for part in found]) @ weights[count:]
         return residual
 
     def _weighted(self, found: list[Scanned]) -> Floats:
-        columns = [np.empty((len(self.rows), 0)), *(each.columns(self.rows) for each in found)]
+        columns = [np.empty((len(self.rows), 0)), *(part.columns(self.rows) for part in found)]
         return np.hstack(columns) * self.root[self.rows, None]
 
     def _at(self, term: ProcessTerm, lengths: Floats, rows: Positions) -> Floats:
@@ -143,7 +143,7 @@ class Scan:
         x, size = self.data.predictors.T, sizing.for_lengths(term, lengths)
         is_larger = np.prod(size.counts, dtype=float) > len(self.data)
         if is_larger and len(self.data) <= sizing.MOST_EXACT:
-            values = {name: np.asarray(each)[..., None] for name, each in estimates.items()}
+            values = {name: np.asarray(value)[..., None] for name, value in estimates.items()}
             sizes, axes = np.linalg.eigh(term.covariances(values, x, x)[0])
             return (axes * np.sqrt(sizes.clip(0)))[rows]
         basis = on_basis(replace(term, estimates=estimates), sizing.affordable(size))

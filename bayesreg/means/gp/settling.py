@@ -15,7 +15,7 @@ from bayesreg.means.gp.process import ProcessTerm
 from bayesreg.means.gp.scanning import Scan
 from bayesreg.means.mean import Term
 
-# Up to this many rows, factoring their covariance is as quick as a basis.
+# Up to this many rows, factoring their covariance is as quick as a basis. Chosen by trial.
 FEW_ROWS, MOST_DIMENSIONS = 100, 3
 
 

@@ -11,7 +11,7 @@ from bayesreg.means.gp.kernels import spectrum
 from bayesreg.means.gp.process import ProcessTerm, Size
 
 MOST, MOST_EXACT = 512, 500
-"""Basis functions; and rows under an exact process."""
+"""Basis functions; and rows under an exact process. Both bound a fit's time."""
 # Few counts, so that one compiled model serves many data sets.
 _COUNTS = np.array([16, 24, 32, 48, 64, 96, 128, 192, 256, 384, MOST])
 
@@ -26,7 +26,7 @@ class Standard(NamedTuple):
     spared: float
 
 
-AMPLE, ENOUGH = Standard(2.0, 0.03, 0.02), Standard(1.5, 0.15, 0.05)
+AMPLE, ENOUGH = Standard(2.0, 0.03, 0.02), Standard(1.5, 0.15, 0.05)  # Chosen by trial.
 
 
 class Plausible(NamedTuple):
