@@ -45,7 +45,7 @@ class Chains(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Model(CompiledModel):
+class _NutpieModel(CompiledModel):
     whitened: WhitenedDensity
     start: Callable[[int], Floats]
 
@@ -93,7 +93,7 @@ def run_nuts(
     # A blocking call would catch Ctrl-C and return the draws so far as if they were all.
     whitened = WhitenedDensity(density, whitening)
     sampler = nutpie.sample(
-        _Model(None, whitened, start),
+        _NutpieModel(None, whitened, start),
         draws=draws * effort.thin,
         tune=effort.tune,
         chains=chains,

@@ -20,7 +20,7 @@ _MOST_WEIGHTS = 500
 
 
 @dataclass(frozen=True)
-class _Basis(Linear):
+class _OfOnePredictor(Linear):
     """`predictor` names the one that the basis is a function of, where there are several."""
 
     _: KW_ONLY
@@ -57,7 +57,7 @@ def _labels(places: Floats) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class RadialBasis(_Basis):
+class RadialBasis(_OfOnePredictor):
     """y = intercept + Σ radial[j] exp(-(x - centre[j])² / (2 width²)).
 
     `centres` are their places, or a count to spread evenly across the data. `width` is a
@@ -94,7 +94,7 @@ def _gaussians(j: int, centres: Floats, width: float, x: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Fourier(_Basis):
+class Fourier(_OfOnePredictor):
     """y = intercept + Σ fourier[cos k] cos(2πkx / period) + fourier[sin k] sin(2πkx / period),
     for k from 1 to `harmonics`.
 
@@ -126,7 +126,7 @@ def _waves(j: int, orders: Positions, period: float, x: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Spline(_Basis):
+class Spline(_OfOnePredictor):
     """y = intercept + the natural cubic spline whose heights at the knots are spline[j].
 
     `knots` are their places, or a count to put at even quantiles of the distinct x. Beyond

@@ -19,7 +19,7 @@ from bayesreg.true_x.assumptions import GivenX, Slopes, TrueX
 _COST_OF_TRUNCATIONS = 1, 4, HALF_LINE_NODES, HALF_LINE_NODES
 
 
-class _Line(NamedTuple):
+class _StraightSource(NamedTuple):
     """A source of y that is straight in x: the relation if it is, or a flat background."""
 
     share: Probability
@@ -103,7 +103,7 @@ class Observation:
         predictors = self.true_x.sloped(rows.x_errors, self.mean.predictors)
         return self.mean.slopes(values, rows.table, predictors)
 
-    def _lines(self, values: Values, rows: Rows) -> list[_Line]:
+    def _lines(self, values: Values, rows: Rows) -> list[_StraightSource]:
         error, lines = rows.response.gaussian, []
 
         def measured(true_y: Gaussian) -> Gaussian:
@@ -113,11 +113,13 @@ class Observation:
             true_y = Gaussian(self.relation(values, rows), self.scatter.gaussian_variance(values))
             finish = partial(rows.response.convolve, then=partial(self.scatter.convolve, values))
             share = self.background.inlier_share(values)
-            lines.append(_Line(share, measured(true_y), self._slopes(values, rows), finish, False))
+            lines.append(
+                _StraightSource(share, measured(true_y), self._slopes(values, rows), finish, False)
+            )
         finish = partial(rows.response.convolve, then=lambda law: law)
         sources = self.background.sources(values)
         return lines + [
-            _Line(share, measured(true_y), {}, finish, True) for share, true_y in sources
+            _StraightSource(share, measured(true_y), {}, finish, True) for share, true_y in sources
         ]
 
     def _integrated(self, values: Values, rows: Rows, x_density: Probability | None) -> Conditional:

@@ -27,9 +27,9 @@ def record(
 ) -> Program:
     """The steps of a `function` that takes, by name, `columns` of rows and single numbers."""
     steps: list[Step] = [*columns, *scalars]
-    inputs = {name: _Traced(steps, i, i < len(columns)) for i, name in enumerate(steps)}
-    first = _Traced(steps, 0, True)
-    with intercepting(_Traced, lambda table, x: x.apply(table, x)), np.errstate(all="ignore"):
+    inputs = {name: _Tracer(steps, i, i < len(columns)) for i, name in enumerate(steps)}
+    first = _Tracer(steps, 0, True)
+    with intercepting(_Tracer, lambda table, x: x.apply(table, x)), np.errstate(all="ignore"):
         result = function(inputs)  # type: ignore[arg-type]
     # A result that does not depend on x still has one value a row, and is a float.
     first.apply("add", result, first.apply("zeros_like", first))
@@ -69,34 +69,34 @@ def _refuse(reason: str) -> Callable[..., Any]:
     return method
 
 
-class _Traced(NDArrayOperatorsMixin):
+class _Tracer(NDArrayOperatorsMixin):
     """Stands for a step's result. As in NumPy, a column changes in place and a number does not."""
 
     def __init__(self, steps: list[Step], position: int, is_column: bool) -> None:
         self.steps, self.position, self.is_column = steps, position, is_column
 
-    def apply(self, operation: Any, *arguments: Any) -> "_Traced":
+    def apply(self, operation: Any, *arguments: Any) -> "_Tracer":
         positions = []
         for each in arguments:
-            if not isinstance(each, _Traced):
+            if not isinstance(each, _Tracer):
                 if np.ndim(each):
                     raise UntraceableError(
                         "it uses an array of its own, which would not match new x; pass values "
                         "that vary by row as further predictors, or look them up with np.interp"
                     )
                 self.steps.append(float(each))
-            positions.append(each.position if isinstance(each, _Traced) else len(self.steps) - 1)
+            positions.append(each.position if isinstance(each, _Tracer) else len(self.steps) - 1)
         self.steps.append(Call(operation, tuple(positions)))
-        is_column = any(isinstance(each, _Traced) and each.is_column for each in arguments)
-        return _Traced(self.steps, len(self.steps) - 1, is_column)
+        is_column = any(isinstance(each, _Tracer) and each.is_column for each in arguments)
+        return _Tracer(self.steps, len(self.steps) - 1, is_column)
 
     def __array_ufunc__(
         self, ufunc: Any, method: str, *inputs: Any, out: Any = (None,), **options: Any
     ) -> Any:
         name, (target,), mask = ufunc.__name__, out, options.pop("where", True)
-        if method != "__call__" or options or not isinstance(target, _Traced | None):
+        if method != "__call__" or options or not isinstance(target, _Tracer | None):
             raise UntraceableError(f"it calls {name} across rows, or with options")
-        if name in BESSEL_ORDERS and isinstance(inputs[0], _Traced):
+        if name in BESSEL_ORDERS and isinstance(inputs[0], _Tracer):
             raise UntraceableError("the order of a Bessel function must be a plain number")
         if name not in OPERATIONS and name not in _UFUNCS:
             raise UntraceableError(f"it calls {name}, which has no known gradient here")
@@ -118,17 +118,17 @@ class _Traced(NDArrayOperatorsMixin):
             )
         return _FUNCTIONS[function](*inputs, **keywords)
 
-    def copy(self) -> "_Traced":
-        return _Traced(self.steps, self.position, self.is_column)
+    def copy(self) -> "_Tracer":
+        return _Tracer(self.steps, self.position, self.is_column)
 
-    def __getitem__(self, mask: Any) -> "_Traced":
+    def __getitem__(self, mask: Any) -> "_Tracer":
         """x[mask] stands for all rows, of which y[mask] = ... then keeps those in the mask."""
-        return self.copy() if isinstance(mask, _Traced) else self._index()
+        return self.copy() if isinstance(mask, _Tracer) else self._index()
 
     def __setitem__(self, mask: Any, value: Any) -> None:
-        if mask is True and isinstance(value, _Traced) and value.is_column:
+        if mask is True and isinstance(value, _Tracer) and value.is_column:
             self.position = value.position
-        elif mask is True or isinstance(mask, _Traced):
+        elif mask is True or isinstance(mask, _Tracer):
             self.position = self.apply("where", mask, value, self).position
         else:
             self._index()
@@ -151,7 +151,7 @@ def _logaddexp(a: Any, b: Any) -> Any:
 def _interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
-    if any(isinstance(each, _Traced) for each in (*xp, *fp, left, right)):
+    if any(isinstance(each, _Tracer) for each in (*xp, *fp, left, right)):
         # Where the table holds parameters, it is a sum of ramps.
         ramps = (
             (fp[j + 1] - fp[j]) * np.clip((x - xp[j]) / (xp[j + 1] - xp[j]), 0, 1)
@@ -173,7 +173,7 @@ def _select(conditions: Any, choices: Any, default: Any = 0) -> Any:
 
 
 def _piecewise(x: Any, conditions: Any, pieces: Any, *arguments: Any, **keywords: Any) -> Any:
-    conditions = [conditions] if isinstance(conditions, _Traced) else conditions
+    conditions = [conditions] if isinstance(conditions, _Tracer) else conditions
     values = [each(x.copy(), *arguments, **keywords) if callable(each) else each for each in pieces]
     count = len(conditions)
     return _select(conditions[::-1], values[:count][::-1], *values[count:])
