@@ -1,16 +1,19 @@
-"""Every pair of features is refused by name, or gives a normalised law of y."""
+"""Every pair of features is refused by name, or gives a normalised law of y and a whole fit."""
 
+import warnings
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayesreg as br
-from bayesreg.laws.law import detection, limit
+from bayesreg.inference.planning import plan_model
 from bayesreg.model.compatibility import OF_DATA, OF_MODEL, conflict, features, table
 from bayesreg.model.draws import Draws
-from bayesreg.model.model import Problem
-from bayesreg.model.rows import kinds
+from bayesreg.model.rows import detection, limit
+from tests.made_up import made_up_fit
 from tests.simulation import ROOT
 
 N = 12
@@ -44,14 +47,39 @@ SETTINGS = {
     "flat true x": {"true_x": "flat"},
     "perpendicular true x": {"true_x": "perpendicular"},
 }
-# These are two values of one argument, or `Data` itself refuses them.
-UNSAYABLE = [
-    {"log scatter", "no scatter"},
-    {"flat true x", "perpendicular true x"},
-    {"two-sided y errors", "y_cov"},
-    *({"xy_corr", other} for other in ("two-sided x errors", "two-sided y errors", "y_cov")),
-]
-PAIRS = [pair for pair in combinations([*OF_DATA, *OF_MODEL], 2) if set(pair) not in UNSAYABLE]
+# The oracle. Each feature against those above it, in their order: "." combines, "x" is refused,
+# and "-" cannot be said (two values of one argument, or `Data` itself refuses them).
+EXPECTED = {
+    "x errors":                     "",
+    "errors in several predictors": ".",
+    "xy_corr":                      ". .",
+    "two-sided x errors":           ". x -",
+    "two-sided y errors":           ". . - .",
+    "limits in x":                  ". x x . .",
+    "limits in y":                  ". . . . . .",
+    "selection":                    ". . . x x . .",
+    "y_cov":                        "x x - x - x x x",
+    "weights":                      ". . . . . . . . x",
+    "outliers":                     ". . . . . . . . x .",
+    "Student tails":                ". . . . . . . . x . .",
+    "log scatter":                  ". x . x . x . . x . . x",
+    "no scatter":                   ". . . . . . . . . . . x -",
+    "a curved mean":                ". x . x . x . . . . . . . .",
+    "an exact GP":                  "x x x x x x x x x x x x x . .",
+    "Groups":                       "x x x x . x . . . . . . . . . .",
+    "flat true x":                  ". . . . . x . . . . . . . . . . .",
+    "perpendicular true x":         ". . . x x x x x x . x x x . x x x -",
+}  # fmt: skip
+
+
+def marked(mark):
+    names = list(EXPECTED)
+    return [
+        (earlier, name)
+        for i, name in enumerate(names)
+        for earlier, found in zip(names[:i], EXPECTED[name].split(), strict=True)
+        if found == mark
+    ]
 
 
 def build(pair):
@@ -70,42 +98,71 @@ def build(pair):
     return br.Regression(mean, **settings), br.Data(**keywords)
 
 
-@pytest.mark.parametrize("pair", PAIRS, ids=" + ".join)
-def test_each_pair(pair):
-    if conflict(list(pair)):
-        with pytest.raises(ValueError, match="cannot be combined") as raised:
-            Problem.of(*build(pair))
-        assert all(name in str(raised.value) for name in pair)
-        return
+def test_the_oracle_has_every_pair():
+    assert set(marked(".") + marked("x") + marked("-")) == set(combinations(EXPECTED, 2))
+    assert set(EXPECTED) == {*OF_DATA, *OF_MODEL}
+
+
+@pytest.mark.parametrize("pair", marked("x"), ids=" + ".join)
+def test_a_refused_pair_is_named(pair):
+    with pytest.raises(ValueError, match="cannot be combined") as raised:
+        plan_model(*build(pair))
+    assert all(name in str(raised.value) for name in pair)
+
+
+@pytest.mark.parametrize("pair", marked("-"), ids=" + ".join)
+def test_the_rest_are_listed_as_refused(pair):
+    assert conflict(list(pair))
+
+
+@pytest.mark.parametrize("pair", marked("."), ids=" + ".join)
+def test_an_allowed_pair_has_a_normalised_law(pair):
     regression, data = build(pair)
     assert set(pair) <= set(features(regression, data))
-    problem = Problem.of(regression, data)
-    start = {
-        k: v for prior in problem.priors for k, v in prior.free_values(problem.starts[0]).items()
-    }
-    draws = Draws(
-        problem, {k: np.asarray(v)[None, None] for k, v in (problem.starts[0] | start).items()}
-    )
+    model = plan_model(regression, data)
+    start = model.plan.starts[0]
+    start = {**start, **{k: v for p in model.priors for k, v in p.free_values(start).items()}}
+    draws = Draws(model, {name: np.asarray(value)[None, None] for name, value in start.items()})
     assert all(np.isfinite(block).all() for _, block in draws.log_likelihood())
-    if regression.true_x == "perpendicular" or problem.relation.processes:
+    if regression.true_x == "perpendicular":  # It has no density in y.
         return
     # The density of the first row's y adds up to 1, and to its tail on the way.
-    low = Y.min() - 0.1 if "selection" in pair else -40
-    y = np.linspace(low, 80, 1501)
-    rows = problem.rows(data)
-    kind = next(kind for kind, mask in kinds(rows, "any").items() if mask[0])
-    one = {name: each[..., None] for name, each in kind.take(rows, np.zeros(len(y), int)).items()}
-    one |= {"y": y[:, None], "side": 1.0, "least_variance": 0.0}
-    law = problem.likelihood.law(draws.values, one)
-    density, below = (np.exp(law.log_likelihood(each, one)[:, 0]) for each in (detection, limit))
+    y = np.linspace(Y.min() - 0.1 if "selection" in pair else -40, 80, 1501)
+    ((_, first),) = draws.blocks(only=FIRST)
+    first = replace(first, y=y[:, None], side=1.0, least_variance=None)
+    density, below = (
+        np.exp(model.observation.log_term(draws.values, rows).of_y[:, 0] / np.ravel(first.weight))
+        for rows in (replace(first, outcome=detection), replace(first, outcome=limit))
+    )
     summed = np.append(0, np.cumsum((density[1:] + density[:-1]) / 2 * np.diff(y)))
     np.testing.assert_allclose(summed, below, atol=5e-3)
     assert below[-1] == pytest.approx(1, abs=2e-3)
 
 
-@pytest.mark.parametrize("pair", UNSAYABLE)
-def test_the_rest_are_listed_as_refused(pair):
-    assert conflict(list(pair))
+def results(fit):
+    x = fit.data.keywords()["x"].iloc[:3] + 0.1
+    with warnings.catch_warnings():  # Made-up draws need not suit importance sampling.
+        warnings.simplefilter("ignore", br.ConvergenceWarning)
+        loo = fit.loo(max_refits=0)
+    return {
+        "relation": fit.predict(x).to_numpy(),
+        "new object": fit.predict(x, new_object=True, y_err=0.2).to_numpy(),
+        "score": fit.score().to_numpy(float),
+        "loo": loo.elpd_i.to_numpy(),
+    }
+
+
+@pytest.mark.parametrize("pair", marked("."), ids=" + ".join)
+def test_an_allowed_pair_gives_a_whole_fit(pair, tmp_path):
+    fit = made_up_fit(*build(pair))
+    found = results(fit)
+    assert all(np.isfinite(values).all() for values in found.values())
+    assert np.all(found["new object"][:, 1] > found["relation"][:, 1])
+    assert fit.plot().has_data()
+    fit.save(tmp_path / "fit.nc")
+    loaded = br.load(tmp_path / "fit.nc")
+    np.testing.assert_equal(results(loaded), found)
+    pd.testing.assert_frame_equal(loaded.rows(), fit.rows())
 
 
 def test_the_manual_holds_the_table():
