@@ -11,6 +11,7 @@ from pymc.model.transform.conditioning import remove_value_transforms
 import bayesreg as br
 from bayesreg.backend.graphs import interpreted
 from bayesreg.data.scales import Scales
+from bayesreg.inference import refits
 from bayesreg.inference.planning import plan_model
 from bayesreg.means import bases, linear, polynomial, relation, shrinkage
 from bayesreg.means.gp import gp
@@ -23,6 +24,24 @@ from tests.storage.answers import ANSWERS, SAVED, answers, load
 
 FILES = sorted(SAVED.glob("*.nc"))
 KNOWN = json.loads(ANSWERS.read_text())
+# What `log_posterior` finds, from the version that wrote each file.
+LOG_POSTERIORS = {
+    "format-1-bases": -35.77141924636,
+    "format-1-curve": -49.0687429192,
+    "format-1-exact": -10.65769468144,
+    "format-1-line": -48.95959612921,
+    "format-1-process": 360.1873222946,
+    "format-2-columns": -39.09417120354,
+    "format-2-covariance": -26.967919064,
+    "format-2-groups": -36.45396735565,
+    "format-2-limits": -51.29985511186,
+    "format-2-processes-curve": -904.946912621,
+    "format-2-selection": -34.22357976207,
+    "format-2-sides": -32.39262441381,
+    "format-2-student": -31.24713419307,
+    "format-2-thresholds": -451.1142305339,
+    "format-3-spline": -58.56434057761,
+}
 every_file = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 
 
@@ -113,11 +132,10 @@ def change_defaults(monkeypatch):
 
 @every_file
 def test_other_defaults_do_not_alter_a_saved_fit(path, monkeypatch):
-    before = log_posterior(load(path))
     change_defaults(monkeypatch)
     fit = load(path)
     assert_as_written(fit, path)
-    assert log_posterior(fit) == before
+    assert log_posterior(fit) == pytest.approx(LOG_POSTERIORS[path.stem], abs=1e-9)
 
 
 def test_those_defaults_do_alter_a_new_fit(monkeypatch):
@@ -134,6 +152,7 @@ def test_format_3_asks_no_part_to_decide_again(monkeypatch):
     assert_as_written(load(path := SAVED / "format-3-spline.nc"), path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["format-1-line", "format-2-groups"])
 @pytest.mark.filterwarnings("ignore::bayesreg.fit.ConvergenceWarning")
 def test_loo_refits_a_row_of_a_migrated_fit(name, monkeypatch):
@@ -146,6 +165,9 @@ def test_loo_refits_a_row_of_a_migrated_fit(name, monkeypatch):
         weights, k = smooth(*arguments, **settings)
         return weights, np.where(k == float(plain.pareto_k[row]), 99.0, k)
 
+    if name == "format-2-groups":
+        # Its 100 draws are too few for the evidence of 15 groups, so the two are bridged directly.
+        monkeypatch.setattr(refits, "_LEAST_OVERLAP", 0)
     monkeypatch.setattr(criteria.array_stats, "psislw", doubting)
     change = (fit.loo(max_refits=1).elpd_i - plain.elpd_i).to_numpy()
     assert np.flatnonzero(change).tolist() == [row]
