@@ -25,7 +25,7 @@ OF_DATA: dict[str, Callable[[Data], object]] = {
 # Each takes a `Specification`.
 OF_MODEL: dict[str, Callable[[Any], object]] = {
     "outliers": lambda spec: spec.outliers,
-    "Student tails": lambda spec: spec.tails != "normal",
+    "Student tails": lambda spec: spec.tails == "student",
     "log scatter": lambda spec: spec.scatter == "log",
     "no scatter": lambda spec: not spec.scatter,
     "a curved mean": lambda spec: not spec.mean.is_straight,

@@ -118,7 +118,7 @@ class Observation:
             )
         finish = partial(rows.response.convolve, then=lambda law: law)
         for share, true_y in self.background.sources(values):
-            lines.append(_Line(share, measured(true_y), {}, finish, True))
+            lines.append(_StraightSource(share, measured(true_y), {}, finish, True))
         return lines
 
     def _integrated(self, values: Values, rows: Rows, x_density: Probability | None) -> Conditional:

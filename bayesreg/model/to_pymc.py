@@ -133,6 +133,6 @@ def _placeholder(path: str, array: Any) -> Array:
     if path.startswith((".y", ".blocks", ".coupling")):
         free = min(array.ndim, 2 if "_nodes." in path or path.startswith(".coupling") else 1)
         shape[-free:] = [None] * free
-    elif ".chart_seen_" in path:
+    elif ".reparametrisation_seen_" in path:
         shape[0] = None
     return pm.Data(path, np.array(array), shape=tuple(shape))

@@ -51,16 +51,16 @@ class Reparametrisation(ABC):
 
     @cached_property
     def numbers(self) -> dict[str, Floats]:
-        """Those named chart_seen_* have a first axis whose length depends on the data."""
+        """Those named reparametrisation_seen_* have a first axis whose length depends on the data."""
         left, specific = self._prepare()
         numbers = {"seen_target": left.T @ self.target} | specific
         numbers |= {f"seen_of_{name}": left.T @ matrix for name, matrix in self.cross.items()}
         numbers |= {"noise": np.array(self.noise)} if self.noise else {}
-        return {f"chart_{name}": array for name, array in numbers.items()}
+        return {f"reparametrisation_{name}": array for name, array in numbers.items()}
 
     def locate(self, numbers: Values, earlier: Values, spread: Array) -> Located:
         """The transform and its inputs, where the prior has this `spread` in u."""
-        arrays = {name.removeprefix("chart_"): array for name, array in numbers.items()}
+        arrays = {name.removeprefix("reparametrisation_"): array for name, array in numbers.items()}
         per_noise = 1.0
         if self.noise:
             per_noise = (arrays["noise"][0] + arrays["noise"][1] * earlier["scatter"] ** 2) ** -0.5

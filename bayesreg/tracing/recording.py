@@ -78,17 +78,17 @@ class _Tracer(NDArrayOperatorsMixin):
     def apply(self, operation: Any, *arguments: Any) -> "_Tracer":
         positions = []
         for arg in arguments:
-            if not isinstance(arg, _Traced):
+            if not isinstance(arg, _Tracer):
                 if np.ndim(arg):
                     raise UntraceableError(
                         "it uses an array of its own, which would not match new x; pass values "
                         "that vary by row as further predictors, or look them up with np.interp"
                     )
                 self.steps.append(float(arg))
-            positions.append(arg.position if isinstance(arg, _Traced) else len(self.steps) - 1)
+            positions.append(arg.position if isinstance(arg, _Tracer) else len(self.steps) - 1)
         self.steps.append(Call(operation, tuple(positions)))
-        is_column = any(isinstance(arg, _Traced) and arg.is_column for arg in arguments)
-        return _Traced(self.steps, len(self.steps) - 1, is_column)
+        is_column = any(isinstance(arg, _Tracer) and arg.is_column for arg in arguments)
+        return _Tracer(self.steps, len(self.steps) - 1, is_column)
 
     def __array_ufunc__(
         self, ufunc: Any, method: str, *inputs: Any, out: Any = (None,), **options: Any
@@ -151,7 +151,7 @@ def _logaddexp(a: Any, b: Any) -> Any:
 def _interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
-    if any(isinstance(entry, _Traced) for entry in (*xp, *fp, left, right)):
+    if any(isinstance(entry, _Tracer) for entry in (*xp, *fp, left, right)):
         # Where the table holds parameters, it is a sum of ramps.
         ramps = (
             (fp[j + 1] - fp[j]) * np.clip((x - xp[j]) / (xp[j + 1] - xp[j]), 0, 1)
@@ -173,7 +173,7 @@ def _select(conditions: Any, choices: Any, default: Any = 0) -> Any:
 
 
 def _piecewise(x: Any, conditions: Any, pieces: Any, *arguments: Any, **keywords: Any) -> Any:
-    conditions = [conditions] if isinstance(conditions, _Traced) else conditions
+    conditions = [conditions] if isinstance(conditions, _Tracer) else conditions
     values = [f(x.copy(), *arguments, **keywords) if callable(f) else f for f in pieces]
     count = len(conditions)
     return _select(conditions[::-1], values[:count][::-1], *values[count:])
