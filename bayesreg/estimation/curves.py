@@ -22,13 +22,13 @@ from bayesreg.priors.prior import Fixed, Prior
 
 # Trials times rows, about 0.1 µs each: across a range that the user gave, and around `start`.
 _BUDGET_IN_RANGE, _BUDGET_NEAR_START = 4e7, 2e6
-# "Around" is up to this factor either way, or this many radians of the curve's shape.
+# "Around" is up to this factor either way, or this many radians of shape. Chosen by trial.
 _FACTOR, _RADIANS = 4.0, 4.0
-# Two curves have the same features if their heights are this correlated.
+# Two curves have the same features if their heights are this correlated. Chosen by trial.
 _ALIKE = 0.5
 # A feature is real if it lowers χ² by this much (five standard deviations).
 _SIGNIFICANT = 25.0
-_MOST_SOLUTIONS = 12
+_MOST_SOLUTIONS = 12  # Chosen by trial.
 
 
 class CurveSolution(NamedTuple):
@@ -71,9 +71,8 @@ def solve_curves(
                 ranges[j] = fit.bounds[:, j]
         start = np.pad([starts[name] for name in names], (0, len(fit.is_linear) - len(names)))
         start = start.clip(*fit.bounds)
-        has_start = {
-            name for curve in relation.curves if curve.has_start for name in curve.estimates
-        }
+        started = [curve for curve in relation.curves if curve.has_start]
+        has_start = {name for curve in started for name in curve.estimates}
         local = [j for j, name in enumerate(names) if name in has_start and j not in ranges]
         found, searched = _solutions(fit, start, ranges, [j for j in local if not fit.is_linear[j]])
         found = _with_signs_of(start, fit, found)
@@ -90,18 +89,17 @@ def solve_curves(
         inliers = used.copy()
         inliers[used] = probability > min(0.5, np.quantile(probability, 0.6) / 2)
         estimates = dict(zip(names, parameters.tolist(), strict=False))
-        own = _at(relation, estimates, defaults=defaults, searched=searched)
-        solutions.append(CurveSolution(own, inliers, float(scatter)))
+        solved = _at(relation, estimates, defaults=defaults, searched=searched)
+        solutions.append(CurveSolution(solved, inliers, float(scatter)))
     return solutions
 
 
 def _at(relation: Relation, values: Mapping[str, float], **changes: Any) -> Relation:
-    terms = [
-        replace(term, estimates={k: values.get(k, v) for k, v in term.estimates.items()}, **changes)
-        if isinstance(term, CurveTerm)
-        else term
-        for term in relation.terms
-    ]
+    def moved(curve: CurveTerm) -> CurveTerm:
+        estimates = {name: values.get(name, value) for name, value in curve.estimates.items()}
+        return replace(curve, estimates=estimates, **changes)
+
+    terms = (moved(term) if isinstance(term, CurveTerm) else term for term in relation.terms)
     return replace(relation, terms=tuple(terms))
 
 
@@ -115,11 +113,8 @@ def _curve_fit(
     in_logarithms: bool,
 ) -> CurveFit:
     design, y = linear_design(relation, data, scales, fixed), data.y
-    rows = {
-        k: v
-        for curve in relation.curves
-        for k, v in curve.tabulate(data.predictors.T, data).items()
-    }
+    tables = [curve.tabulate(data.predictors.T, data) for curve in relation.curves]
+    rows = {name: column for table in tables for name, column in table.items()}
     heights = sum(curve.form(curve.estimates, rows) for curve in relation.curves)
     # More columns than rows would fit anything, and leave the curves nothing.
     columns = design.columns.T[: 0 if design.columns.shape[1] + len(names) >= len(y) else None]
@@ -136,9 +131,8 @@ def _curve_fit(
         first_variance = first_variance * in_logarithms + variance + typical**2 + distance**2
     rows |= {"y": y, "variance": variance, "count": count, "columns": columns}
     rows["offset"] = y - design.target - heights
-    rows["first_precision"] = (
-        count / first_variance * (rows["knee"] ** 2 + y**2 if in_logarithms else 1)
-    )
+    squared_size = rows["knee"] ** 2 + y**2 if in_logarithms else 1
+    rows["first_precision"] = count / first_variance * squared_size
 
     linear = linear_parameters([curve.form for curve in relation.curves], names)
     limits = {name: pair for curve in relation.curves for name, pair in curve.bounds.items()}
@@ -164,9 +158,8 @@ def _solutions(
     # Nothing can fit much better than a significant curve that is within the error bars.
     misses = fit.residuals(fit.heights(near_start.parameters))[0] / fit.link_slope(fit.rows["y"])
     is_good = np.sum(misses**2 / fit.rows["variance"]) < len(fit) + 3 * (2 * len(fit)) ** 0.5
-    is_good &= _gain(fit, near_start, fit.link(fit.rows["y"]), near_start) > 4 * _SIGNIFICANT + len(
-        fit
-    )
+    gain = _gain(fit, near_start, fit.link(fit.rows["y"]), near_start)
+    is_good &= gain > 4 * _SIGNIFICANT + len(fit)
     if fit.is_linear.all() or (is_good and not ranged and not fit.background):
         return near_start, searched
 
@@ -187,20 +180,17 @@ def _solutions(
     if local and (is_real or scores[0] > scores[best] - 1):
         moved = np.tile(near_start.parameters, (len(scores), 1))
         moved[:, ranged] = found.parameters[:, ranged]
-        is_own = _is_alike(heights, heights[0]) | ~_is_alike(
-            fit.link(fit.heights(moved)), heights[0]
-        )
-        if (
-            not ranged
-        ):  # Nor is another solution theirs, unless it is better or sees other outliers.
+        moved_heights = fit.link(fit.heights(moved))
+        is_picked = _is_alike(heights, heights[0]) | ~_is_alike(moved_heights, heights[0])
+        # With no range, another solution counts only if it is better or sees other outliers.
+        if not ranged:
             is_inlier = found.inlier_probability > 0.5
-            is_own &= (scores > scores[0] + 1) | (is_inlier != is_inlier[0]).any(axis=1)
-        is_own[0] = True
-        if not is_own[best] and scores[best] > scores[is_own].max() + MARGIN:
-            searched = searched._replace(
-                better={fit.names[j]: found.parameters[best, j] for j in local}
-            )
-        scores = np.where(is_own, scores, -np.inf)
+            is_picked &= (scores > scores[0] + 1) | (is_inlier != is_inlier[0]).any(axis=1)
+        is_picked[0] = True
+        if not is_picked[best] and scores[best] > scores[is_picked].max() + MARGIN:
+            better = {fit.names[j]: found.parameters[best, j] for j in local}
+            searched = searched._replace(better=better)
+        scores = np.where(is_picked, scores, -np.inf)
     kept = _distinct(fit, found, scores, start, bool(ranged))
     if np.any(scores[kept[_MOST_SOLUTIONS:]] > scores[kept[0]] - MARGIN / 3):
         searched = searched._replace(too_wide=tuple(fit.names[j] for j in ranged or local))
@@ -227,9 +217,8 @@ def _nodes(fit: CurveFit, j: int, start: float, rate: float, given: Floats | Non
     ends = np.r_[start / _FACTOR, start * _FACTOR, around] if given is None else given
     low, high = np.clip([ends.min(), ends.max()], *fit.bounds[:, j])
     size = max(abs(low), abs(high)) or 1.0
-    least = (
-        min(abs(low), abs(high)) if low * high > 0 else size / (1e4 if given is not None else 16)
-    )
+    span = 16 if given is None else 1e4
+    least = min(abs(low), abs(high)) if low * high > 0 else size / span
     logarithmic = np.geomspace(least, size, 13)
     places = [np.quantile(fit.rows[name], np.linspace(0, 1, 9)) for name in fit.curves[0].columns]
     nodes = np.hstack([np.linspace(low, high, 9), logarithmic, -logarithmic, around, *places])
@@ -239,8 +228,8 @@ def _nodes(fit: CurveFit, j: int, start: float, rate: float, given: Floats | Non
 
 def _gain(fit: CurveFit, feature: Solutions, target: Floats, noise: Solutions) -> float:
     """The fall in χ² from adding any multiple of the `feature`'s curves to a fit of `target`."""
-    own = feature.parameters * (np.arange(len(fit.is_linear)) < len(fit.names))
-    shape, weight = fit.link(fit.heights(own))[0], noise.precision[0]
+    of_curves = feature.parameters * (np.arange(len(fit.is_linear)) < len(fit.names))
+    shape, weight = fit.link(fit.heights(of_curves))[0], noise.precision[0]
     shape = shape - weight @ shape / weight.sum()
     return float(np.nan_to_num((weight @ (shape * target)) ** 2 / (weight @ shape**2)))
 
@@ -252,8 +241,8 @@ def _is_alike(heights: Floats, reference: Floats) -> Mask:
 def _beyond_priors(parameters: Floats, ranges: Mapping[int, Floats]) -> Floats:
     """Roughly, the loss in ln prior from lying beyond the ranges, if those span ±3.5σ."""
     loss = np.zeros(len(parameters))
-    for j, own in ranges.items():
-        beyond = 7 * abs(parameters[:, j] - parameters[:, j].clip(own[0], own[-1])) / np.ptp(own)
+    for j, span in ranges.items():
+        beyond = 7 * abs(parameters[:, j] - parameters[:, j].clip(span[0], span[-1])) / np.ptp(span)
         loss += np.nan_to_num(beyond * (3.5 + beyond / 2))
     return loss
 
@@ -267,16 +256,13 @@ def _distinct(
     if between:
         x = {name: fit.rows[name] for curve in fit.curves for name in curve.columns}
         share = np.random.default_rng(0).random(len(fit))
-        x = {name: each + share * (np.roll(each, 1) - each) for name, each in x.items()}
+        x = {name: at + share * (np.roll(at, 1) - at) for name, at in x.items()}
         elsewhere = fit.link(replace(fit, rows={**fit.rows, **x}).heights(found.parameters))
-        heights, weight = (
-            np.hstack([heights, elsewhere]),
-            np.r_[weight, np.full(len(fit), weight.min())],
-        )
+        heights = np.hstack([heights, elsewhere])
+        weight = np.r_[weight, np.full(len(fit), weight.min())]
     count, rates = len(fit.names), turning_rates(fit, found.parameters[[scores.argmax()]])
-    distance = (
-        np.nan_to_num(abs(found.parameters - start)[:, :count] * rates) @ ~fit.is_linear[:count]
-    )
+    turns = np.nan_to_num(abs(found.parameters - start)[:, :count] * rates)
+    distance = turns @ ~fit.is_linear[:count]
     distance += 1e3 * ((found.parameters * start < 0) & fit.is_linear).sum(axis=1)
     pending, kept = scores >= scores.max() - MARGIN, list[int]()
     while pending.any():

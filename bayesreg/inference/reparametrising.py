@@ -17,7 +17,8 @@ from bayesreg.priors.reparametrisation import (
 )
 
 # Factoring is cheap while the data see up to the first number of directions. Up to the second it
-# still pays, where the columns' correlation matrix has an eigenvalue above the third.
+# still pays, where the columns' correlation matrix has an eigenvalue above the third. All chosen by
+# trial.
 _CHEAP, _MOST_FACTORED, _TANGLED = 64, 256, 8.0
 
 
@@ -39,9 +40,8 @@ def reparametrised(model: Model) -> Model:
         return model
     defaults = {prior.name: prior for prior in priors if isinstance(prior, Default)}
     fixed = {prior.name: start.get(prior.name) for prior in priors if prior.name not in defaults}
-    design = linear_design(
-        relation, data, scales, {k: v for k, v in fixed.items() if v is not None}
-    )
+    fixed = {name: value for name, value in fixed.items() if value is not None}
+    design = linear_design(relation, data, scales, fixed)
     hierarchical = [name for name in design.units if defaults[name].hierarchy]
     if not hierarchical and 2 * design.is_basis.sum() < len(data):
         return model
@@ -54,9 +54,8 @@ def reparametrised(model: Model) -> Model:
         name: piece * (scale[name] / design.units[name])
         for name, piece in zip(sizes, pieces, strict=True)
     }
-    order = sorted(
-        sizes, key=lambda name: (name not in hierarchical, sizes[name] * (name in hierarchical))
-    )[::-1]
+    plain = [name for name in sizes if name not in hierarchical]
+    order = [*sorted(hierarchical, key=sizes.__getitem__), *plain][::-1]
     used = pilot["inliers"]
     variance = pilot["variance"][used] + (1e-3 * scales.y_spread) ** 2 * (pilot["scatter"] == 0)
     noise = variance if data.weights is None else variance / data.weights[used].clip(1e-12)
@@ -73,16 +72,15 @@ def reparametrised(model: Model) -> Model:
         prior, size = defaults[name], sizes[name]
         ends = np.cumsum([size, *(sizes[other] for other in order[i + 1 :])])
         diagonal, *others, target = np.split(root[:size], ends, axis=1)
-        cross = {k: each / scale[k] for k, each in zip(order[i + 1 :], others, strict=True)}
+        cross = {k: block / scale[k] for k, block in zip(order[i + 1 :], others, strict=True)}
         if not prior.hierarchy or prior.hierarchy.is_shared:
             found[name] = Principal(diagonal, target[:, 0], cross, scaling)
         elif name in correlated or _is_worth_factoring(diagonal):
             found[name] = Factored(diagonal, target[:, 0], cross, scaling)
         else:
             lengths = np.linalg.norm(diagonal, axis=0)
-            found[name] = Separate(
-                np.diag(lengths), lengths * start[name] / scale[name], {}, scaling
-            )
+            at_start = lengths * start[name] / scale[name]
+            found[name] = Separate(np.diag(lengths), at_start, {}, scaling)
         # Once it is integrated out, the blocks that follow see mostly its variance as noise, which
         # does not grow with the scatter.
         if prior.hierarchy:

@@ -16,11 +16,11 @@ from bayesreg.means.linear import Linear, LinearTerm
 from bayesreg.means.mean import Setting, as_numbers, check_count, check_positive
 from bayesreg.priors.prior import Decisions
 
-_MOST_WEIGHTS = 500
+_MOST_WEIGHTS = 500  # A bound on a fit's time.
 
 
 @dataclass(frozen=True)
-class _Basis(Linear):
+class _OfOnePredictor(Linear):
     """`predictor` names the one that the basis is a function of, where there are several."""
 
     _: KW_ONLY
@@ -57,7 +57,7 @@ def _labels(places: Floats) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class RadialBasis(_Basis):
+class RadialBasis(_OfOnePredictor):
     """y = intercept + Σ radial[j] exp(-(x - centre[j])² / (2 width²)).
 
     `centres` are their places, or a count to spread evenly across the data. `width` is a
@@ -75,11 +75,9 @@ class RadialBasis(_Basis):
 
     def _place(self, setting: Setting) -> Decisions:
         j, x = self._along(setting)
-        centres = (
-            np.linspace(x.min(), x.max(), self.centres)
-            if isinstance(self.centres, int)
-            else np.array(self.centres)
-        )
+        centres = np.array(self.centres)
+        if isinstance(self.centres, int):
+            centres = np.linspace(x.min(), x.max(), self.centres)
         return {"predictor": j, "centres": centres, "width": self.width or np.diff(centres).mean()}
 
     def _unscaled(self, data: Data, places: Decisions) -> LinearTerm:
@@ -94,7 +92,7 @@ def _gaussians(j: int, centres: Floats, width: float, x: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Fourier(_Basis):
+class Fourier(_OfOnePredictor):
     """y = intercept + Σ fourier[cos k] cos(2πkx / period) + fourier[sin k] sin(2πkx / period),
     for k from 1 to `harmonics`.
 
@@ -126,7 +124,7 @@ def _waves(j: int, orders: Positions, period: float, x: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Spline(_Basis):
+class Spline(_OfOnePredictor):
     """y = intercept + the natural cubic spline whose heights at the knots are spline[j].
 
     `knots` are their places, or a count to put at even quantiles of the distinct x. Beyond
@@ -178,9 +176,8 @@ class Features(Linear):
         x, labels = setting.data.predictors.T, self._labels
         columns = partial(_apply, dict(zip(labels, self.functions, strict=True)))
         together = columns(x)
-        apart = np.concatenate(
-            [columns(part) for part in np.array_split(x, 2, axis=1) if part.size], axis=1
-        )
+        halves = [half for half in np.array_split(x, 2, axis=1) if half.size]
+        apart = np.concatenate([columns(half) for half in halves], axis=1)
         rows = RowLabels(setting.data.index)
         for label, one, other in zip(labels, together, apart, strict=True):
             rows.refuse(~np.isfinite(one), f"The feature {label} is not finite in {{row}}.")

@@ -20,7 +20,7 @@ from bayesreg.priors.prior import Decisions, Prior
 
 _MOST_DEGREE = 20
 _MOST_TERMS = 500
-_BULK = 5  # spreads from the median
+_BULK = 5  # In spreads from the median. Chosen by trial.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +30,9 @@ class LegendreTerm(LinearTerm):
     to_powers: Floats = field(kw_only=True)
 
     def priors(self) -> list[Prior]:
-        reported = Derived(
-            self.reported,
-            linear_map,
-            (self.name,),
-            {"matrix": self.to_powers if self.coords else self.to_powers[0, 0]},
-            "from weak priors on Legendre terms" if not self.shrinkage else str(self.shrinkage),
-            coords=self.coords,
-        )
+        matrix = {"matrix": self.to_powers if self.coords else self.to_powers[0, 0]}
+        text, coords = str(self.shrinkage or "from weak priors on Legendre terms"), self.coords
+        reported = Derived(self.reported, linear_map, (self.name,), matrix, text, coords=coords)
         *others, sampled = super().priors()
         return [*others, replace(sampled, is_quoted=False), reported]
 
@@ -72,40 +67,27 @@ class Polynomial(Linear):
         centre, spread = setting.scales.x_centre, setting.scales.x_spread
         x = setting.data.predictors.clip(centre - _BULK * spread, centre + _BULK * spread)
         middle, half = (x.max(axis=0) + x.min(axis=0)) / 2, np.ptp(x, axis=0) / 2
-        return places | {
-            "middle": middle,
-            "half": np.where(half > 1e-15 * abs(middle), half, spread),
-        }
+        half = np.where(half > 1e-15 * abs(middle), half, spread)
+        return places | {"middle": middle, "half": half}
 
     def _unscaled(self, data: Data, places: Decisions) -> LinearTerm | None:
         if not self.degree:
             return None
         names, pivot = data.x_names, places["pivot"]
-        powers = np.array(
-            [
-                np.bincount(factors, minlength=len(names))
-                for degree in range(1, self.degree + 1)
-                for factors in combinations_with_replacement(range(len(names)), degree)
-            ]
-        )
+        indices, degrees = range(len(names)), range(1, self.degree + 1)
+        products = [p for k in degrees for p in combinations_with_replacement(indices, k)]
+        powers = np.array([np.bincount(factors, minlength=len(names)) for factors in products])
         for category in data.categories:  # An indicator is its own square.
             powers = powers[powers @ (np.array(data.indicates) == category) < 2]
-        count = len(powers)
-        labels = tuple(
-            "*".join(
-                f"{name}^{k}" if k > 1 else name for name, k in zip(names, row, strict=True) if k
-            )
-            for row in powers
-        )
+        count, labels = len(powers), tuple(_label(names, row) for row in powers)
         if "middle" not in places:
             columns = partial(_monomials, powers, pivot)
             return LinearTerm("coefficient", labels, columns, pivot=pivot, powers=powers)
         middle, half = places["middle"], places["half"]
         every = np.vstack([np.zeros(len(names), int), powers])
         matrix = np.ones((count + 1, count))
-        for j, (low, high) in enumerate(
-            zip(middle - half - pivot, middle + half - pivot, strict=True)
-        ):
+        lows, highs = middle - half - pivot, middle + half - pivot
+        for j, (low, high) in enumerate(zip(lows, highs, strict=True)):
             table = np.zeros((self.degree + 1, self.degree + 1))
             for k in range(self.degree + 1):
                 table[: k + 1, k] = Legendre.basis(k, [low, high]).convert(kind=Powers).coef
@@ -122,18 +104,17 @@ class Polynomial(Linear):
         )
 
 
+def _label(names: tuple[str, ...], powers: Positions) -> str:
+    return "*".join(f"{x}^{k}" if k > 1 else x for x, k in zip(names, powers, strict=True) if k)
+
+
 def _monomials(powers: Positions, pivot: Floats, x: Floats) -> Floats:
     return np.array([np.prod(offsets(pivot, x).T ** row, axis=-1).T for row in powers])
 
 
-def _legendre(
-    powers: Positions,
-    middle: Floats,
-    half: Floats,
-    x: Floats,
-) -> Floats:
+def _legendre(powers: Positions, middle: Floats, half: Floats, x: Floats) -> Floats:
     tables = [
-        legvander((each - middle[j]) / half[j], powers.max())[..., powers[:, j]]
-        for j, each in enumerate(x)
+        legvander((column - middle[j]) / half[j], powers.max())[..., powers[:, j]]
+        for j, column in enumerate(x)
     ]
     return np.moveaxis(np.prod(tables, axis=0), -1, 0)

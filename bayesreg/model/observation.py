@@ -19,7 +19,7 @@ from bayesreg.true_x.assumptions import GivenX, Slopes, TrueX
 _COST_OF_TRUNCATIONS = 1, 4, HALF_LINE_NODES, HALF_LINE_NODES
 
 
-class _Line(NamedTuple):
+class _StraightSource(NamedTuple):
     """A source of y that is straight in x: the relation if it is, or a flat background."""
 
     share: Probability
@@ -103,7 +103,7 @@ class Observation:
         predictors = self.true_x.sloped(rows.x_errors, self.mean.predictors)
         return self.mean.slopes(values, rows.table, predictors)
 
-    def _lines(self, values: Values, rows: Rows) -> list[_Line]:
+    def _lines(self, values: Values, rows: Rows) -> list[_StraightSource]:
         error, lines = rows.response.gaussian, []
 
         def measured(true_y: Gaussian) -> Gaussian:
@@ -113,12 +113,13 @@ class Observation:
             true_y = Gaussian(self.relation(values, rows), self.scatter.gaussian_variance(values))
             finish = partial(rows.response.convolve, then=partial(self.scatter.convolve, values))
             share = self.background.inlier_share(values)
-            lines.append(_Line(share, measured(true_y), self._slopes(values, rows), finish, False))
+            lines.append(
+                _StraightSource(share, measured(true_y), self._slopes(values, rows), finish, False)
+            )
         finish = partial(rows.response.convolve, then=lambda law: law)
-        sources = self.background.sources(values)
-        return lines + [
-            _Line(share, measured(true_y), {}, finish, True) for share, true_y in sources
-        ]
+        for share, true_y in self.background.sources(values):
+            lines.append(_StraightSource(share, measured(true_y), {}, finish, True))
+        return lines
 
     def _integrated(self, values: Values, rows: Rows, x_density: Probability | None) -> Conditional:
         """The relation's law, summed over nodes in true x if x has errors. Given the `x_density`,
@@ -127,9 +128,8 @@ class Observation:
             response = rows.response
             if rows.latent:
                 response = replace(response, variance=response.variance + rows.latent.variance)
-            return self.scatter.about(
-                values, self.relation(values, rows), response, rows.scatter_nodes
-            )
+            height = self.relation(values, rows)
+            return self.scatter.about(values, height, response, rows.scatter_nodes)
         weight = Probability(nodes.log_weight)
         if x_density and self.true_x.has_density:
             at_true_x = self.true_x.density_at(values, rows.x, nodes.true_x)
@@ -161,17 +161,13 @@ class LogTerm:
     @property
     def of_x(self) -> Array:
         """ln p(x | selected); 0 with no population, where x is given."""
-        return (
-            self._given_selection(self._x_and_selected)
-            if self.observation.true_x.has_density
-            else 0.0
-        )
+        has_density = self.observation.true_x.has_density
+        return self._given_selection(self._x_and_selected) if has_density else 0.0
 
     @property
     def total(self) -> Array:
-        return (
-            self._given_selection(self._joint) if self.observation.true_x.has_density else self.of_y
-        )
+        has_density = self.observation.true_x.has_density
+        return self._given_selection(self._joint) if has_density else self.of_y
 
     @cached_property
     def _joint(self) -> Array:

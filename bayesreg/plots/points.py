@@ -13,7 +13,7 @@ from matplotlib.path import Path
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
-from bayesreg.plots.style import GROUPS, POINTS, SHADES, TREND
+from bayesreg.plots.style import GROUPS, POINTS, SHADES, TREND, Keys
 
 MOST_ERROR_BARS = 1000
 _MOST_ARROWS = 2000
@@ -23,7 +23,7 @@ _DOWN = Path(
     [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
 )
 _UP = Path(-np.asarray(_DOWN.vertices), _DOWN.codes)
-_LEFT, _RIGHT = (Path(np.asarray(each.vertices)[:, ::-1], each.codes) for each in (_DOWN, _UP))
+_LEFT, _RIGHT = (Path(np.asarray(arrow.vertices)[:, ::-1], arrow.codes) for arrow in (_DOWN, _UP))
 
 
 def shades(rows: pd.DataFrame) -> Floats:
@@ -52,7 +52,7 @@ def draw_errors(ax: Axes, data: Data, x: Floats, y: Floats, along: int | None) -
         x_bars = reach(data, "x", along) * (_x_side(data, along) == 0)
         corr = data.xy_corr.reshape(len(data), -1)[:, along] * (x_bars[0] > 0) * (y_bars[0] > 0)
     if (bars := corr == 0).any() and (x_bars.any() or y_bars.any()):
-        up, across = [each[:, bars] if each.any() else None for each in (y_bars, x_bars)]
+        up, across = [sizes[:, bars] if sizes.any() else None for sizes in (y_bars, x_bars)]
         ax.errorbar(
             x[bars], y[bars], up, across, fmt="none", ecolor="0.65", elinewidth=0.8, zorder=2
         )
@@ -84,7 +84,7 @@ def draw_points(
     shade: Floats,
     along: int | None = None,
     colour: str | None = None,
-) -> list[tuple[Any, str]]:
+) -> Keys:
     """Gives the legend's keys for the kinds of row that it drew. A y of NaN is left out.
 
     A limit in x is an arrow if x is its predictor, `along`, and otherwise a ring.
@@ -133,7 +133,7 @@ def group_colours(groups: Any, labels: Any, otherwise: str) -> Any:
     return GROUPS[every.get_indexer(labels)]
 
 
-def draw_selection(ax: Axes, data: Data, x: Floats) -> list[tuple[Any, str]]:
+def draw_selection(ax: Axes, data: Data, x: Floats) -> Keys:
     """The thresholds in y: one line if all rows share it, or else a tick for each row."""
     keys = {}
     for ends in (data.selected_above, data.selected_below):

@@ -50,8 +50,8 @@ class Summary(pd.DataFrame):
         pairs = [(str(label).split("[")[0], prior) for label, prior in self["prior"].items()]
         priors, labels = [], iter(self.index)
         for (_, prior), same in groupby(pairs):
-            own = [next(labels) for _ in same]
-            priors.append(f"  {own[0]}{f' to {own[-1]}' * (len(own) > 1)} ~ {prior}")
+            run = [next(labels) for _ in same]
+            priors.append(f"  {run[0]}{f' to {run[-1]}' * (len(run) > 1)} ~ {prior}")
         remarks = [textwrap.fill(note, 88) for note in self.notes]
         table = self._quoted().to_string(col_space=9)
         return "\n".join([self.title, "", table, "", "Priors", *priors, "", *remarks])
@@ -74,9 +74,8 @@ def summarise(posterior: Posterior) -> Summary:
         rows[label] = {"median": median, "lower": lower, "upper": upper}
         rows[label] |= {"mean": draws.mean(), "sd": 0.0 if fixed else draws.std(ddof=1)}
         for name in ("r_hat", "ess_bulk", "ess_tail"):
-            rows[label][name] = (
-                np.nan if fixed else float(getattr(diagnostics, name)[prior.name][at])
-            )
+            by_parameter = getattr(diagnostics, name)
+            rows[label][name] = np.nan if fixed else float(by_parameter[prior.name][at])
         rows[label]["prior"] = prior.describe(at)
         if posterior.model.data.units:
             rows[label]["unit"] = units[prior.name][at]
@@ -93,8 +92,5 @@ def _title(posterior: Posterior) -> str:
     model = posterior.model
     observation, data = model.observation, model.data
     parts = [data.describe(), *(text for term in model.relation.terms for text in term.describe())]
-    parts += [
-        *observation.scatter.description,
-        *selection_of(data, model.plan.selection).description,
-    ]
+    parts += observation.scatter.description + selection_of(data, model.plan.selection).description
     return "; ".join([*parts, *observation.true_x.describe(data)])

@@ -15,7 +15,7 @@ from bayesreg.model.posterior import Posterior
 from bayesreg.model.to_pymc import coordinates
 
 # A row whose log-likelihood varies less than this over the draws has nearly even importance
-# weights. They need no smoothing, whatever the shape of their tiny tail.
+# weights. They need no smoothing, whatever the shape of their tiny tail. Chosen by trial.
 _MILD = 0.3
 # A hard limit is in reach of the draws if it changes any one's log-likelihood by this much.
 _TOUCHED = 1e-6
@@ -40,9 +40,8 @@ def waic(posterior: Posterior) -> WAIC:
     for index, block in _pointwise(posterior):
         fitted[index], penalty[index] = log_mean_exp(block), block.var(axis=-1, ddof=1)
     # WAIC cannot see what a hard limit cuts off.
-    unreliable = (penalty > _MOST_WAIC_VARIANCE) | (
-        posterior.model.hard_limits & (fitted < -_TOUCHED)
-    )
+    is_touched = posterior.model.hard_limits & (fitted < -_TOUCHED)
+    unreliable = (penalty > _MOST_WAIC_VARIANCE) | is_touched
     totals = _totals(posterior, fitted - penalty, fitted)
     return WAIC(**totals, warning=bool(unreliable.any()), good_k=np.nan)
 

@@ -15,11 +15,11 @@ from bayesreg.true_x.deconvolution import Mixture, NoisyPoints, best_mixtures
 from bayesreg.true_x.errors import XErrors
 from bayesreg.true_x.population import CENTRE, MOST_COMPONENTS, Population
 
-# Fewer components than BIC asks for will do where they move each row's expected y by less than
-# the first, and the fitted line by less than the second, in standard deviations.
+# Fewer components than BIC asks for will do where they move each row's expected y by less than the
+# first, and the fitted line by less than the second, in standard deviations. Chosen by trial.
 _HARMLESS_TO_A_ROW = 0.1
 _HARMLESS_TO_THE_LINE = 0.15
-_FEWEST_FOR_TWO = 30
+_FEWEST_FOR_TWO = 30  # Rows, for two components where x is cut. Chosen by trial.
 
 
 class Anchored(NamedTuple):
@@ -76,7 +76,7 @@ def anchor_population(
         mixture = _simplest_that_serves(mixtures, sample, scaled, standard, pilot)
 
     if is_sorted:
-        mixture = Mixture(*(each[np.argsort(mixture.means[:, 0])] for each in mixture))
+        mixture = Mixture(*(field[np.argsort(mixture.means[:, 0])] for field in mixture))
 
     # Where the errors hide a component's width, centre its prior at what they could hide.
     members = np.maximum(mixture.shares * len(data), 1)[:, None]
@@ -95,12 +95,8 @@ def anchor_population(
         "population_trend": (trend.T * trend_unit, 2 * trend_unit),
     }
     constants = {CENTRE: scales.x_centre[exact]} if exact else {}
-    decisions = {
-        "uncertain": uncertain,
-        "exact": exact,
-        "size": len(members),
-        "constants": constants,
-    }
+    size = len(members)
+    decisions = {"uncertain": uncertain, "exact": exact, "size": size, "constants": constants}
     priors, start = [], {}
     for prior in Population.of(decisions).priors(data):
         start[prior.name], sigma = anchors[prior.name]
@@ -118,9 +114,8 @@ def _beyond_limits(x: Floats, side: Floats, y: Floats, scales: Scales) -> Floats
     for _ in range(20):
         line = design @ (projection @ filled)
         step = side[at] * (spread(filled - line) or 1e-9 * (abs(x).max() or 1.0))
-        filled[at] = line[at] + step * ndtri_exp(
-            np.log(evenly) + log_ndtr((x[at] - line[at]) / step)
-        )
+        log_below = np.log(evenly) + log_ndtr((x[at] - line[at]) / step)
+        filled[at] = line[at] + step * ndtri_exp(log_below)
     return filled
 
 
@@ -132,9 +127,8 @@ def _trend(standard: Floats, uncertain: list[int], exact: list[int]) -> Floats:
     tame = standard[distance <= max(10, np.median(distance))]
     tame = tame - tame.mean(axis=0)
     ridge = 0.25 * np.eye(len(exact))  # The prior on the trend, for collinear predictors.
-    return np.linalg.solve(
-        tame[:, exact].T @ tame[:, exact] + ridge, tame[:, exact].T @ tame[:, uncertain]
-    )
+    design = tame[:, exact]
+    return np.linalg.solve(design.T @ tame[:, exact] + ridge, design.T @ tame[:, uncertain])
 
 
 def _simplest_that_serves(

@@ -11,7 +11,7 @@ from bayesreg.means.gp.kernels import spectrum
 from bayesreg.means.gp.process import ProcessTerm, Size
 
 MOST, MOST_EXACT = 512, 500
-"""Basis functions; and rows under an exact process."""
+"""Basis functions; and rows under an exact process. Both bound a fit's time."""
 # Few counts, so that one compiled model serves many data sets.
 _COUNTS = np.array([16, 24, 32, 48, 64, 96, 128, 192, 256, 384, MOST])
 
@@ -26,7 +26,7 @@ class Standard(NamedTuple):
     spared: float
 
 
-AMPLE, ENOUGH = Standard(2.0, 0.03, 0.02), Standard(1.5, 0.15, 0.05)
+AMPLE, ENOUGH = Standard(2.0, 0.03, 0.02), Standard(1.5, 0.15, 0.05)  # Chosen by trial.
 
 
 class Plausible(NamedTuple):
@@ -57,9 +57,8 @@ def needed(term: ProcessTerm, data: Data, plausible: Plausible, standard: Standa
     kernel = "squared_exponential" if term.exact.kernel == "periodic" else term.exact.kernel
     shape = spectrum(kernel)(np.outer(steps, np.eye(dimensions)[0]), np.ones(dimensions))
     seen = (signals * crowding * lengths.prod(axis=1))[:, None] * shape > standard.signal
-    highest = np.quantile(
-        steps[seen.sum(axis=1).clip(0, 99), None] / lengths, 1 - standard.spared, axis=0
-    )
+    frequencies = steps[seen.sum(axis=1).clip(0, 99), None] / lengths
+    highest = np.quantile(frequencies, 1 - standard.spared, axis=0)
     # Where there are no rows, the prior's own variance must be there.
     highest = np.maximum(highest, 2 * standard.margin / np.median(lengths, axis=0))
     half = _half_span(term) + standard.margin * np.quantile(lengths, 1 - standard.spared, axis=0)
