@@ -58,7 +58,9 @@ class CompiledModel:
     ) -> None:
         data = list(model.data_vars)
         self._data_names = [variable.name for variable in data]
-        self.function = CompiledFunction(model.logp(), model.value_vars, data, on_compile=on_compile)
+        self.function = CompiledFunction(
+            model.logp(), model.value_vars, data, on_compile=on_compile
+        )
 
         self._shapes = [value.type.shape for value in model.value_vars]
         self._sizes = [int(np.prod(shape)) for shape in self._shapes]
@@ -79,7 +81,9 @@ class CompiledModel:
         self._unconstrain = interpreted([*free, *data], forward)
         self._dtypes = [variable.dtype for variable in data]
         for variable in data:  # Its graph outlives the first data set.
-            variable.set_value(np.empty([size or 0 for size in variable.type.shape], variable.dtype))
+            variable.set_value(
+                np.empty([size or 0 for size in variable.type.shape], variable.dtype)
+            )
 
     def given(self, data: Mapping[str, ArrayLike]) -> "Density":
         """The posterior for these values of the model's `pm.Data`."""

@@ -22,7 +22,8 @@ class _DoublePrecision(ContextDecorator):
     """Graphs are built under this, whatever `floatX` the user has chosen for other work.
 
     Nor does each variable record a stack trace then, which is a quarter of the time to build it.
-    These are settings for all threads, so the first to enter changes them and the last restores them.
+    These are settings for all threads, so the first to enter changes them and the last restores
+    them.
     """
 
     def __init__(self) -> None:
@@ -58,7 +59,8 @@ def perform(node: Apply, inputs: Sequence[Any]) -> list[Any]:
 
 
 def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., Any]:
-    """A function that runs the graph on NumPy as it stands, for work too small to repay compiling."""
+    """A function that runs the graph on NumPy as it stands, for work too small to repay
+    compiling."""
     nodes = list(toposort(outputs, blockers=inputs))
     last_use = {given: node for node in nodes for given in node.inputs if given not in outputs}
 

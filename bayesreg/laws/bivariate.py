@@ -70,7 +70,9 @@ def _symbolic(first: Array, second: Array, rho: Array) -> Array:
     integral = maximum(integral * half / math.sqrt(2 * math.pi), 1e-300)
     exponent = -0.5 * (peak * peak + level * level)
     corner = where(rho > _ROOT_HALF, -0.5 * (below**2 + minimum(z0, 0.0) ** 2), -np.inf)
-    return total([Probability(exponent, integral), Probability(corner, of_h * _cdf_factor(z0))]).log()
+    return total(
+        [Probability(exponent, integral), Probability(corner, of_h * _cdf_factor(z0))]
+    ).log()
 
 
 @cache

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bayesreg.backend.algebra import Array, Probability, erfcx, exp, maximum, rsqrt, where
-from bayesreg.laws.law import Noise
+from bayesreg.laws.conditional import Noise
 
 # ArviZ's LOO raises on a row whose log-likelihood is the same in every draw, as that of a limit
 # far above the line would be. This keeps it varying, and changes it by under 3e-9.

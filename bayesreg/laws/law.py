@@ -2,41 +2,31 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-import numpy as np
-
-from bayesreg.backend.algebra import Array, Probability, add_up, total, where
-
-
-class Noise(NamedTuple):
-    """Independent standard random numbers, from which a law makes a draw."""
-
-    uniform: Array
-    normal: Array
-    second_uniform: Array
-
-
-class Conditional(Protocol):
-    """A law of the measured y, given x."""
-
-    def density(self, y: Array) -> Probability: ...
-    def tail(self, y: Array, side: Array) -> Probability: ...
-    def draw(self, noise: Noise) -> Array: ...
-    def mean_square(self, about: Array) -> Array: ...
-    def at_least(self, variance: Array) -> "Conditional": ...
-
+from bayesreg.backend.algebra import Array, Probability, add_up, total, total_along, where
+from bayesreg.laws.conditional import Conditional, Noise
+from bayesreg.laws.quadrature import Quadrature
 
 type Event = Callable[[Conditional], Probability]
 """The probability, or the density, of something about y under one such law."""
 
 
 class Branch(NamedTuple):
-    """One source of y (the relation or the background), under one component of the population."""
+    """One source of y: the relation, or the background."""
 
     weight: Probability
     law: Conditional
+    has_components: bool = False
+    """Whether both have a first axis, of the population's components, to be summed over."""
     is_background: bool = False
+
+    def term(self, event: Event) -> Probability:
+        term = self.weight.times(event(self.law))
+        return total_along(term) if self.has_components else term
+
+    def draw(self, noise: Noise) -> Array:
+        return (Quadrature(self.weight, self.law) if self.has_components else self.law).draw(noise)
 
 
 @dataclass(frozen=True)
@@ -50,7 +40,7 @@ class Law:
     x_density: Probability
 
     def terms(self, event: Event) -> list[Probability]:
-        return [branch.weight.times(event(branch.law)) for branch in self.branches]
+        return [branch.term(event) for branch in self.branches]
 
     def log_joint(self, event: Event) -> Array:
         """ln p(x, event)."""
@@ -66,13 +56,9 @@ class Law:
         """A measurement of y given x, never censored or selected, from standard noise."""
         value, passed = None, 0.0
         for branch in self.branches:
-            share = branch.weight.share_of(self.x_density)
+            share = branch.term(lambda _: Probability()).share_of(self.x_density)
             # What is left of the uniform, once it has picked the branch, is uniform again.
-            y = branch.law.draw(noise._replace(uniform=(noise.uniform - passed) / (share + 1e-300)))
+            y = branch.draw(noise._replace(uniform=(noise.uniform - passed) / (share + 1e-300)))
             value = y if value is None else where(noise.uniform > passed, y, value)
             passed = passed + share
         return value
-
-
-def random_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Noise:
-    return Noise(rng.random(shape), rng.standard_normal(shape), rng.spawn(1)[0].random(shape))

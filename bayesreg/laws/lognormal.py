@@ -22,8 +22,8 @@ from bayesreg.backend.algebra import (
     total_along,
     where,
 )
+from bayesreg.laws.conditional import Noise
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.laws.law import Noise
 from bayesreg.laws.quadrature import half_line
 
 _TINY = 1e-100

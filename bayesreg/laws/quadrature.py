@@ -16,7 +16,7 @@ from bayesreg.backend.algebra import (
     where,
 )
 from bayesreg.backend.arrays import Floats
-from bayesreg.laws.law import Conditional, Noise
+from bayesreg.laws.conditional import Conditional, Noise
 
 REACH = 6.0
 """Even nodes span this many standard deviations on each side, which leaves out 2e-9."""

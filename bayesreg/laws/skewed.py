@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from bayesreg.backend.algebra import Array, Probability, add_up, ndtri, rsqrt
 from bayesreg.laws import orthant
+from bayesreg.laws.conditional import Noise
 from bayesreg.laws.gaussian import STANDARD, Gaussian
-from bayesreg.laws.law import Noise
 
 
 class Cut(NamedTuple):

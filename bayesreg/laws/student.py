@@ -25,8 +25,8 @@ from bayesreg.backend.algebra import (
     stop_gradient,
     where,
 )
+from bayesreg.laws.conditional import Noise
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.laws.law import Noise
 from bayesreg.laws.quadrature import Quadrature
 from bayesreg.laws.skewed import Skewed
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from bayesreg.backend.algebra import Array, Probability, Values, total
+from bayesreg.backend.algebra import Array, Probability, Values
+from bayesreg.laws.conditional import Conditional
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.laws.law import Branch, Conditional, Law
+from bayesreg.laws.law import Branch, Law
 from bayesreg.laws.quadrature import HALF_LINE_NODES, Quadrature
 from bayesreg.means.relation import RelationForm
 from bayesreg.model.rows import Rows
@@ -85,19 +86,23 @@ class Observation:
             weight = self.background.inlier_share(values).times(density)
             branches.append(Branch(weight, self._integrated(values, rows, density)))
         for share, at_x, slopes, finish, is_background in self._lines(values, rows):
-            laws = self.true_x.project(given, at_x, slopes, finish)
-            branches += [Branch(share.times(weight), law, is_background) for weight, law in laws]
+            weight, law, has_components, _ = self.true_x.project(given, at_x, slopes, finish)
+            branches.append(Branch(share.times(weight), law, has_components, is_background))
         return Law(branches, density)
 
     def law_anywhere(self, values: Values, rows: Rows, given: GivenX) -> Law:
         """That of an object anywhere in the population, if it were measured with a row's errors."""
-        branches = []
+        branches, component = [], given.component
         for line in self._lines(values, rows):
-            slopes = [line.slopes.get(j, 0.0) for j in self.true_x.uncertain]
-            for component in given.components:
-                weight = line.share.times(Probability(component.log_share))
-                branches.append(Branch(weight, line.finish(component.anywhere(line.at_x, slopes))))
-        return Law(branches, total([branch.weight for branch in branches]))
+            if not (component and line.slopes):
+                branches.append(Branch(line.share, line.finish(line.at_x)))
+                continue
+            law = component.anywhere(
+                line.at_x, [line.slopes.get(j, 0.0) for j in self.true_x.uncertain]
+            )
+            weight = line.share.times(Probability(component.log_share))
+            branches.append(Branch(weight, line.finish(law), given.is_mixture))
+        return Law(branches, Probability())
 
     def _slopes(self, values: Values, rows: Rows) -> Slopes:
         predictors = self.true_x.sloped(rows.x_errors, self.mean.predictors)

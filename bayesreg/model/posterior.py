@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.sample import Sample
-from bayesreg.laws.law import Noise
+from bayesreg.laws.conditional import Noise
 from bayesreg.model.draws import Draws
 from bayesreg.model.rows import Rows
 

@@ -9,8 +9,8 @@ import numpy as np
 from bayesreg.backend.algebra import Array, Probability, Values
 from bayesreg.backend.arrays import Positions
 from bayesreg.backend.trees import map_arrays
+from bayesreg.laws.conditional import Conditional
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.laws.law import Conditional
 from bayesreg.noise.responses import Response
 from bayesreg.noise.selection import Selection
 from bayesreg.true_x.errors import XErrors

@@ -13,7 +13,7 @@ import pytensor.tensor as pt
 from bayesreg.backend.algebra import Array, Values, add_up
 from bayesreg.backend.graphs import double_precision
 from bayesreg.backend.trees import arrays_of, map_arrays, with_arrays
-from bayesreg.laws.law import Noise
+from bayesreg.laws.conditional import Noise
 from bayesreg.model.model import Model
 from bayesreg.model.observation import Observation
 from bayesreg.model.rows import Rows, hidden

@@ -11,7 +11,7 @@ from bayesreg.backend.arrays import Floats
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales, spread
-from bayesreg.laws.law import Conditional
+from bayesreg.laws.conditional import Conditional
 from bayesreg.laws.lognormal import LogScattered, OneSided
 from bayesreg.laws.quadrature import Quadrature
 from bayesreg.noise.responses import Response

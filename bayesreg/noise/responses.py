@@ -9,8 +9,8 @@ import numpy as np
 from bayesreg.backend.algebra import Array
 from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data.data import Data
+from bayesreg.laws.conditional import Conditional
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.laws.law import Conditional
 from bayesreg.laws.quadrature import Quadrature
 from bayesreg.laws.skewed import Cut, Skewed
 from bayesreg.laws.split_normal import SplitNormal

@@ -11,8 +11,8 @@ from bayesreg.backend.arrays import Floats
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales, locating
+from bayesreg.laws.conditional import Conditional
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.laws.law import Conditional
 from bayesreg.laws.skewed import Skewed
 from bayesreg.noise.responses import Response
 from bayesreg.notation import latex

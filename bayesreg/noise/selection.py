@@ -9,7 +9,7 @@ import numpy as np
 from bayesreg.backend.algebra import Array, Probability, maximum, minimum, where
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
-from bayesreg.laws.law import Conditional
+from bayesreg.laws.conditional import Conditional
 from bayesreg.noise.thresholds import follow_x
 from bayesreg.priors.prior import Decisions
 

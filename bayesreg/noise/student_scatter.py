@@ -7,8 +7,8 @@ from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.laws import student
+from bayesreg.laws.conditional import Conditional
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.laws.law import Conditional
 from bayesreg.laws.skewed import Skewed
 from bayesreg.noise.scatter import NormalScatter
 from bayesreg.notation import latex

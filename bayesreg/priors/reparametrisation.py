@@ -51,7 +51,8 @@ class Reparametrisation(ABC):
 
     @cached_property
     def numbers(self) -> dict[str, Floats]:
-        """Those named reparametrisation_seen_* have a first axis whose length depends on the data."""
+        """Those named reparametrisation_seen_* have a first axis whose length depends on the
+        data."""
         left, specific = self._prepare()
         numbers = {"seen_target": left.T @ self.target} | specific
         numbers |= {f"seen_of_{name}": left.T @ matrix for name, matrix in self.cross.items()}

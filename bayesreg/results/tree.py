@@ -7,7 +7,7 @@ import arviz as az
 import numpy as np
 import xarray as xr
 
-from bayesreg.laws.law import random_noise
+from bayesreg.laws.conditional import random_noise
 from bayesreg.model.draws import MOST_POINTWISE
 from bayesreg.model.posterior import Posterior
 from bayesreg.model.to_pymc import coordinates

@@ -13,8 +13,9 @@ from scipy.special import softmax
 
 from bayesreg.backend.algebra import Probability
 from bayesreg.backend.arrays import Floats
+from bayesreg.laws.conditional import Conditional, random_noise
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.laws.law import Conditional, Law, random_noise
+from bayesreg.laws.law import Law
 from bayesreg.laws.quadrature import Quadrature
 from bayesreg.model.draws import Draws
 from bayesreg.model.posterior import Posterior

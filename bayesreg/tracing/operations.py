@@ -9,8 +9,8 @@ import numpy as np
 import pytensor.tensor as pt
 import scipy.special
 
-from bayesreg.backend.algebra import Array, either, exp, where
-from bayesreg.tracing.special import erfcx, log, voigt, voigt_partials
+from bayesreg.backend.algebra import Array, either, erfcx, exp, log, where
+from bayesreg.tracing.voigt import voigt, voigt_partials
 
 
 class Operation(NamedTuple):

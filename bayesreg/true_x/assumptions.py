@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
-from bayesreg.backend.algebra import Array, Probability, Values, add_up, total
+from bayesreg.backend.algebra import Array, Probability, Values, add_up, total_along
 from bayesreg.data.data import Data
 from bayesreg.laws.gaussian import Gaussian, PerpendicularGaussian
-from bayesreg.laws.law import Conditional
+from bayesreg.laws.law import Branch
 from bayesreg.noise.responses import Convolution
 from bayesreg.priors.prior import Prior
 from bayesreg.true_x.components import Component
@@ -20,19 +21,25 @@ type Slopes = Mapping[int, Array]
 
 @dataclass(frozen=True)
 class GivenX:
-    """The components of true x, each weighed by what was recorded for the rows' x."""
+    """True x, weighed by what was recorded for the rows' x."""
 
     errors: XErrors
-    components: list[Component]
-    """Empty where true x could be anywhere."""
-    partly_known: list[Limited | TwoSided]
-    """In their place, where x is a limit or has a two-sided error."""
+    component: Component | None
+    """None where true x could be anywhere."""
+    partly_known: Limited | TwoSided | None
+    """In its place, where x is a limit or has a two-sided error."""
+    is_mixture: bool
+    """Whether their arrays have a first axis of several components."""
 
-    @property
+    @cached_property
+    def weight(self) -> Probability:
+        part = self.partly_known or self.component
+        return part.weight if part else Probability()
+
+    @cached_property
     def density(self) -> Probability:
         """p(x). With no population, x is given and has no density."""
-        weights = [part.weight for part in self.partly_known or self.components]
-        return total(weights or [Probability()])
+        return total_along(self.weight) if self.is_mixture else self.weight
 
 
 @dataclass(frozen=True)
@@ -49,42 +56,44 @@ class TrueX:
     """Whether the measured x has one, which then informs the posterior."""
     has_true_values: ClassVar[bool] = True
 
-    def components(self, values: Values, x: Array, errors: XErrors) -> list[Component]:
-        return []
+    def component(self, values: Values, x: Array, errors: XErrors) -> Component | None:
+        return None
+
+    @property
+    def is_mixture(self) -> bool:
+        return False
 
     def density_at(self, values: Values, x: Array, true_x: Array) -> Probability:
         """That of the one uncertain predictor's `true_x`, with the others as in x."""
         return Probability()
 
     def given(self, values: Values, x: Array, errors: XErrors) -> GivenX:
-        components = self.components(values, x, errors)
-        return GivenX(errors, components, partly_known(errors, components))
+        component = self.component(values, x, errors)
+        return GivenX(errors, component, partly_known(errors, component), self.is_mixture)
 
     def sloped(self, errors: XErrors, predictors: int) -> list[int]:
         """The predictors whose slopes `project` needs."""
         return errors.uncertain
 
-    def project(
-        self, given: GivenX, at_x: Gaussian, slopes: Slopes, finish: Convolution
-    ) -> list[tuple[Probability, Conditional]]:
-        """The law of y on a line, under each component, with that component's weight.
+    def project(self, given: GivenX, at_x: Gaussian, slopes: Slopes, finish: Convolution) -> Branch:
+        """The law of y on a line, with the weight of each component.
 
         `at_x` is the law that y would have if true x were the quoted one, and `finish` adds what is
         not Gaussian in the scatter and in y's error.
         """
         if given.partly_known:
-            slope = add_up([*slopes.values()])
-            return [
-                (part.weight, part.law(at_x, slope, finish) if slopes else finish(at_x))
-                for part in given.partly_known
-            ]
+            if not slopes:
+                return Branch(given.density, finish(at_x))
+            law = given.partly_known.law(at_x, add_up([*slopes.values()]), finish)
+            return Branch(given.weight, law, given.is_mixture)
         variance, coupling = given.errors.project(slopes)
-        law = at_x.widened(variance) if slopes and coupling else at_x
+        at_x = at_x.widened(variance) if slopes and coupling else at_x
+        if not (given.component and coupling):
+            return Branch(given.density, finish(at_x))
         vector = [coupling.get(j, 0.0) for j in self.uncertain]
-        return [
-            (component.weight, finish(component.condition(law, vector) if coupling else law))
-            for component in given.components
-        ] or [(Probability(), finish(law))]
+        return Branch(
+            given.weight, finish(given.component.condition(at_x, vector)), given.is_mixture
+        )
 
     def priors(self, data: Data) -> list[Prior]:
         return []
@@ -101,12 +110,10 @@ class AlongTheLine(TrueX):
     def sloped(self, errors: XErrors, predictors: int) -> list[int]:
         return list(range(predictors))
 
-    def project(
-        self, given: GivenX, at_x: Gaussian, slopes: Slopes, finish: Convolution
-    ) -> list[tuple[Probability, Conditional]]:
+    def project(self, given: GivenX, at_x: Gaussian, slopes: Slopes, finish: Convolution) -> Branch:
         length = (1 + add_up([slope**2 for slope in slopes.values()])) ** 0.5
         variance = at_x.variance + given.errors.project(slopes).variance
-        return [(Probability(), PerpendicularGaussian(at_x.mean, variance, length))]
+        return Branch(Probability(), PerpendicularGaussian(at_x.mean, variance, length))
 
     def describe(self, data: Data) -> list[str]:
         return ["true x perpendicular"]

@@ -4,11 +4,12 @@ Within one component of the population, such an x leaves true x a Gaussian with 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from bayesreg.backend.algebra import Array, Probability, total_along
 from bayesreg.laws import orthant
+from bayesreg.laws.conditional import Conditional
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.laws.law import Conditional
 from bayesreg.laws.quadrature import Quadrature
 from bayesreg.laws.skewed import Cut, Skewed
 from bayesreg.laws.split_normal import SplitNormal
@@ -25,7 +26,7 @@ class Limited:
     side: Array
     error_variance: Array
 
-    @property
+    @cached_property
     def weight(self) -> Probability:
         return Probability(self.seen.log_share).times(orthant.one(self._edge))
 
@@ -63,7 +64,7 @@ class TwoSided:
         kept = orthant.one(cut.edge).times(Probability(factor=2.0))
         return cls(sides.share.times(joint.weight).times(kept), -near * pull, cut)
 
-    @property
+    @cached_property
     def weight(self) -> Probability:
         return total_along(self.shares)
 
@@ -73,11 +74,11 @@ class TwoSided:
         return Quadrature(self.shares.times(self.weight.inverse()), finish(law))
 
 
-def partly_known(errors: XErrors, components: list[Component]) -> list[Limited | TwoSided]:
-    """One for each component, or none where the errors are Gaussian."""
+def partly_known(errors: XErrors, seen: Component | None) -> Limited | TwoSided | None:
+    """None where the errors are Gaussian."""
     if errors.side is not None:
-        return [Limited(seen, errors.side, errors.variance) for seen in components]
+        return Limited(seen, errors.side, errors.variance) if seen else None
     if errors.skew is None:
-        return []
-    sides = SplitNormal.of(errors.variance, errors.skew)
-    return [TwoSided.of(sides, seen) for seen in components] or [TwoSided.of(sides, None)]
+        return None
+    beside = seen.deviation if seen else ()
+    return TwoSided.of(SplitNormal.of(errors.variance, errors.skew, *beside), seen)

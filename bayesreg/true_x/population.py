@@ -5,11 +5,19 @@ true x may well be correlated.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from bayesreg.backend.algebra import Array, Probability, Values, add_up, combine, total
+from bayesreg.backend.algebra import (
+    Array,
+    Probability,
+    Values,
+    combine,
+    concatenate,
+    dot,
+    total_along,
+)
 from bayesreg.data.data import Data
 from bayesreg.priors.defaults import POSITIVE, Default
 from bayesreg.priors.prior import Decisions, Prior
@@ -46,12 +54,17 @@ class Population(TrueX):
     def of(cls, decisions: Decisions) -> Self:
         return cls(tuple(decisions["uncertain"]), tuple(decisions["exact"]), decisions["size"])
 
-    def components(self, values: Values, x: Array, errors: XErrors) -> list[Component]:
+    @property
+    def is_mixture(self) -> bool:
+        return self.size > 1
+
+    def component(self, values: Values, x: Array, errors: XErrors) -> Component:
         measured = [x[j] for j in self.uncertain]
-        return self._components(values, x, measured, errors.triangle(self.uncertain))
+        return self._component(values, x, measured, errors.triangle(self.uncertain), 1)
 
     def density_at(self, values: Values, x: Array, true_x: Array) -> Probability:
-        return total([part.weight for part in self._components(values, x, [true_x], [[0.0]])])
+        weight = self._component(values, x, [true_x], [[0.0]], 2).weight
+        return total_along(weight) if self.is_mixture else weight
 
     def priors(self, data: Data) -> list[Prior]:
         """Their arguments come from the plan: see `anchoring`."""
@@ -77,29 +90,32 @@ class Population(TrueX):
     def describe(self, data: Data) -> list[str]:
         return [f"true x from {self.size} Gaussian{'s' if self.size > 1 else ''}"]
 
-    def _components(
-        self, values: Values, x: Array, places: list[Array], errors: Triangle
-    ) -> list[Component]:
+    def _component(
+        self, values: Values, x: Array, places: list[Array], errors: Triangle, axes: int
+    ) -> Component:
+        """All components at once, on an axis before the `axes` that the `places` have. So their
+        number changes a loop's length, and not the graph."""
         if self.exact:
             offsets = x[list(self.exact)] - values[CENTRE][:, None]
             trend, count = values["population_trend"], len(self.exact)
             places = [at - combine(trend[i], offsets, count) for i, at in enumerate(places)]
-        odds = [0.0, *(values["population_log_odds"][k] for k in range(self.size - 1))]
-        log_sum = total([Probability(log_odds) for log_odds in odds]).log()
-        found = []
-        for k in range(self.size):
-            deviation = [at - values["population_mean"][k, i] for i, at in enumerate(places)]
-            covariance = self._covariance(values, k)
-            found.append(component(odds[k] - log_sum, deviation, covariance, errors))
-        return found
+        first: Any = (slice(None), *[None] * axes) if self.is_mixture else 0
 
-    def _covariance(self, values: Values, k: int) -> Triangle:
+        def column(name: str, i: int) -> Array:
+            return values[f"population_{name}"][:, i][first]
+
+        log_share = 0.0
+        if self.is_mixture:
+            later = values["population_log_odds"]
+            odds = concatenate(0 * later[:1], later)
+            log_share = (odds - total_along(Probability(odds)).log())[first]
         factor = [
-            [values["population_tilt"][k, i * (i - 1) // 2 + j] for j in range(i)]
-            + [values["population_sd"][k, i]]
-            for i in range(len(self.uncertain))
+            [*(column("tilt", i * (i - 1) // 2 + j) for j in range(i)), column("sd", i)]
+            for i in range(len(places))
         ]
-        return [
-            [add_up([row[i] * other[i] for i in range(len(other))]) for other in factor[: j + 1]]
+        covariance = [
+            [dot(row[: len(other)], other) for other in factor[: j + 1]]
             for j, row in enumerate(factor)
         ]
+        deviation = [at - column("mean", i) for i, at in enumerate(places)]
+        return component(log_share, deviation, covariance, errors)

@@ -4,10 +4,10 @@ import sys
 
 import numba
 import pytest
+from bayesreg.backend.cache_entries import Entries, protect_cache
 from pytensor.link.numba import cache as pytensor_cache
 
 from bayesreg.backend import cache
-from bayesreg.backend.cache_entries import Entries, protect_cache
 from tests.disk import full_disk
 from tests.simulation import HOGG, ROOT
 

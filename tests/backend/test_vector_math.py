@@ -3,7 +3,6 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 import scipy.special
-
 from bayesreg.backend.vector_math import vectorisable
 
 WIDE = np.logspace(-150, 150, 3001)

@@ -4,10 +4,10 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
+from bayesreg.report.rounding import to_errors
 from matplotlib.mathtext import MathTextParser
 
 import bayesreg as br
-from bayesreg.report.rounding import to_errors
 from tests.simulation import draws
 
 AWKWARD = r"<b>$M_{\star}^2$ 50% #1 & ~</b>"

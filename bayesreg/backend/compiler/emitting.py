@@ -19,7 +19,13 @@ WIDTH = 8
 
 _LEAVES = "constant", "slot", "parameter"
 _ARITHMETIC = {"add": "fadd contract", "subtract": "fsub contract", "multiply": "fmul contract"}
-_ARITHMETIC |= {"less": "fcmp olt", "at_most": "fcmp ole", "equal": "fcmp oeq", "differs": "fcmp une"}
+_ARITHMETIC |= {
+    "less": "fcmp olt",
+    "at_most": "fcmp ole",
+    "equal": "fcmp oeq",
+    "differs": "fcmp une",
+}
+_REDUCERS = {"sum": "fadd", "product": "fmul", "max": "fmax"}
 _INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor", "ceil": "ceil", "trunc": "trunc"}
 
 
@@ -55,7 +61,9 @@ class Emitter:
         for node in reversed(order):
             if node in needed:
                 needed.update(node.arguments)
-        body = schedule([node for node in order if node in needed and node.operation not in _LEAVES])
+        body = schedule(
+            [node for node in order if node in needed and node.operation not in _LEAVES]
+        )
         self._storage = _storage(body, outputs)
         self.entries: dict[tuple[Any, ...], int] = {("workspace",): 0}
         """By a kind and its details, the position in the table."""
@@ -68,8 +76,8 @@ class Emitter:
         start = "0"
         for output in outputs:
             operand = self._operand(output)
-            routines.copy(w, w.at("%results", start), operand.address, operand.count)
-            start = w(f"add i64 {start}, {operand.count}")
+            routines.copy(w, w.at("%results", start), operand.address, operand.size)
+            start = w(f"add i64 {start}, {operand.size}")
         w.call("free", "void", ("ptr", self._workspace))
         w.do("ret void")
         self.text = "\n".join([str(w), *declarations.values()])
@@ -80,7 +88,9 @@ class Emitter:
     def _entry(self, *key: Any, kind: str = "i64") -> str:
         if not (value := self._cached(key)):
             address = self._w.at("%table", self.entries.setdefault(key, len(self.entries)))
-            self._scopes[-1].values[key] = value = self._w(f"load {kind}, ptr {address}, !invariant.load !{{}}")
+            self._scopes[-1].values[key] = value = self._w(
+                f"load {kind}, ptr {address}, !invariant.load !{{}}"
+            )
         return value
 
     def _count(self, lengths: Sequence[Length]) -> str:
@@ -138,7 +148,9 @@ class Emitter:
         if not storage.positions and node.operation not in REDUCTIONS:
             return self._locals.get(node) or self._locals.setdefault(node, self._w.local("double"))
         lengths = tuple(node.axes[at].root for at in storage.positions)
-        return self._locals.get(node) or self._w.at(self._workspace, self._entry("offset", node, lengths, storage.lanes))
+        return self._locals.get(node) or self._w.at(
+            self._workspace, self._entry("offset", node, lengths, storage.lanes)
+        )
 
     def _address(self, node: Expression) -> tuple[str, bool]:
         """That of its element in the present pass, and whether a vector lies there."""
@@ -152,7 +164,11 @@ class Emitter:
             positions, lanes = positions[1:], self._width
         offset = "0"
         for at in reversed(positions):
-            scaled = offset if offset == "0" else w(f"mul nsw i64 {offset}, {self._count([node.axes[at]])}")
+            scaled = (
+                offset
+                if offset == "0"
+                else w(f"mul nsw i64 {offset}, {self._count([node.axes[at]])}")
+            )
             offset = w(f"add nsw i64 {scaled}, {indices[at]}")
         base = self._base(node, is_tiled=is_tiled)
         if is_tiled:
@@ -169,16 +185,26 @@ class Emitter:
             return literal(node.detail, width)
         if other := self._cached((node, width, not as_flag)):
             flags, doubles = vector_type(width, "i1"), vector_type(width)
-            value = w(f"fcmp une {doubles} {other}, {literal(0, width)}" if as_flag else f"uitofp {flags} {other} to {doubles}")
+            value = w(
+                f"fcmp une {doubles} {other}, {literal(0, width)}"
+                if as_flag
+                else f"uitofp {flags} {other} to {doubles}"
+            )
         elif single := self._cached((node, 1, node.operation in BOOLEAN)):
-            self._scopes[-1].values[node, width, node.operation in BOOLEAN] = w.splat(single, width, "i1" if node.operation in BOOLEAN else "double")
+            self._scopes[-1].values[node, width, node.operation in BOOLEAN] = w.splat(
+                single, width, "i1" if node.operation in BOOLEAN else "double"
+            )
             return self._read(node, as_flag=as_flag)
         else:
             if node.operation in ("constant", "slot") and not node.axes:
                 value = w.splat(self._entry("number", node, kind="double"), width)
             else:
                 address, is_vector = self._address(node)
-                value = w.load(address, vector_type(width)) if is_vector else w.splat(w.load(address), width)
+                value = (
+                    w.load(address, vector_type(width))
+                    if is_vector
+                    else w.splat(w.load(address), width)
+                )
             self._scopes[-1].values[node, width, False] = value
             return self._read(node, as_flag=as_flag)
         self._scopes[-1].values[key] = value
@@ -192,16 +218,20 @@ class Emitter:
         w, width, kind = self._w, self._width, vector_type(self._width)
         if node.operation == "routine":
             name, setting = node.detail.name, node.detail.setting
-            setting = self._entry("callback", setting, kind="ptr") if name == "callback" else setting
+            setting = (
+                self._entry("callback", setting, kind="ptr") if name == "callback" else setting
+            )
             routines.ROUTINES[name](w, setting, *map(self._operand, (node, *node.arguments)))
         elif node.operation == "collapse":
             self._collapse(node)
         elif node.operation in REDUCTIONS:
             value, address = self._read(node.arguments[0]), self._address(node)[0]
             if self._mask and not finished_at(node):
-                start = literal(REDUCTIONS[node.operation], width)
-                value = w(f"select {vector_type(width, 'i1')} {self._mask}, {kind} {value}, {kind} {start}")
-            w.store(self._combined(node.operation, w.load(address, kind), value, width), address, kind)
+                start, flags = literal(REDUCTIONS[node.operation], width), vector_type(width, "i1")
+                value = w(f"select {flags} {self._mask}, {kind} {value}, {kind} {start}")
+            w.store(
+                self._combined(node.operation, w.load(address, kind), value, width), address, kind
+            )
         elif node.operation != "shift":
             self._scopes[-1].values[node, width, node.operation in BOOLEAN] = self._computed(node)
             if storage := self._storage.get(node):
@@ -209,33 +239,44 @@ class Emitter:
                 # The last vector of one row would run on into the next row.
                 if self._mask and width > 1 and not storage.depth and len(node.axes) > 1:
                     mask = vector_type(width, "i1"), self._mask
-                    w.call(f"llvm.masked.store.v{width}f64.p0", "void", (kind, value), ("ptr", address), ("i32", "8"), mask)
+                    w.call(
+                        f"llvm.masked.store.v{width}f64.p0",
+                        "void",
+                        (kind, value),
+                        ("ptr", address),
+                        ("i32", "8"),
+                        mask,
+                    )
                 else:
                     w.store(value, address, kind)
 
     def _combined(self, operation: str, total: str, value: str, width: int) -> str:
         w, kind = self._w, vector_type(width)
-        if operation == "sum":
-            return w(f"fadd contract {kind} {total}, {value}")
+        if operation != "max":
+            return w(f"{_REDUCERS[operation]} contract {kind} {total}, {value}")
         is_larger = w(f"fcmp ogt {kind} {value}, {total}")
         return w(f"select {vector_type(width, 'i1')} {is_larger}, {kind} {value}, {kind} {total}")
 
     def _collapse(self, node: Expression) -> None:
         w, (accumulator,) = self._w, node.arguments
-        lanes, source, target = self._storage[accumulator].lanes, self._base(accumulator), self._operand(node)
+        lanes, source, target = (
+            self._storage[accumulator].lanes,
+            self._base(accumulator),
+            self._operand(node),
+        )
 
         def finish(i: str) -> None:
             value = w.load(w.at(source, i, kind := vector_type(lanes)), kind)
-            if lanes > 1 and accumulator.operation == "sum":
-                name = f"llvm.vector.reduce.fadd.v{lanes}f64"
-                value = w.call(name, "double", ("double", literal(0)), (kind, value), flags="reassoc")
-            elif lanes > 1:
-                value = w.call(f"llvm.vector.reduce.fmax.v{lanes}f64", "double", (kind, value))
+            if lanes > 1:
+                operation = accumulator.operation
+                first = [] if operation == "max" else [("double", literal(REDUCTIONS[operation]))]
+                name = f"llvm.vector.reduce.{_REDUCERS[operation]}.v{lanes}f64"
+                value = w.call(name, "double", *first, (kind, value), flags="reassoc")
             w.store(value, w.at(target.address, i))
 
         if not node.axes:
             return finish("0")
-        with w.loop(target.count) as i:
+        with w.loop(target.size) as i:
             finish(i)
 
     def _computed(self, node: Expression) -> str:
@@ -247,7 +288,10 @@ class Emitter:
                 return w(f"icmp eq {flags} {tests[0]}, zeroinitializer")
             return w(f"{operation} {flags} {tests[0]}, {tests[1]}")
         if operation == "select":
-            test, (a, b) = self._read(node.arguments[0], as_flag=True), map(self._read, node.arguments[1:])
+            test, (a, b) = (
+                self._read(node.arguments[0], as_flag=True),
+                map(self._read, node.arguments[1:]),
+            )
             return w(f"select {flags} {test}, {kind} {a}, {kind} {b}")
         arguments = list(map(self._read, node.arguments))
         x = arguments[0]
@@ -257,13 +301,16 @@ class Emitter:
             case "negative":
                 return w(f"fneg {kind} {x}")
             case "reciprocal" | "rsqrt":
-                return w(f"fdiv {kind} {one}, {w.intrinsic('sqrt', width, x) if operation == 'rsqrt' else x}")
+                divisor = w.intrinsic("sqrt", width, x) if operation == "rsqrt" else x
+                return w(f"fdiv {kind} {one}, {divisor}")
             case "sigmoid":
                 odds = vector_math.elementary(w, "exp", width, w(f"fneg {kind} {x}"))
                 return w(f"fdiv {kind} {one}, {w(f'fadd {kind} {one}, {odds}')}")
             case "external":
                 symbol = str(external_symbol(node.detail))
-                return w.by_lane(symbol, width, arguments, *[("i32", "0")] * symbol.startswith(SCIPY))
+                return w.by_lane(
+                    symbol, width, arguments, *[("i32", "0")] * symbol.startswith(SCIPY)
+                )
         if operation in _ARITHMETIC:
             return w(f"{_ARITHMETIC[operation]} {kind} {x}, {arguments[1]}")
         if operation in _INTRINSICS:
@@ -272,7 +319,8 @@ class Emitter:
 
 
 def _storage(body: Loop, outputs: Sequence[Expression]) -> dict[Expression, _Storage]:
-    """For each expression that is used outside the pass that works it out, the least that holds it."""
+    """For each expression that is used outside the pass that works it out, the least that holds
+    it."""
     places = dict(body.walk())
     depths = dict.fromkeys(outputs, 0)
     for node, around in places.items():
@@ -281,7 +329,9 @@ def _storage(body: Loop, outputs: Sequence[Expression]) -> dict[Expression, _Sto
             depths[node] = 0
         for argument in node.arguments:
             own = places.get(argument, ())
-            shared = next((i for i, loop in enumerate(own) if around[i : i + 1] != (loop,)), len(own))
+            shared = next(
+                (i for i, loop in enumerate(own) if around[i : i + 1] != (loop,)), len(own)
+            )
             if takes_arrays or shared < len(own):
                 depths[argument] = min(shared, depths.get(argument, shared))
     found = {}
@@ -291,5 +341,7 @@ def _storage(body: Loop, outputs: Sequence[Expression]) -> dict[Expression, _Sto
             depth = finished_at(node)
             found[node] = _Storage(depth, tuple(node.detail)[depth:], lanes)
         elif node in depths and node.operation != "shift":
-            found[node] = _Storage(depths[node], tuple(node.axes)[depths[node] :], lanes if depths[node] else 1)
+            found[node] = _Storage(
+                depths[node], tuple(node.axes)[depths[node] :], lanes if depths[node] else 1
+            )
     return found

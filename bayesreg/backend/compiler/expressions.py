@@ -10,7 +10,8 @@ import numpy as np
 
 @dataclass(eq=False)
 class Known:
-    """A value that no parameter changes: function(*arguments), worked out once for each data set."""
+    """A value that no parameter changes: function(*arguments), worked out once for each data
+    set."""
 
     function: Callable[..., Any] | None = None
     arguments: Sequence["Known"] = ()
@@ -36,7 +37,8 @@ class Known:
 
 @dataclass(eq=False)
 class Length:
-    """That of an axis. Lengths that meet in one operation are equal, and are merged (union-find)."""
+    """That of an axis. Lengths that meet in one operation are equal, and are merged
+    (union-find)."""
 
     size: Known
     same_as: "Length | None" = None
@@ -55,7 +57,7 @@ type Axes = dict[int, Length]
 """By position from the right, in that order. An axis that broadcasts is left out."""
 
 BOOLEAN = {"less", "at_most", "equal", "differs", "and", "or", "not"}
-REDUCTIONS = {"sum": 0.0, "max": -np.inf}
+REDUCTIONS = {"sum": 0.0, "product": 1.0, "max": -np.inf}
 """With their starting values."""
 _FOLDS: dict[str, Callable[..., Any]] = {
     "add": operator.add,
@@ -71,7 +73,7 @@ class Expression:
     """An `operation` is elementwise, or one of these:
 
     constant, slot, parameter   leaves, whose `detail` is a number, a `Known` or a position
-    sum, max                    accumulates over all of `axes`, into those in `detail`
+    sum, product, max           accumulates over all of `axes`, into those in `detail`
     collapse                    finishes such an accumulator across its vector's lanes
     shift                       the same array, with its axes at other positions
     routine                     works on whole arrays; `detail` is a `Routine`
@@ -92,7 +94,9 @@ class Expression:
 class Routine:
     name: str
     setting: Hashable = None
-    pullback: Callable[[Expression], Sequence[Expression | None]] | None = field(default=None, compare=False)
+    pullback: Callable[[Expression], Sequence[Expression | None]] | None = field(
+        default=None, compare=False
+    )
     """From the result's adjoint to the arguments'."""
 
 
@@ -117,14 +121,21 @@ class Builder:
         key = operation, *arguments, listed, tuple((at, length.root) for at, length in axes.items())
         if key not in self.built:
             varies = operation == "parameter" or any(argument.varies for argument in arguments)
-            varies &= operation not in BOOLEAN and operation not in ("stop", "floor", "ceil", "trunc")
+            varies &= operation not in BOOLEAN and operation not in (
+                "stop",
+                "floor",
+                "ceil",
+                "trunc",
+            )
             self.built[key] = Expression(operation, tuple(arguments), axes, detail, varies)
         return self.built[key]
 
     def constant(self, value: float) -> Expression:
         return self.node("constant", (), {}, float(value))
 
-    def __call__(self, operation: str, *operands: Expression | float, detail: Any = None) -> Expression:
+    def __call__(
+        self, operation: str, *operands: Expression | float, detail: Any = None
+    ) -> Expression:
         """An elementwise operation. Its simplifications may drop axes that only broadcast."""
         arguments = [x if isinstance(x, Expression) else self.constant(x) for x in operands]
         a, b = arguments[0], arguments[-1]
@@ -140,7 +151,11 @@ class Builder:
                 return a
             case "multiply" if b.is_constant(-1):
                 return self("negative", a)
-            case "multiply" if b.operation == "constant" and a.operation == "multiply" and a.arguments[1].operation == "constant":
+            case "multiply" if (
+                b.operation == "constant"
+                and a.operation == "multiply"
+                and a.arguments[1].operation == "constant"
+            ):
                 return self("multiply", a.arguments[0], self("multiply", a.arguments[1], b))
             case "negative" | "reciprocal" if a.operation == operation:
                 return a.arguments[0]

@@ -52,7 +52,9 @@ class BoundFunction:
         self._workspace, self.numbers = 0, 0
         """The doubles of its workspace, and of the data that it reads."""
         with np.errstate(all="ignore"):
-            entries = [getattr(self, f"_{kind}")(*details) for kind, *details in function.entries[1:]]
+            entries = [
+                getattr(self, f"_{kind}")(*details) for kind, *details in function.entries[1:]
+            ]
         self.table = np.array([8 * self._workspace, *entries], np.int64)
         if not any(kind == "callback" for kind, *_ in function.entries):
             self._found.clear()
@@ -60,7 +62,9 @@ class BoundFunction:
     def __call__(self, point: Floats, size: int) -> Floats:
         """Its results, which are `size` numbers."""
         point, results = padded(point), np.empty(size)
-        _EVALUATE(self.function.address)(point.ctypes.data, results.ctypes.data, self.table.ctypes.data)
+        _EVALUATE(self.function.address)(
+            point.ctypes.data, results.ctypes.data, self.table.ctypes.data
+        )
         return results
 
     # One method for each kind of entry.
@@ -77,7 +81,9 @@ class BoundFunction:
         return start
 
     def _value(self, node: Expression) -> Floats:
-        return np.asarray(node.detail.given(self._found) if node.operation == "slot" else node.detail, float)
+        return np.asarray(
+            node.detail.given(self._found) if node.operation == "slot" else node.detail, float
+        )
 
     def _number(self, node: Expression) -> int:
         return self._value(node).view(np.int64).item()
@@ -88,7 +94,9 @@ class BoundFunction:
             array = array.reshape(self._count(*list(node.axes.values())[1:]), -1)
             whole, rest = divmod(array.shape[1], WIDTH)
             tiles = np.ones((whole + 1, len(array), WIDTH))
-            tiles[:whole] = array[:, : whole * WIDTH].reshape(len(array), whole, WIDTH).swapaxes(0, 1)
+            tiles[:whole] = (
+                array[:, : whole * WIDTH].reshape(len(array), whole, WIDTH).swapaxes(0, 1)
+            )
             tiles[whole, :, :rest] = array[:, whole * WIDTH :]
         self._kept.append(tiles if is_tiled else padded(array))
         self.numbers += array.size
@@ -99,7 +107,9 @@ class BoundFunction:
 
         def call(listed: Any) -> None:
             pairs = [listed[2 * i : 2 * i + 2] for i in range(len(function.sizes) + 1)]
-            result, *arrays = (np.frombuffer((ctypes.c_double * n).from_address(at)) for at, n in pairs)
+            result, *arrays = (
+                np.frombuffer((ctypes.c_double * n).from_address(at)) for at, n in pairs
+            )
             result[:] = np.nan  # Should it raise, the sampler sees a point outside the support.
             with np.errstate(all="ignore"), suppress(ValueError, ArithmeticError):
                 result[:] = np.ravel(function(arrays, found))

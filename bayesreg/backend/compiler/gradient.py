@@ -31,7 +31,9 @@ _PARTIALS: dict[str, Callable[..., Sequence[Any]]] = {
     "exp": lambda b, v, x: [v],
     "log": lambda b, v, x: [b("reciprocal", x)],
     "log1p": lambda b, v, x: [b("reciprocal", b("add", x, 1))],
-    "erfcx": lambda b, v, x: [b("subtract", b("multiply", b("add", x, x), v), 2 / math.sqrt(math.pi))],
+    "erfcx": lambda b, v, x: [
+        b("subtract", b("multiply", b("add", x, x), v), 2 / math.sqrt(math.pi))
+    ],
     "sin": lambda b, v, x: [b("cos", x)],
     "cos": lambda b, v, x: [b("negative", b("sin", x))],
     "sigmoid": lambda b, v, x: [b("multiply", v, b("subtract", 1, v))],
@@ -39,9 +41,12 @@ _PARTIALS: dict[str, Callable[..., Sequence[Any]]] = {
 }
 
 
-def gradient(lowering: Lowering, cost: Expression, parameters: Sequence[Expression]) -> list[Expression]:
+def gradient(
+    lowering: Lowering, cost: Expression, parameters: Sequence[Expression]
+) -> list[Expression]:
     b = lowering.build
-    # By expression, the parts of its adjoint, each with the axes over which it has yet to be summed.
+    # By expression, the parts of its adjoint, each with the axes over which it has yet to be
+    # summed.
     parts: dict[Expression, dict[Any, tuple[Expression, Axes]]] = {cost: {(): (b.constant(1), {})}}
 
     def adjoint_of(node: Expression) -> Expression:
@@ -68,8 +73,11 @@ def _pulled_back(
     parts: Sequence[Expression | None]
     if first.operation in REDUCTIONS:
         (value,) = first.arguments
-        is_source = b("equal", value, node) if first.operation == "max" else b.constant(1)
-        return [(value, b("select", is_source, adjoint, 0), first.axes)]
+        if first.operation == "product":
+            adjoint = b("multiply", b("multiply", adjoint, node), b("reciprocal", value))
+        elif first.operation == "max":
+            adjoint = b("select", b("equal", value, node), adjoint, 0)
+        return [(value, adjoint, first.axes)]
     match node.operation:
         case "shift":
             places = dict(zip(node.axes, first.axes, strict=True))
@@ -86,14 +94,21 @@ def _pulled_back(
     return [(x, part, node.axes) for x, part in zip(node.arguments, parts, strict=True)]
 
 
-def _chained(b: Builder, node: Expression, adjoint: Expression, partials: Sequence[Any]) -> list[Any]:
+def _chained(
+    b: Builder, node: Expression, adjoint: Expression, partials: Sequence[Any]
+) -> list[Any]:
     """PyMC's priors hide undefined values behind a `switch`. So outside the loops over rows, where
     the test costs nothing, an adjoint of 0 stays 0 whatever the derivative."""
     is_small = all(length.root.size.value is not None for length in node.axes.values())
     parts = []
     for argument, partial in zip(node.arguments, partials, strict=True):
         part = b("multiply", adjoint, partial) if argument.varies and partial else None
-        if part and is_small and isinstance(partial, Expression) and adjoint.operation != "constant":
+        if (
+            part
+            and is_small
+            and isinstance(partial, Expression)
+            and adjoint.operation != "constant"
+        ):
             part = b("select", b("equal", adjoint, 0), 0, part)
         parts.append(part)
     return parts
@@ -104,7 +119,11 @@ def _library_partials(lowering: Lowering, node: Expression) -> list[Expression |
     values: dict[Variable, Expression] = dict(zip(inputs, node.arguments, strict=True))
 
     def value(variable: Variable) -> Expression:
-        return lowering.build.constant(variable.data) if isinstance(variable, Constant) else values[variable]
+        return (
+            lowering.build.constant(variable.data)
+            if isinstance(variable, Constant)
+            else values[variable]
+        )
 
     wanted = [partial for partial, x in zip(partials, node.arguments, strict=True) if x.varies]
     if any(isinstance(partial.type, NullType) for partial in wanted):

@@ -12,7 +12,9 @@ from scipy.special import cython_special
 
 # NumPy's names, and C's.
 _IN_C = {name: name for name in ("tan", "sinh", "cosh", "tanh", "expm1", "exp2")}
-_IN_C |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")}
+_IN_C |= {
+    f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
+}
 _IN_C |= {"power": "pow"}
 SCIPY = "scipy_"
 """The prefix of SciPy's special functions, which take an integer 0 after their arguments."""
@@ -34,7 +36,9 @@ def external_symbol(op: Any) -> str | None:
 def _special(name: str, count: int) -> str | None:
     wanted = f"double ({'double, ' * count}int __pyx_skip_dispatch)"
     for variant in (name, *(f"__pyx_fuse_{i}{name}" for i in range(3))):
-        if variant in cython_special.__pyx_capi__ and _register(cython_special, variant, SCIPY + name, wanted):
+        if variant in cython_special.__pyx_capi__ and _register(
+            cython_special, variant, SCIPY + name, wanted
+        ):
             return SCIPY + name
     return None
 
@@ -42,7 +46,9 @@ def _special(name: str, count: int) -> str | None:
 @cache
 def linear_algebra(name: str) -> str:
     """The symbol of a routine in BLAS or LAPACK."""
-    _register(cython_blas if name in cython_blas.__pyx_capi__ else cython_lapack, name, SCIPY + name)
+    _register(
+        cython_blas if name in cython_blas.__pyx_capi__ else cython_lapack, name, SCIPY + name
+    )
     return SCIPY + name
 
 

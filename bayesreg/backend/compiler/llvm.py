@@ -21,7 +21,11 @@ def _processor() -> tuple[str, str, str]:
     """The system, and the processor's name and features."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    return (
+        llvm.get_process_triple(),
+        llvm.get_host_cpu_name(),
+        llvm.get_host_cpu_features().flatten(),
+    )
 
 
 def _machine() -> Any:
@@ -37,8 +41,12 @@ class MachineCode:
     that cannot be written costs only the next process's time.
     """
 
-    def __init__(self, text: str, passes: int, on_compile: Callable[[], None] = lambda: None) -> None:
-        key = sha256(repr((text, passes, _processor(), llvm.llvm_version_info)).encode()).hexdigest()
+    def __init__(
+        self, text: str, passes: int, on_compile: Callable[[], None] = lambda: None
+    ) -> None:
+        key = sha256(
+            repr((text, passes, _processor(), llvm.llvm_version_info)).encode()
+        ).hexdigest()
         path = Path(pytensor.config.base_compiledir, "bayesreg", key)
         with _lock:
             if not (code := _read(path)):

@@ -22,7 +22,9 @@ class Loop:
     """None for the function's own body."""
     body: list["Expression | Loop"] = field(default_factory=list)
 
-    def walk(self, around: tuple["Loop", ...] = ()) -> Iterator[tuple[Expression, tuple["Loop", ...]]]:
+    def walk(
+        self, around: tuple["Loop", ...] = ()
+    ) -> Iterator[tuple[Expression, tuple["Loop", ...]]]:
         """Each expression in it, with the loops that enclose it."""
         for step in self.body:
             if isinstance(step, Loop):
@@ -38,7 +40,9 @@ def path(axes: Axes) -> tuple[Axis, ...]:
 
 def finished_at(accumulator: Expression) -> int:
     """The depth of the outermost loop that it reduces over."""
-    return next(i for i, position in enumerate(accumulator.axes) if position not in accumulator.detail)
+    return next(
+        i for i, position in enumerate(accumulator.axes) if position not in accumulator.detail
+    )
 
 
 def schedule(expressions: Sequence[Expression]) -> Loop:
@@ -51,7 +55,9 @@ def schedule(expressions: Sequence[Expression]) -> Loop:
                 loop.body += taken
             else:
                 # Short loops go first, as they prepare the parameters that the long ones read.
-                axes = dict.fromkeys(paths[node][depth] for node in pending if len(paths[node]) > depth)
+                axes = dict.fromkeys(
+                    paths[node][depth] for node in pending if len(paths[node]) > depth
+                )
                 for axis in sorted(axes, key=lambda axis: axis[1].size.value is None):
                     if taken := _ready(pending, axis, paths, depth):
                         break
@@ -64,7 +70,10 @@ def schedule(expressions: Sequence[Expression]) -> Loop:
 
 
 def _ready(
-    pending: list[Expression], axis: Axis | None, paths: dict[Expression, tuple[Axis, ...]], depth: int
+    pending: list[Expression],
+    axis: Axis | None,
+    paths: dict[Expression, tuple[Axis, ...]],
+    depth: int,
 ) -> list[Expression]:
     """All that can run now in one loop over `axis`; or for None, with no further loop."""
     waiting, taken = set(pending), []

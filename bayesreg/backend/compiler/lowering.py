@@ -20,7 +20,15 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, Elemwise
 
-from bayesreg.backend.compiler.expressions import Axes, Builder, Expression, Known, Length, Routine, joined
+from bayesreg.backend.compiler.expressions import (
+    Axes,
+    Builder,
+    Expression,
+    Known,
+    Length,
+    Routine,
+    joined,
+)
 from bayesreg.backend.compiler.scalars import scalar
 from bayesreg.backend.graphs import perform
 
@@ -29,7 +37,7 @@ type Lowered = Known | Expression
 _UNCHANGED = {"CheckParameterValue", "CheckAndRaise", "Assert", "ViewOp", "DeepCopyOp"}
 _UNCHANGED |= {"ScalarFromTensor", "TensorFromScalar"}
 _MOVES = {"DimShuffle", "Subtensor", "AdvancedSubtensor", "Reshape", "ExtractDiag", "SpecifyShape"}
-_MOVES |= {"Join", "MakeVector", "Split", "JoinDims", "SplitDims"}
+_MOVES |= {"MakeVector", "Split", "JoinDims", "SplitDims"}
 
 
 class Lowering:
@@ -48,9 +56,13 @@ class Lowering:
         self._visit(outputs)
         return list(map(self._expression, outputs))
 
-    def elementwise(self, op: Any, arguments: Sequence[Expression], node: Apply) -> list[Expression]:
+    def elementwise(
+        self, op: Any, arguments: Sequence[Expression], node: Apply
+    ) -> list[Expression]:
         """A scalar operation, whose types are those of `node`."""
-        if len(node.outputs) == 1 and (found := scalar(self.build, op, arguments, node.outputs[0].dtype)):
+        if len(node.outputs) == 1 and (
+            found := scalar(self.build, op, arguments, node.outputs[0].dtype)
+        ):
             return [found]
         axes = joined(argument.axes for argument in arguments)
         whole = [self.build.broadcast(argument, axes) for argument in arguments]
@@ -65,16 +77,32 @@ class Lowering:
             for given in node.inputs:
                 if given not in self.values:
                     self.values[given] = self._constant(given)
-            self.values |= zip(node.outputs, self._node(node), strict=True)
+            for output, value in zip(node.outputs, self._node(node), strict=True):
+                self.values[output] = (
+                    value if isinstance(value, Known) else self._conformed(value, output)
+                )
+
+    def _conformed(self, value: Expression, like: Variable) -> Expression:
+        """With the axes of this type. A length of 1 may be part of one type and not of another."""
+        wanted = {at: value.axes.get(at) or Length(Known(value=1)) for at in _positions(like)}
+        kept = {at: length for at, length in value.axes.items() if at in wanted}
+        return self.build.broadcast(self.build.reduce("sum", value, value.axes, kept), wanted)
 
     def _constant(self, constant: Any) -> Known:
         data = constant.data if isinstance(constant, Constant) else constant.get_value()
-        key = (constant.type, data.shape, data.tobytes()) if isinstance(data, np.ndarray) else constant
+        key = (
+            (constant.type, data.shape, data.tobytes())
+            if isinstance(data, np.ndarray)
+            else constant
+        )
         return self._known.setdefault(key, Known(value=_Nothing if data is None else data))
 
     def _node(self, node: Apply) -> Sequence[Lowered]:
         op, inputs = node.op, [self.values[given] for given in node.inputs]
-        op = op.core_op if isinstance(op, Blockwise) and not op.batch_ndim(node) else op
+        if isinstance(op, Blockwise) and set(node.outputs[0].type.shape[: op.batch_ndim(node)]) <= {
+            1
+        }:
+            op = op.core_op
         kind, first = type(op).__name__, node.inputs[0]
         if isinstance(op, OpFromGraph):
             outer, self.values = self.values, dict(zip(op.inner_inputs, inputs, strict=True))
@@ -89,7 +117,10 @@ class Lowering:
             case "Elemwise":
                 arguments = list(map(self._expression, node.inputs))
                 axes = joined(argument.axes for argument in arguments)
-                return [self.build.broadcast(x, axes) for x in self.elementwise(op.scalar_op, arguments, node)]
+                return [
+                    self.build.broadcast(x, axes)
+                    for x in self.elementwise(op.scalar_op, arguments, node)
+                ]
             case "DisconnectedGrad" | "ZeroGrad":
                 return [self.build("stop", self._expression(first))]
             case "Shape" | "Shape_i":
@@ -105,19 +136,33 @@ class Lowering:
             case "Cholesky" if op.lower:
                 return [self._routine(node, "cholesky", None, self._expression(first).axes)]
             case "SolveTriangular" if not op.unit_diagonal:
-                return [self._routine(node, "solve", (op.lower, op.b_ndim), self._expression(node.inputs[1]).axes)]
+                return [
+                    self._routine(
+                        node, "solve", (op.lower, op.b_ndim), self._expression(node.inputs[1]).axes
+                    )
+                ]
             case "SearchsortedOp" if op.side == "right" and len(inputs) == 2:
-                return [self.build("floor", self._routine(node, "search", None, self._expression(node.inputs[1]).axes))]
-            case "AdvancedSubtensor" if isinstance(inputs[0], Known) and first.ndim == 1 and len(inputs) == 2 and node.inputs[1].dtype != "bool":
+                return [
+                    self.build(
+                        "floor",
+                        self._routine(node, "search", None, self._expression(node.inputs[1]).axes),
+                    )
+                ]
+            case "AdvancedSubtensor" if (
+                isinstance(inputs[0], Known)
+                and first.ndim == 1
+                and len(inputs) == 2
+                and node.inputs[1].dtype != "bool"
+            ):
                 return [self._routine(node, "gather", None, self._expression(node.inputs[1]).axes)]
         if isinstance(op, CAReduce) and (reduced := self._reduced(node)):
             return [reduced]
-        is_move = kind in _MOVES or (kind.endswith("IncSubtensor") and op.set_instead_of_inc)
-        indices = [x for x, given in zip(inputs, node.inputs, strict=True) if not _is_float(given)]
-        if is_move and all(isinstance(index, Known) for index in indices):
-            return self._moved(node)
-        if kind in ("Reshape", "SpecifyShape", "DimShuffle"):  # Of integers or flags.
-            return self._moved(node, [0])
+        count = {"Join": len(inputs), "MakeVector": len(inputs)}.get(kind, 1)
+        if is_setting := kind.endswith("IncSubtensor") and op.set_instead_of_inc:
+            count = 2
+        is_move = kind in _MOVES or ((kind == "Join" or is_setting) and first.dtype == "float64")
+        if is_move and all(isinstance(index, Known) for index in inputs[count:]):
+            return self._moved(node, count)
         return self._callback(node)
 
     def _value(self, variable: Variable) -> Lowered:
@@ -151,7 +196,9 @@ class Lowering:
         for position in _positions(like):
             fixed = like.type.shape[axis := like.ndim - 1 - position]
             known = size(axis) if fixed is None else Known(value=fixed)
-            axes[position] = self._lengths.setdefault(known if fixed is None else fixed, Length(known))
+            axes[position] = self._lengths.setdefault(
+                known if fixed is None else fixed, Length(known)
+            )
         return axes
 
     def _sizes(self, variable: Variable) -> list[Known]:
@@ -166,6 +213,8 @@ class Lowering:
         match node.op.scalar_op:
             case ps.Add():
                 result = b.reduce("sum", value, value.axes, kept)
+            case ps.Mul():
+                result = b.reduce("product", value, value.axes, kept)
             case ps.Maximum() | ps.OR():
                 result = b.reduce("max", value, value.axes, kept)
             case ps.Minimum() | ps.AND():
@@ -177,30 +226,41 @@ class Lowering:
     def _dot(self, node: Apply) -> Expression:
         """A product with a vector is a sum, which fuses with its neighbours' loops."""
         b, (left, right) = self.build, map(self._expression, node.inputs)
-        if 1 in left.axes and 0 in right.axes and 0 in left.axes:
-            return self._routine(node, "product", None, {0: right.axes[0], 1: left.axes[1]})
-        if 0 not in left.axes:  # An outer product.
-            return b("multiply", left, right)
+        if not (0 in left.axes and 1 in right.axes):  # An outer product, over a length of 1.
+            left = b.reduce("sum", left, left.axes, {at: n for at, n in left.axes.items() if at})
+            return b(
+                "multiply",
+                left,
+                b.reduce(
+                    "sum", right, right.axes, {at: n for at, n in right.axes.items() if not at}
+                ),
+            )
+        if 1 in left.axes and 0 in right.axes:
+            return self._routine(node, "matmul", None, {0: right.axes[0], 1: left.axes[1]})
         if 0 in right.axes:
             terms, kept = b("multiply", b.shift(left, [1]), right), {0: right.axes[0]}
         else:
-            terms, kept = b("multiply", left, b.shift(right, [0])), {at: n for at, n in left.axes.items() if at}
+            terms, kept = (
+                b("multiply", left, b.shift(right, [0])),
+                {at: n for at, n in left.axes.items() if at},
+            )
         return b.reduce("sum", terms, terms.axes, kept)
 
-    def _moved(self, node: Apply, sources: Sequence[int] | None = None) -> list[Expression]:
-        """Element k of source j is marked k × (the number of sources) + j, and the marks are moved."""
-        sources = sources or [i for i, given in enumerate(node.inputs) if _is_float(given)]
-        count, inputs = len(sources), [self._value(given) for given in node.inputs]
-        for j, i in enumerate(sources):
-            inputs[i] = Known.of(partial(_marks, j, count), *self._sizes(node.inputs[i]))
-        is_float = _is_float(node.outputs[0])
-        moved = Known.of(partial(_perform if is_float else _perform_on_integers, node), *inputs)  # type: ignore[arg-type]
+    def _moved(self, node: Apply, count: int) -> list[Expression]:
+        """The first `count` inputs are the sources. Element k of source j is marked k × count + j,
+        and the operation moves those marks."""
+        sources, indices = node.inputs[:count], list(map(self._value, node.inputs[count:]))
+        marks = [
+            Known.of(partial(_marks, j, count), *self._sizes(x)) for j, x in enumerate(sources)
+        ]
+        move = _stack if type(node.op).__name__ == "MakeVector" else partial(_perform, node)
+        moved = Known.of(move, *marks, *indices)  # type: ignore[arg-type]
         results = []
         for k, output in enumerate(node.outputs):
             result = self.build.constant(0)
-            for j, i in enumerate(sources):
+            for j, source in enumerate(sources):
                 table = self._slot(Known.of(partial(_positions_in, k, j, count), moved), output)
-                result = self.build("add", result, self._gather(self._expression(node.inputs[i]), table))
+                result = self.build("add", result, self._gather(self._expression(source), table))
             results.append(result)
         return results
 
@@ -208,11 +268,18 @@ class Lowering:
         """The elements at the `table`'s positions, and 0 where those are negative."""
 
         def pullback(adjoint: Expression) -> list[Expression | None]:
-            return [self.build.node("routine", [adjoint, table], source.axes, Routine("scatter")), None]
+            return [
+                self.build.node("routine", [adjoint, table], source.axes, Routine("scatter")),
+                None,
+            ]
 
-        return self.build.node("routine", [source, table], table.axes, Routine("gather", None, pullback))
+        return self.build.node(
+            "routine", [source, table], table.axes, Routine("gather", None, pullback)
+        )
 
-    def _routine(self, node: Apply, name: str, setting: Hashable, axes: Axes, index: int = 0) -> Expression:
+    def _routine(
+        self, node: Apply, name: str, setting: Hashable, axes: Axes, index: int = 0
+    ) -> Expression:
         """Its gradient is PyTensor's own."""
         arrays = [given for given in node.inputs if hasattr(given.type, "dtype")]
         arguments, scope = list(map(self._expression, arrays)), self.values
@@ -221,10 +288,10 @@ class Lowering:
             seeds = [pt.zeros_like(output) for output in node.outputs]
             seeds[index], outer, self.values = node.outputs[index].type(), self.values, scope
             scope[seeds[index]] = adjoint
-            found = dict(zip(node.inputs, node.op.pullback(node.inputs, node.outputs, seeds), strict=True))
-            if len(found) < len(node.inputs):  # An input that is there twice has two parts.
-                found = dict(enumerate(node.op.pullback(node.inputs, node.outputs, seeds)))
-            parts = [part for given, part in zip(node.inputs, found.values(), strict=True) if given in arrays]
+            parts = node.op.pullback(node.inputs, node.outputs, seeds)
+            parts = [
+                part for given, part in zip(node.inputs, parts, strict=True) if given in arrays
+            ]
             adjoints = [
                 self.lower([part])[0] if argument.varies and _is_connected(part, node) else None
                 for part, argument in zip(parts, arguments, strict=True)
@@ -239,7 +306,9 @@ class Lowering:
         sizes = [self._sizes(given) for given in arrays]
         # The results' shapes, from a run on ones.
         ones = [
-            value if isinstance(value := self._value(given), Known) else Known.of(partial(_ones, given.dtype), *self._sizes(given))
+            value
+            if isinstance(value := self._value(given), Known)
+            else Known.of(partial(_ones, given.dtype), *self._sizes(given))
             for given in node.inputs
         ]
         trial = Known.of(partial(_perform, node), *ones)
@@ -247,7 +316,9 @@ class Lowering:
         for i, output in enumerate(node.outputs):
             shape = Known.of(itemgetter(i), trial)
             axes = self._axes(output, partial(self._once, _size, shape))
-            others = {j: self._value(given) for j, given in enumerate(node.inputs) if given not in arrays}
+            others = {
+                j: self._value(given) for j, given in enumerate(node.inputs) if given not in arrays
+            }
             setting = _Callback(node, i, others, sizes)
             results.append(self._routine(node, "callback", setting, axes, i))
         return results
@@ -256,12 +327,17 @@ class Lowering:
 class _Callback:
     """One result of a node that only Python can work out."""
 
-    def __init__(self, node: Apply, index: int, others: dict[int, Any], sizes: list[list[Known]]) -> None:
+    def __init__(
+        self, node: Apply, index: int, others: dict[int, Any], sizes: list[list[Known]]
+    ) -> None:
         self.node, self.index, self.others, self.sizes = node, index, others, sizes
 
     def __call__(self, arrays: Sequence[Any], found: dict[Known, Any]) -> Any:
         """From the flat arrays of doubles among its inputs."""
-        shaped = (array.reshape([size.given(found) for size in shape]) for array, shape in zip(arrays, self.sizes, strict=True))
+        shaped = (
+            array.reshape([size.given(found) for size in shape])
+            for array, shape in zip(arrays, self.sizes, strict=True)
+        )
         inputs = [
             self.others[j].given(found) if j in self.others else next(shaped).astype(given.dtype)
             for j, given in enumerate(self.node.inputs)
@@ -277,8 +353,8 @@ def _perform(node: Apply, *inputs: Any) -> list[Any]:
     return perform(node, [None if given is _Nothing else given for given in inputs])
 
 
-def _perform_on_integers(node: Apply, marks: Any, *others: Any) -> list[Any]:
-    return _perform(node, marks.astype(np.int64), *others)
+def _stack(*numbers: float) -> list[Any]:
+    return [np.array(numbers)]
 
 
 def _is_connected(adjoint: Variable, node: Apply) -> bool:
@@ -287,12 +363,10 @@ def _is_connected(adjoint: Variable, node: Apply) -> bool:
     return not isinstance(adjoint.type, DisconnectedType)
 
 
-def _is_float(variable: Variable) -> bool:
-    return getattr(variable.type, "dtype", "").startswith("float")
-
-
 def _positions(variable: Variable) -> list[int]:
-    return [at for at, size in enumerate(reversed(getattr(variable.type, "shape", ()))) if size != 1]
+    return [
+        at for at, size in enumerate(reversed(getattr(variable.type, "shape", ()))) if size != 1
+    ]
 
 
 def _size(axis: int, array: Any) -> int:

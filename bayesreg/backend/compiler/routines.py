@@ -9,30 +9,40 @@ from bayesreg.backend.compiler.writer import Writer, literal
 
 class Operand(NamedTuple):
     address: str
-    count: str
-    """Of its elements."""
+    size: str
+    """Its number of elements."""
     columns: str
     """The length of its last axis."""
 
 
 def copy(w: Writer, target: str, source: str, count: str) -> None:
     size = w(f"shl i64 {count}, 3")
-    w.call("llvm.memcpy.p0.p0.i64", "void", ("ptr", target), ("ptr", source), ("i64", size), ("i1", "0"))
+    w.call(
+        "llvm.memcpy.p0.p0.i64",
+        "void",
+        ("ptr", target),
+        ("ptr", source),
+        ("i64", size),
+        ("i1", "0"),
+    )
 
 
 def _gather(w: Writer, _: Any, out: Operand, source: Operand, table: Operand) -> None:
-    with w.loop(table.count) as i:
-        position, target = w(f"fptosi double {w.load(w.at(table.address, i))} to i64"), w.at(out.address, i)
+    with w.loop(table.size) as i:
+        position, target = (
+            w(f"fptosi double {w.load(w.at(table.address, i))} to i64"),
+            w.at(out.address, i),
+        )
         w.store(literal(0), target)
-        with w.when(w(f"icmp ult i64 {position}, {source.count}")):
+        with w.when(w(f"icmp ult i64 {position}, {source.size}")):
             w.store(w.load(w.at(source.address, position)), target)
 
 
 def _scatter(w: Writer, _: Any, out: Operand, source: Operand, table: Operand) -> None:
     """The gather's adjoint."""
-    with w.loop(out.count) as i:
+    with w.loop(out.size) as i:
         w.store(literal(0), w.at(out.address, i))
-    with w.loop(table.count) as i:
+    with w.loop(table.size) as i:
         position = w(f"fptosi double {w.load(w.at(table.address, i))} to i64")
         with w.when(w(f"icmp sge i64 {position}, 0")):
             target = w.at(out.address, position)
@@ -41,13 +51,13 @@ def _scatter(w: Writer, _: Any, out: Operand, source: Operand, table: Operand) -
 
 def _search(w: Writer, _: Any, out: Operand, edges: Operand, x: Operand) -> None:
     """The number of edges at or below each x, found one bit at a time from the highest."""
-    bits = w(f"sub i64 64, {w.call('llvm.ctlz.i64', 'i64', ('i64', edges.count), ('i1', '0'))}")
-    with w.loop(x.count) as i:
+    bits = w(f"sub i64 64, {w.call('llvm.ctlz.i64', 'i64', ('i64', edges.size), ('i1', '0'))}")
+    with w.loop(x.size) as i:
         value, found = w.load(w.at(x.address, i)), w.local("i64", "0")
         with w.loop(bits) as j:
-            bit = w(f"shl i64 1, {w(f'sub i64 {bits}, {w(f'add i64 {j}, 1')}')}")
+            bit = w(f"shl i64 1, {w(f'sub i64 {bits}, {w(f"add i64 {j}, 1")}')}")
             trial = w(f"or i64 {w.load(found, 'i64')}, {bit}")
-            with w.when(w(f"icmp ule i64 {trial}, {edges.count}")):
+            with w.when(w(f"icmp ule i64 {trial}, {edges.size}")):
                 edge = w.load(w.at(edges.address, w(f"sub i64 {trial}, 1")))
                 with w.when(w(f"fcmp ule double {edge}, {value}")):
                     w.store(trial, found, "i64")
@@ -70,30 +80,48 @@ def _fortran(w: Writer, name: str, *arguments: Operand | str | float) -> str:
     return addresses[-1]
 
 
-def _product(w: Writer, _: Any, out: Operand, left: Operand, right: Operand) -> None:
-    rows, inner, columns = w(f"udiv i64 {left.count}, {left.columns}"), left.columns, out.columns
-    _fortran(w, "dgemm", "N", "N", columns, rows, inner, 1.0, right, columns, left, inner, 0.0, out, columns)
+def _matmul(w: Writer, _: Any, out: Operand, left: Operand, right: Operand) -> None:
+    rows, inner, columns = w(f"udiv i64 {left.size}, {left.columns}"), left.columns, out.columns
+    _fortran(
+        w,
+        "dgemm",
+        "N",
+        "N",
+        columns,
+        rows,
+        inner,
+        1.0,
+        right,
+        columns,
+        left,
+        inner,
+        0.0,
+        out,
+        columns,
+    )
 
 
 def _cholesky(w: Writer, _: Any, out: Operand, matrix: Operand) -> None:
     """The lower factor; NaN if there is none."""
     size = matrix.columns
-    copy(w, out.address, matrix.address, out.count)
+    copy(w, out.address, matrix.address, out.size)
     failed = w(f"icmp ne i32 {w.load(_fortran(w, 'dpotrf', 'U', size, out, size, '0'), 'i32')}, 0")
     with w.loop(size) as i, w.loop(size, start=w(f"add i64 {i}, 1")) as j:
         w.store(literal(0), w.at(out.address, w(f"add i64 {w(f'mul i64 {i}, {size}')}, {j}")))
-    with w.when(failed), w.loop(out.count) as i:
+    with w.when(failed), w.loop(out.size) as i:
         w.store(literal(float("nan")), w.at(out.address, i))
 
 
-def _solve(w: Writer, setting: tuple[bool, int], out: Operand, triangle: Operand, right: Operand) -> None:
+def _solve(
+    w: Writer, setting: tuple[bool, int], out: Operand, triangle: Operand, right: Operand
+) -> None:
     (is_lower, dimensions), size = setting, triangle.columns
     half = "U" if is_lower else "L"
-    copy(w, out.address, right.address, out.count)
+    copy(w, out.address, right.address, out.size)
     if dimensions == 1:
         _fortran(w, "dtrsv", half, "T", "N", size, triangle, size, out, "1")
     else:
-        count = w(f"udiv i64 {out.count}, {size}")
+        count = w(f"udiv i64 {out.size}, {size}")
         _fortran(w, "dtrsm", "R", half, "N", "N", count, size, 1.0, triangle, size, out, count)
 
 
@@ -102,7 +130,7 @@ def _callback(w: Writer, function: str, *operands: Operand) -> None:
     listed = w.local(f"[{2 * len(operands)} x i64]")
     for i, operand in enumerate(operands):
         w.store(operand.address, w.at(listed, 2 * i), "ptr")
-        w.store(operand.count, w.at(listed, 2 * i + 1), "i64")
+        w.store(operand.size, w.at(listed, 2 * i + 1), "i64")
     w.do(f"call void {function}(ptr {listed})")
 
 
@@ -110,7 +138,7 @@ ROUTINES: dict[str, Callable[..., None]] = {
     "gather": _gather,
     "scatter": _scatter,
     "search": _search,
-    "product": _product,
+    "matmul": _matmul,
     "cholesky": _cholesky,
     "solve": _solve,
     "callback": _callback,

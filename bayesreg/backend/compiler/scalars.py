@@ -45,7 +45,7 @@ def _extreme(b: Builder, is_first: Expression, x: Expression, y: Expression) -> 
     return b("select", b("or", is_first, b("differs", x, x)), x, y)
 
 
-_COMPOSED: dict[type, Callable[..., Expression | None]] = {
+_COMPOSED: dict[type, Any] = {
     ps.Add: lambda b, *terms: reduce(lambda x, y: b("add", x, y), terms),
     ps.Mul: lambda b, *factors: reduce(lambda x, y: b("multiply", x, y), factors),
     ps.TrueDiv: _divide,
@@ -59,7 +59,9 @@ _COMPOSED: dict[type, Callable[..., Expression | None]] = {
     ps.Second: lambda b, x, y: y,
     ps.Maximum: lambda b, x, y: _extreme(b, b("at_most", y, x), x, y),
     ps.Minimum: lambda b, x, y: _extreme(b, b("at_most", x, y), x, y),
-    ps.Clip: lambda b, x, low, high: b("select", b("less", x, low), low, b("select", b("less", high, x), high, x)),
+    ps.Clip: lambda b, x, low, high: b(
+        "select", b("less", x, low), low, b("select", b("less", high, x), high, x)
+    ),
     ps.Sign: lambda b, x: b("subtract", b("less", 0, x), b("less", x, 0)),
     ps.Mod: lambda b, x, y: b("subtract", x, b("multiply", y, b("floor", _divide(b, x, y)))),
     ps.Softplus: _softplus,

@@ -6,6 +6,7 @@ C's library takes one number at a time, which makes a loop about four times slow
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import scipy.special
@@ -27,7 +28,9 @@ class _Vectors:
 
     def __init__(self, writer: Writer, width: int) -> None:
         self.w, self.width = writer, width
-        self.kind, self.flags, self.bits = (vector_type(width, element) for element in ("double", "i1", "i64"))
+        self.kind, self.flags, self.bits = (
+            vector_type(width, element) for element in ("double", "i1", "i64")
+        )
 
     def _named(self, x: str | float) -> str:
         return x if isinstance(x, str) else literal(x, self.width)
@@ -40,7 +43,8 @@ class _Vectors:
         return self.w.intrinsic("fmuladd", self.width, *map(self._named, (a, b, c)))
 
     def where(self, test: str, a: str | float, b: str | float) -> str:
-        return self.w(f"select {self.flags} {test}, {self.kind} {self._named(a)}, {self.kind} {self._named(b)}")
+        first, second = self._named(a), self._named(b)
+        return self.w(f"select {self.flags} {test}, {self.kind} {first}, {self.kind} {second}")
 
     def on_bits(self, x: str, *steps: tuple[str, int]) -> str:
         """The double whose bits are those of x after these integer instructions."""
@@ -63,7 +67,9 @@ class _Vectors:
     def mended(self, value: str, is_odd: str, general: Callable[[], str]) -> str:
         """`value`, or in the rare lanes that are odd, what the `general` route gives."""
         result, whole = self.w.local(self.kind, value), f"i{self.width}"
-        with self.w.when(self.w(f"icmp ne {whole} {self.w(f'bitcast {self.flags} {is_odd} to {whole}')}, 0")):
+        with self.w.when(
+            self.w(f"icmp ne {whole} {self.w(f'bitcast {self.flags} {is_odd} to {whole}')}, 0")
+        ):
             self.w.store(self.where(is_odd, general(), value), result, self.kind)
         return self.w.load(result, self.kind)
 
@@ -101,7 +107,7 @@ def _log1p(v: _Vectors, x: str) -> str:
 
 @cache
 def _erfcx_series() -> list[float]:
-    def over_t(s: np.ndarray) -> np.ndarray:
+    def over_t(s: Any) -> Any:
         return scipy.special.erfcx(8 / (s + 1) - 4) * 2 / (s + 1)
 
     chebyshev = np.polynomial.chebyshev
@@ -113,7 +119,9 @@ def _erfcx(v: _Vectors, x: str) -> str:
     t = v("fdiv", 4.0, v("fadd", v.w.intrinsic("fabs", v.width, x), 4.0))
     value = v("fmul", t, v.polynomial(v.fused(t, 2.0, -1.0), _erfcx_series()))
     below = v("fcmp olt", x, 0.0)
-    return v.mended(value, below, lambda: v("fsub", v("fmul", _slowly(v, "exp", v("fmul", x, x)), 2.0), value))
+    return v.mended(
+        value, below, lambda: v("fsub", v("fmul", _slowly(v, "exp", v("fmul", x, x)), 2.0), value)
+    )
 
 
 def _sine(name: str, v: _Vectors, x: str) -> str:
@@ -122,7 +130,9 @@ def _sine(name: str, v: _Vectors, x: str) -> str:
     rounded = v("fadd", v.fused(x, 1 / math.pi, phase), _ROUNDER)
     k = v("fsub", v("fsub", rounded, _ROUNDER), phase)
     r = v.fused(k, -_PI_PARTS[1], v.fused(k, -_PI_PARTS[0], x))
-    series = v.polynomial(v("fmul", r, r), [(-1) ** n / math.factorial(2 * n + 1) for n in range(11)])
+    series = v.polynomial(
+        v("fmul", r, r), [(-1) ** n / math.factorial(2 * n + 1) for n in range(11)]
+    )
     sign = v.on_bits(rounded, ("shl", 63), ("or", 1023 << 52))
     is_large = v("fcmp ogt", v.w.intrinsic("fabs", v.width, x), _LARGEST_ANGLE)
     return v.mended(v("fmul", v("fmul", r, sign), series), is_large, lambda: _slowly(v, name, x))

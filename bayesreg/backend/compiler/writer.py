@@ -59,13 +59,17 @@ class Writer:
 
     def call(self, name: str, result: str, *arguments: tuple[str, str], flags: str = "") -> str:
         """A function that is defined elsewhere; each argument is a type and a value."""
-        self.declarations.setdefault(name, f"declare {result} @{name}({', '.join(kind for kind, _ in arguments)})")
+        self.declarations.setdefault(
+            name, f"declare {result} @{name}({', '.join(kind for kind, _ in arguments)})"
+        )
         text = f"call {flags} {result} @{name}({', '.join(map(' '.join, arguments))})"
         return self(text) if result != "void" else self.do(text) or ""  # type: ignore[func-returns-value]
 
     def intrinsic(self, name: str, width: int, *arguments: str) -> str:
         kind, suffix = vector_type(width), "f64" if width == 1 else f"v{width}f64"
-        return self.call(f"llvm.{name}.{suffix}", kind, *((kind, argument) for argument in arguments))
+        return self.call(
+            f"llvm.{name}.{suffix}", kind, *((kind, argument) for argument in arguments)
+        )
 
     def by_lane(self, name: str, width: int, arguments: list[str], *extra: tuple[str, str]) -> str:
         """A function of single doubles, on each lane of vectors."""
@@ -84,7 +88,8 @@ class Writer:
         label = counter[1:]
         self.do(f"br label %{label}.test\n{label}.test:")
         index = self.load(counter, "i64")
-        self.do(f"br i1 {self(f'icmp slt i64 {index}, {stop}')}, label %{label}.body, label %{label}.end")
+        is_inside = self(f"icmp slt i64 {index}, {stop}")
+        self.do(f"br i1 {is_inside}, label %{label}.body, label %{label}.end")
         self.do(f"{label}.body:")
         yield index
         self.store(self(f"add nsw i64 {index}, {step}"), counter, "i64")

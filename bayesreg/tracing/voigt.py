@@ -1,25 +1,10 @@
-"""Functions that PyTensor lacks, or whose quick versions in `vector_math` have a smaller domain."""
+"""The Voigt profile, which PyTensor lacks."""
 
 import math
 
 import numpy as np
-import pytensor.tensor as pt
-import scipy.special
 
-from bayesreg.backend.algebra import Array, either, where
-
-
-def _log(x: Array) -> Array:
-    return pt.switch(pt.eq(x, 0), -np.inf, pt.switch(pt.eq(x, np.inf), np.inf, pt.log(x)))
-
-
-def _erfcx(x: Array) -> Array:
-    scaled = pt.erfcx(abs(x))
-    return pt.switch(x < 0, 2 * pt.exp(x**2) - scaled, scaled)
-
-
-log = either(_log, np.log)
-erfcx = either(_erfcx, scipy.special.erfcx)
+from bayesreg.backend.algebra import Array, where
 
 _TERMS = 32  # Of Weideman's series; see `_complex_voigt` for its accuracy.
 _L = (_TERMS / math.sqrt(2)) ** 0.5
