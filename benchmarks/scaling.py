@@ -20,8 +20,8 @@ import pandas as pd
 import bayesreg as br
 from bayesreg.backend.density import WhitenedDensity, Whitening
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import density_of, starts_of
-from bayesreg.model.model import Problem
+from bayesreg.inference.driver import Target
+from bayesreg.inference.planning import plan_model
 from benchmarks.features import CASES, timed
 from tests.simulation import simulate
 from tests.surveys import survey
@@ -68,11 +68,10 @@ def gradients(n=20_000):
     costs = []
     for name, (simulation, settings) in cases.items():
         data = br.Data(**simulate(n, x_err=0.5, **simulation))
-        problem = Problem.of(br.Regression(**settings), data)
-        density = density_of(problem, Progress(False))
-        view = WhitenedDensity(
-            density, Whitening(starts_of(problem, density)[0], np.eye(density.size))
-        )
+        model = plan_model(br.Regression(**settings), data)
+        target = Target(model, Progress(False))
+        density = target.density
+        view = WhitenedDensity(density, Whitening(target.starts[0], np.eye(density.size)))
         costs.append(min(timeit.repeat(lambda view=view: view(0.0), number=50)) / 50 / n * 1e9)
         print(f"| {name} | {costs[-1]:.1f} | {costs[-1] / costs[0]:.1f} |", flush=True)
 

@@ -9,8 +9,8 @@ from hypothesis.extra.numpy import arrays
 import bayesreg as br
 from bayesreg.backend.density import WhitenedDensity, Whitening
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import density_of, starts_of
-from bayesreg.model.model import Problem
+from bayesreg.inference.driver import Target
+from bayesreg.inference.planning import plan_model
 from tests.simulation import assert_same_posterior, draws, simulate
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -36,9 +36,10 @@ def test_valid_data_give_a_finite_density_and_gradient(rows, outliers):
     data = br.Data(**rows)
     assume(np.ptp(data.x) and data.detected.any())
     regression = br.Regression(outliers=outliers, components=1 if data.x_err.any() else None)
-    problem = Problem.of(regression, data)
-    density = density_of(problem, Progress(False))
-    for start in starts_of(problem, density):
+    model = plan_model(regression, data)
+    target = Target(model, Progress(False))
+    density = target.density
+    for start in target.starts:
         value, gradient = WhitenedDensity(density, Whitening(start, np.eye(len(start))))(0.0)
         assert np.isfinite([value, *gradient]).all()
 

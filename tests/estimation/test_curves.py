@@ -12,8 +12,8 @@ from scipy.optimize import Bounds
 import bayesreg as br
 from bayesreg.backend.threads import one_thread
 from bayesreg.inference.blame import blame
+from bayesreg.inference.planning import plan_model
 from bayesreg.model.draws import Draws
-from bayesreg.model.model import Problem
 from benchmarks.curves import CURVES, awkward_curve, peak, sine
 from tests.simulation import assert_same_posterior, draws
 
@@ -31,7 +31,7 @@ def _one_thread():
 
 
 def first_start(regression, data):
-    return Problem.of(regression, data).starts[0]
+    return plan_model(regression, data).plan.starts[0]
 
 
 @pytest.mark.parametrize("kind", CURVES)
@@ -57,8 +57,8 @@ def test_other_means_start_clear_of_outliers(mean):
     rng = np.random.default_rng(12)
     x, is_stray = rng.uniform(0, 6, 300), np.arange(300) < 90
     y = np.where(is_stray, rng.uniform(-5, 25, 300), rng.normal(np.sin(x), 0.1))
-    problem = Problem.of(br.Regression(mean, outliers=True), br.Data(x, y, y_err=0.1))
-    heights = problem.likelihood.relation(problem.starts[0], problem.rows(problem.data))
+    model = plan_model(br.Regression(mean, outliers=True), br.Data(x, y, y_err=0.1))
+    heights = model.observation.relation(model.plan.starts[0], model.rows(model.data))
     assert np.median(abs(heights - np.sin(x))) < 0.05
 
 
@@ -100,8 +100,8 @@ def test_aliases_share_the_posterior_as_a_grid_says():
 
 def test_a_range_too_wide_to_search_is_reported():
     curve = br.Curve(sine, [0, 1, 40, 0], {"period": (1e-6, 100)})
-    problem = Problem.of(br.Regression(curve), light_curve(5, np.random.default_rng(15), 12))
-    assert problem.relation.curves[0].searched.too_wide == ("period",)
+    model = plan_model(br.Regression(curve), light_curve(5, np.random.default_rng(15), 12))
+    assert model.relation.curves[0].searched.too_wide == ("period",)
 
 
 def test_a_start_picks_the_weaker_of_two_lines_and_bounds_the_stronger():
@@ -149,7 +149,7 @@ def test_a_peaks_priors_do_not_depend_on_its_origin():
     x = np.linspace(-30, 30, 100)
     y = np.random.default_rng(19).normal(peak(x, 1, 2, 0, 3), 0.5)
     widths = [
-        [prior.numbers["sigma"] for prior in Problem.of(br.Regression(curve), data).priors]
+        [prior.numbers["sigma"] for prior in plan_model(br.Regression(curve), data).priors]
         for at in (0, 5e4)
         for curve, data in [(br.Curve(peak, [1, 1, at + 1, 2]), br.Data(x + at, y, y_err=0.5))]
     ]
@@ -178,11 +178,11 @@ def test_awkward_steps_compile():
 def test_a_density_that_is_not_finite_names_its_cause():
     x = np.linspace(1, 2, 9)
     curve = br.Curve(lambda x, a: np.sqrt(x - a), [0])
-    problem = Problem.of(br.Regression(curve, scatter=False), br.Data(x, x**0.5, y_err=0.1))
+    model = plan_model(br.Regression(curve, scatter=False), br.Data(x, x**0.5, y_err=0.1))
     with pytest.raises(ValueError, match=r"row 1 .* at a = 1\.25: sqrt\(-0\.25\) is nan"):
-        blame(Draws(problem, {"a": np.array([[1.25]])}))
+        blame(Draws(model, {"a": np.array([[1.25]])}))
     with pytest.raises(ValueError, match=r"likelihood of y = 1\.0 in row 1"):
-        blame(Draws(problem, {"a": np.array([[-1.7e308]])}))
+        blame(Draws(model, {"a": np.array([[-1.7e308]])}))
 
 
 def test_a_parameter_may_have_any_name(tmp_path):

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import bayesreg as br
+from bayesreg.backend.trees import arrays_of
 from bayesreg.inference import coreset as condensing
-from bayesreg.inference import driver as posterior
+from bayesreg.inference import driver
 from tests.simulation import assert_same_posterior, draws
 from tests.surveys import survey
 
@@ -16,7 +19,7 @@ def confirmations(monkeypatch):
         found.append(condensing.confirmed(*arguments))
         return found[-1]
 
-    monkeypatch.setattr(posterior, "confirmed", confirmed)
+    monkeypatch.setattr(driver, "confirmed", confirmed)
     return found
 
 
@@ -28,7 +31,7 @@ def test_a_few_rows_give_the_posterior_of_all(features, confirmations, monkeypat
     regression, data = br.Regression(**settings), br.Data(**rows)
     quick = regression.fit(data, seed=1)
     assert confirmations[0]
-    monkeypatch.setattr(posterior, "condensed", lambda *_: None)
+    monkeypatch.setattr(driver, "coreset", lambda *_: None)
     whole = regression.fit(data, seed=2)
     for name in quick.draws():
         assert_same_posterior(draws(quick, name), draws(whole, name))
@@ -40,11 +43,10 @@ def test_rows_that_do_not_serve_are_found_out(confirmations, monkeypatch):
     data = br.Data(**survey(4000)[0])
     higher = br.Data(**data.keywords() | {"y": data.y + 0.01})
 
-    def misleading(problem, inputs, exact, *_):
-        shifted = inputs | {"data": inputs["data"] | {"y": higher.y}}
-        return exact.model.given(posterior.flatten(shifted))
+    def misleading(model, inputs, exact, *_):
+        return exact.model.given(arrays_of(replace(inputs, y=higher.y)))
 
-    monkeypatch.setattr(posterior, "condensed", misleading)
+    monkeypatch.setattr(driver, "coreset", misleading)
     fit = br.Regression().fit(data, seed=1)
     assert confirmations == [None]
     line = np.polyfit(data.x, data.y, 1, w=(data.y_err**2 + 0.25) ** -0.5)

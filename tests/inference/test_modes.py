@@ -27,7 +27,7 @@ def test_a_nearly_vertical_line_keeps_both_signs():
     data = br.Data(x, y, x_err=0.1, y_err=0.1)
     regression = br.Regression(true_x="perpendicular", priors={"intercept": 0})
     fit = regression.fit(data, seed=1)
-    priors = {prior.name: prior.numbers for prior in fit._posterior.problem.priors}
+    priors = {prior.name: prior.numbers for prior in fit._posterior.model.priors}
 
     # A grid in ln |slope| and in ln of the scatter across the line.
     size = np.exp(np.linspace(-1, 9, 400))[:, None, None]

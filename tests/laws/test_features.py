@@ -11,9 +11,9 @@ import bayesreg as br
 from bayesreg.backend.density import WhitenedDensity, Whitening
 from bayesreg.backend.graphs import interpreted
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import density_of
+from bayesreg.inference.driver import Target
+from bayesreg.inference.planning import plan_model
 from bayesreg.model.draws import Draws
-from bayesreg.model.model import Problem
 from tests.laws.story import Row
 from tests.surveys import survey
 
@@ -44,14 +44,14 @@ def prepare(features, mirrored=False, **changes):
 
 
 def values_of(regression, data):
-    problem = Problem.of(regression, data)
-    return problem, {prior.name: np.array(VALUES[prior.name]) for prior in problem.priors}
+    model = plan_model(regression, data)
+    return model, {prior.name: np.array(VALUES[prior.name]) for prior in model.priors}
 
 
 def pointwise(regression, data):
-    problem, values = values_of(regression, data)
+    model, values = values_of(regression, data)
     result = np.empty(len(data))
-    draws = Draws(problem, {name: each[None, None] for name, each in values.items()})
+    draws = Draws(model, {name: each[None, None] for name, each in values.items()})
     for index, block in draws.log_likelihood():
         result[index] = block[:, 0]
     return result
@@ -69,9 +69,9 @@ def test_pointwise_values_match_the_integral(features, mirrored):
 @pytest.mark.parametrize("new", NEW)
 def test_the_model_has_those_values_too(new):
     regression, data = prepare((new, *OLD))
-    model = regression.model(data)
-    function = interpreted(model.free_RVs, [pm.logp(model["y"], data.y, warn_rvs=False)])
-    (found,) = function(*(np.array(VALUES[rv.name]) for rv in model.free_RVs))
+    built = regression.model(data)
+    function = interpreted(built.free_RVs, [pm.logp(built["y"], data.y, warn_rvs=False)])
+    (found,) = function(*(np.array(VALUES[rv.name]) for rv in built.free_RVs))
     np.testing.assert_allclose(found, pointwise(regression, data), atol=1e-9)
 
 
@@ -89,21 +89,21 @@ def test_a_window_of_selection():
 def test_the_compiled_posterior_has_the_joint_density_and_its_gradient(features):
     """Under selection, that is divided by the chance over the whole population."""
     regression, data = prepare(features)
-    problem, first = values_of(regression, data)
+    model, first = values_of(regression, data)
     second = {name: 0.9 * each for name, each in first.items()}
-    model, density = regression.model(data), density_of(problem, Progress(False))
-    whole = interpreted(model.value_vars, [model.logp(jacobian=False), model.logp()])
+    built, density = regression.model(data), Target(model, Progress(False)).density
+    whole = interpreted(built.value_vars, [built.logp(jacobian=False), built.logp()])
 
     def likelihood(values):
         point = density.unconstrain(values)
         view = WhitenedDensity(density, Whitening(point, np.eye(len(point))))
         differences = [(view(h)[0] - view(-h)[0]) / 2e-4 for h in 1e-4 * np.eye(len(point))]
         np.testing.assert_allclose(view(0.0)[1], differences, rtol=2e-3, atol=2e-3)
-        ends = np.cumsum([each.size for each in (values[rv.name] for rv in model.free_RVs)])
-        pieces = zip(np.split(point, ends[:-1]), model.value_vars, strict=True)
+        ends = np.cumsum([each.size for each in (values[rv.name] for rv in built.free_RVs)])
+        pieces = zip(np.split(point, ends[:-1]), built.value_vars, strict=True)
         plain, with_jacobian = whole(*(piece.reshape(each.type.shape) for piece, each in pieces))
         assert view(0.0)[0] == pytest.approx(with_jacobian, abs=1e-8)
-        for prior in problem.priors:
+        for prior in model.priors:
             arguments = {name: prior.numbers[name] for name in prior.arguments}
             if prior.name == "intercept":
                 arguments["mu"] = arguments["mu"] + prior.numbers["per_slope"] * values["slope"]
@@ -173,9 +173,9 @@ def test_correlated_rows_are_each_given_the_others():
 
     expected = [joint(np.s_[:]) - joint(np.arange(10) != i) for i in range(10)]
     np.testing.assert_allclose(pointwise(regression, data), expected, atol=1e-9)
-    model = regression.model(data)
-    function = interpreted(model.free_RVs, [pm.logp(model["y"], data.y, warn_rvs=False)])
-    assert function(*(VALUES[rv.name] for rv in model.free_RVs))[0] == pytest.approx(
+    built = regression.model(data)
+    function = interpreted(built.free_RVs, [pm.logp(built["y"], data.y, warn_rvs=False)])
+    assert function(*(VALUES[rv.name] for rv in built.free_RVs))[0] == pytest.approx(
         joint(np.s_[:])
     )
 

@@ -9,10 +9,8 @@ import bayesreg as br
 from bayesreg.backend.density import WhitenedDensity, Whitening
 from bayesreg.backend.graphs import interpreted
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import density_of
-from bayesreg.laws.law import detection, limit
-from bayesreg.model.model import Problem
-from bayesreg.model.rows import take
+from bayesreg.inference.driver import Target
+from bayesreg.inference.planning import plan_model
 from tests.laws.oracle import by_flag
 
 ROWS = 8
@@ -69,43 +67,43 @@ def make_data(errors, has_y_err, limits):
     return br.Data(x, y, upper=side > 0, lower=side < 0, **given), (x, y, side, covariance)
 
 
-def make_values(model):
+def make_values(built):
     rng = np.random.default_rng(2)
     values = {"intercept": 1.1, "scatter": 0.35, "p_b": 0.2, "mu_b": 4.0, "V_b": 3.0}
-    for rv in model.free_RVs:
+    for rv in built.free_RVs:
         shape = rv.type.shape
         if rv.name == "slope":
             values["slope"] = np.array([1.45, -0.75]) if shape else 1.45
         elif rv.name not in values:
             values[rv.name] = rng.uniform(0.6, 1.2, shape) + 2 * (rv.name == "population_mean")
-    return {rv.name: np.asarray(values[rv.name]) for rv in model.free_RVs}
+    return {rv.name: np.asarray(values[rv.name]) for rv in built.free_RVs}
 
 
 @pytest.mark.parametrize(("regression", "errors", "y_err", "limits"), list(combinations()))
 def test_every_combination_matches_quadrature(regression, errors, y_err, limits):
     data, rows = make_data(errors, y_err, limits)
-    model, problem = regression.model(data), Problem.of(regression, data)
-    values = make_values(model)
+    built, model = regression.model(data), plan_model(regression, data)
+    values = make_values(built)
     perpendicular = regression.true_x == "perpendicular"
-    joint = by_flag(values, *rows, wall=problem.floors.wall, perpendicular=perpendicular)
+    joint = by_flag(values, *rows, wall=model.plan.floors.wall, perpendicular=perpendicular)
     # Beyond a wall, or nine errors away, the oracle's probability underflows.
     seen = joint.sum(axis=1) > 1e-12
     assert seen.sum() >= ROWS - 2
     expected = np.log(joint[seen].sum(axis=1))
 
-    graph = pm.logp(model["y"], data.y, warn_rvs=False)
-    from_model = interpreted(model.free_RVs, [graph])(*values.values())[0]
+    graph = pm.logp(built["y"], data.y, warn_rvs=False)
+    from_model = interpreted(built.free_RVs, [graph])(*values.values())[0]
     np.testing.assert_allclose(from_model[seen], expected, rtol=0, atol=1e-8)
 
     # Results run the same code on arrays, with an axis for the draws.
-    arrays = {name: value[..., None] for name, value in (values | problem.constants).items()}
+    arrays = {name: value[..., None] for name, value in (values | model.constants).items()}
+    kinds = {row: kind for positions, kind in model.rows(data).by_kind() for row in positions}
     for row, row_expected in zip(np.flatnonzero(seen), expected, strict=True):
-        one = take(problem.rows(data), np.array([[row]]))
-        law = problem.likelihood.law(arrays, one)
-        outcome = detection if data.detected[row] else limit
-        assert law.log_likelihood(outcome, one) == pytest.approx(row_expected, abs=1e-8)
+        one = kinds[row].take(np.array([[row]]))
+        term = model.observation.log_term(arrays, one)
+        assert term.of_y == pytest.approx(row_expected, abs=1e-8)
         share = joint[row, 1] / joint[row].sum()
-        assert law.background_share(outcome, one) == pytest.approx(share, abs=1e-8)
+        assert term.law.background_share(one.recorded) == pytest.approx(share, abs=1e-8)
 
 
 def test_the_oracle_tells_a_population_from_flat_true_x():
@@ -115,11 +113,11 @@ def test_the_oracle_tells_a_population_from_flat_true_x():
     assert abs(np.log(by_flag(values, *rows)[:, 0] / by_flag(flat, *rows)[:, 0])).max() > 0.01
 
 
-def model_logp_and_gradient(model, point):
-    logp = model.logp()
-    function = interpreted(model.value_vars, [logp, *pytensor.grad(logp, model.value_vars)])
-    sizes = np.cumsum([np.prod(value.type.shape, dtype=int) for value in model.value_vars])
-    pieces = zip(np.split(point, sizes[:-1]), model.value_vars, strict=True)
+def model_logp_and_gradient(built, point):
+    logp = built.logp()
+    function = interpreted(built.value_vars, [logp, *pytensor.grad(logp, built.value_vars)])
+    sizes = np.cumsum([np.prod(value.type.shape, dtype=int) for value in built.value_vars])
+    pieces = zip(np.split(point, sizes[:-1]), built.value_vars, strict=True)
     with np.errstate(all="ignore"):
         value, *gradients = function(*(piece.reshape(each.type.shape) for piece, each in pieces))
     return value, np.concatenate([np.ravel(each) for each in gradients])
@@ -130,11 +128,11 @@ def model_logp_and_gradient(model, point):
 def test_the_compiled_density_is_the_models(errors):
     data, _ = make_data(errors, True, True)
     regression = br.Regression(outliers=errors == "correlated", components=1 + (errors != "x_cov"))
-    model = regression.model(data)
-    density = density_of(Problem.of(regression, data), Progress(False))
-    point = density.unconstrain(make_values(model))
+    built = regression.model(data)
+    density = Target(plan_model(regression, data), Progress(False)).density
+    point = density.unconstrain(make_values(built))
     value, gradient = WhitenedDensity(density, Whitening(point, np.eye(len(point))))(0.0)
-    expected_value, expected_gradient = model_logp_and_gradient(model, point)
+    expected_value, expected_gradient = model_logp_and_gradient(built, point)
     assert value == pytest.approx(expected_value, abs=1e-9)
     np.testing.assert_allclose(gradient, expected_gradient, rtol=1e-9, atol=1e-9)
 
@@ -146,12 +144,12 @@ def test_gradients_are_finite_for_a_far_limit(outliers, sigmas):
     y = x + np.array([0.1, -0.1, 0.5 * sigmas, 0.2, -0.5 * sigmas, 0])
     data = br.Data(x, y, y_err=0.4, upper=x == 2, lower=x == 4)
     regression = br.Regression(outliers=outliers)
-    model = regression.model(data)
-    density = density_of(Problem.of(regression, data), Progress(False))
+    built = regression.model(data)
+    density = Target(plan_model(regression, data), Progress(False)).density
     values = {"slope": 1, "intercept": 0, "scatter": 0.3, "p_b": 0.1, "mu_b": 3, "V_b": 0.09}
     point = density.unconstrain(values)
     view = WhitenedDensity(density, Whitening(point, np.eye(len(point))))
-    value, gradient = model_logp_and_gradient(model, point)
+    value, gradient = model_logp_and_gradient(built, point)
     assert np.isfinite(value)
     assert np.isfinite(gradient).all()
     np.testing.assert_allclose(view(0.0)[1], gradient, rtol=1e-6, atol=1e-6)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pymc as pm
@@ -8,9 +9,10 @@ from matplotlib.mathtext import MathTextParser
 from scipy import stats
 
 import bayesreg as br
+from bayesreg.inference.planning import plan_model
 from bayesreg.means.gp import sizing
+from bayesreg.means.gp.basis import BasisTerm
 from bayesreg.means.gp.process import Size
-from bayesreg.model.model import Problem
 from tests.simulation import assert_moments, draws
 
 RNG = np.random.default_rng(0)
@@ -32,12 +34,13 @@ def kernel(name, a, b):
 @pytest.mark.parametrize("name", KERNELS)
 def test_each_kernel_is_the_textbook_one_both_exactly_and_on_its_basis(name):
     mean = br.GP(name, period=6 if name == "periodic" else None)
-    exact = Problem.of(br.Regression(mean, priors=KNOWN), DATA).relation.processes[0]
+    exact = plan_model(br.Regression(mean, priors=KNOWN), DATA).relation.terms[-1]
     values = {name: np.array([value]) for name, value in KNOWN.items()}
     actual = exact.covariances(values, X[None], X[None])[0]
     np.testing.assert_allclose(actual, kernel(name, X, X), atol=1e-9)
     regression = br.Regression(replace(mean, exact=False), priors=KNOWN)
-    (basis,) = Problem.of(regression, DATA).relation.bases
+    terms = plan_model(regression, DATA).relation.terms
+    (basis,) = (term for term in terms if isinstance(term, BasisTerm))
     columns = basis.columns(X[None]).T * basis.unit
     np.testing.assert_allclose(columns @ columns.T, kernel(name, X, X), atol=0.01)
 
@@ -134,8 +137,8 @@ def test_limits_outliers_and_x_errors_together():
 def test_a_basis_that_starts_too_small_is_enlarged_or_reported(monkeypatch):
     x = np.linspace(0, 10, 150)
     data = br.Data(x, np.random.default_rng(0).normal(np.sin(2 * x), 0.2))
-    of, small = Problem.of, [Size((1.5,), (24,))]
-    monkeypatch.setattr(Problem, "of", lambda own, data, sizes=small: of(own, data, sizes))
+    small = partial(plan_model, insisted=[{"size": Size((1.5,), (24,))}])
+    monkeypatch.setattr("bayesreg.regression.plan_model", small)
     monkeypatch.setattr(sizing, "_COUNTS", np.array([24, 48]))
     fit = br.Regression(br.GP()).fit(data, seed=1)
     assert "GP on 48 basis" in fit.summary().title
@@ -170,12 +173,12 @@ def test_two_processes_find_a_scale_each():
     x = rng.uniform(0, 40, 200)
     data = br.Data(x, rng.normal(5 * np.sin(x / 8) + 0.5 * np.sin(2 * x), 0.1), y_err=0.1)
     mean = br.GP() + br.GP(prefix="b_")
-    start = Problem.of(br.Regression(mean), data).starts[0]
+    start = plan_model(br.Regression(mean), data).plan.starts[0]
     assert (
         min(start["length"], start["b_length"]) < 2.5 < 6 < max(start["length"], start["b_length"])
     )
     priors = {"length": pm.LogNormal.dist(3.4, 0.3), "b_length": pm.LogNormal.dist(0, 0.3)}
-    start = Problem.of(br.Regression(mean, priors=priors), data).starts[0]
+    start = plan_model(br.Regression(mean, priors=priors), data).plan.starts[0]
     assert start["b_length"] < 2.5 < 6 < start["length"]
 
 

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 import bayesreg as br
-from bayesreg.model.model import Problem
+from bayesreg.inference.planning import plan_model
 from bayesreg.true_x.deconvolution import NoisyPoints, best_mixtures
 from tests.simulation import simulate
 
 
 def components(rows):
-    return Problem.of(br.Regression(), br.Data(**rows)).likelihood.population.size
+    return plan_model(br.Regression(), br.Data(**rows)).observation.true_x.size
 
 
 @pytest.mark.parametrize(
@@ -28,8 +28,8 @@ def test_the_data_decide_the_number_of_components(population, x_err, allowed):
 def test_a_wild_x_gets_a_component_of_its_own(n):
     rows = simulate(n, x_err=0.5)
     rows["x"][7] = -999
-    problem = Problem.of(br.Regression(outliers=True), br.Data(**rows))
-    assert problem.starts[0]["population_sd"][0, 0] < 2
+    model = plan_model(br.Regression(outliers=True), br.Data(**rows))
+    assert model.plan.starts[0]["population_sd"][0, 0] < 2
 
 
 def test_deconvolution_takes_the_errors_out():

@@ -7,7 +7,7 @@ import pytest
 from matplotlib.mathtext import MathTextParser
 
 import bayesreg as br
-from bayesreg.report.rounding import to_errors
+from bayesreg.notation.rounding import to_errors
 from tests.simulation import draws
 
 AWKWARD = r"<b>$M_{\star}^2$ 50% #1 & ~</b>"

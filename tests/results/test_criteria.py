@@ -7,7 +7,8 @@ from scipy.special import logsumexp
 
 import bayesreg as br
 from bayesreg.backend.progress import Progress
-from bayesreg.results import criteria, tree
+from bayesreg.inference.refits import refit
+from bayesreg.results import tree
 from tests.simulation import simulate, weighted_least_squares
 
 FLAT = br.Regression(scatter=False, priors={"slope": pm.Flat.dist(), "intercept": pm.Flat.dist()})
@@ -51,7 +52,7 @@ def test_a_refit_hides_y_and_keeps_x():
     for mask in (fit.data.upper, fit.data.detected):
         sound = mask & (smoothed.pareto_k.to_numpy() < 0.4)
         row = np.flatnonzero(sound)[smoothed.elpd_i.to_numpy()[sound].argmin()]
-        value, _ = criteria._refit(fit._posterior, row, Progress(False))
+        value, _ = refit(fit._posterior, Progress(False), row)
         assert value == pytest.approx(float(smoothed.elpd_i[row]), abs=0.1)
 
 

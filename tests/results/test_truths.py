@@ -23,9 +23,9 @@ DRAWS = 8000
 )
 def test_true_values_match_the_integral(features):
     regression, data = prepare(features)
-    problem, values = values_of(regression, data)
+    model, values = values_of(regression, data)
     same = {name: np.broadcast_to(each, (1, DRAWS, *each.shape)) for name, each in values.items()}
-    found = true_values(Posterior(problem, same, None, 1), 0.68)
+    found = true_values(Posterior(model, same, None, 1), 0.68)
     expected = np.array([list(Row(values, data, i).true_values) for i in range(len(data))])
     # At least an eighth of the candidates count.
     allowed = 4 * (8 / DRAWS) ** 0.5 * expected[:, [1, 1, 3, 3]] + 1e-9
@@ -45,9 +45,9 @@ def test_intervals_hold_the_simulated_truths():
 
 def test_correlated_rows_follow_the_closed_form():
     regression, data = prepare(("y_cov",))
-    problem, values = values_of(regression, data)
+    model, values = values_of(regression, data)
     same = {name: np.full((1, DRAWS), each) for name, each in values.items()}
-    found = true_values(Posterior(problem, same, None, 1), 0.68)
+    found = true_values(Posterior(model, same, None, 1), 0.68)
     line, own = 1.1 + 1.8 * data.x, 0.45**2 * np.eye(len(data))
     gain = own @ np.linalg.inv(own + data.y_cov)
     sd = np.sqrt(np.diag(own - gain @ own))
