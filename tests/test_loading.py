@@ -123,6 +123,10 @@ PLAIN = {  # Each family's keywords, and its constants as format 1 holds them.
     "HalfFlat": ({}, []),
     "HalfNormal": ({"sigma": 2}, [0, 2]),
     "HalfStudentT": ({"nu": 3, "sigma": 2}, [3, 2]),
+    "Interpolated": (
+        {"x_points": np.array([0.0, 1, 2]), "pdf_points": np.array([0.0, 4, 0])},
+        [[0, 1, 2], [0, 1, 0], [0, 0.5, 1]],
+    ),
     "InverseGamma": ({"alpha": 2, "beta": 4}, [2, 4]),
     "Laplace": ({"mu": 1, "b": 2}, [1, 2]),
     "Logistic": ({"mu": 1, "s": 2}, [1, 2]),
