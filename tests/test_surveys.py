@@ -43,8 +43,10 @@ def test_recovery_and_the_bias_without(features, rows):
         worst(br.Regression(components=1 if data.x_err.any() else None).fit(plain(data), seed=1))
         > 3.5
     )
-    for name, truth in (("nu", NU), ("group_offset_sd", GROUP_SD)):
-        assert name not in fit.draws() or sigmas_from(fit, name, truth) < 3.5
+    for feature, name, truth in (("student", "nu", NU), ("groups", "group_offset_sd", GROUP_SD)):
+        assert (name in fit.draws()) == (feature in features)
+        if feature in features:
+            assert sigmas_from(fit, name, truth) < 3.5
 
 
 def test_a_weight_of_two_is_the_row_twice():
