@@ -5,7 +5,7 @@ import bayesreg as br
 from bayesreg.model.posterior import Posterior
 from bayesreg.results.truths import true_values
 from tests.laws.story import Row
-from tests.laws.test_features import prepare, values_of
+from tests.model.test_features import prepare, values_of
 
 DRAWS = 8000
 
