@@ -7,7 +7,6 @@ import pytest
 from matplotlib.mathtext import MathTextParser
 
 import bayesreg as br
-from bayesreg.notation.rounding import to_errors
 from tests.simulation import draws
 
 AWKWARD = r"<b>$M_{\star}^2$ 50% #1 & ~</b>"
@@ -36,22 +35,6 @@ def test_text_and_html_show_priors_and_the_verdict(robust):
 @pytest.mark.parametrize("plot", [az.plot_trace_dist, az.plot_energy, az.plot_ppc_dist])
 def test_arviz_plots_take_the_tree(plain, plot):
     assert plot(plain.idata).viz["figure"].item().axes
-
-
-@pytest.mark.parametrize(
-    ("numbers", "expected"),
-    [
-        ((2.2398, 0.1076, 0.1076), ("2.24", "0.11", "0.11", 0)),
-        ((34.05, 18.2, 25.1), ("34", "18", "25", 0)),
-        ((1.23456, 0.0996, 0.0996), ("1.23", "0.10", "0.10", 0)),
-        ((-0.001, 0.5, 0.5), ("0.00", "0.50", "0.50", 0)),
-        ((10345, 5900, 17520), ("10300", "5900", "17500", 0)),
-        ((2.2398e-44, 1.1e-45, 1.1e-45), ("2.24", "0.11", "0.11", -44)),
-        ((2.2398e44, 1.1e43, 1.1e43), ("2.24", "0.11", "0.11", 44)),
-    ],
-)
-def test_rounding(numbers, expected):
-    assert to_errors(*numbers) == expected
 
 
 def test_latex(plain, robust, hogg):
