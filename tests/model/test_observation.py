@@ -85,7 +85,7 @@ def test_every_combination_matches_quadrature(regression, errors, y_err, limits)
     built, model = regression.model(data), plan_model(regression, data)
     values = make_values(built)
     perpendicular = regression.true_x == "perpendicular"
-    joint = by_flag(values, *rows, wall=model.plan.floors.wall, perpendicular=perpendicular)
+    joint = by_flag(values, *rows, wall=model.plan.floors.limit_width, perpendicular=perpendicular)
     # Beyond a wall, or nine errors away, the oracle's probability underflows.
     seen = joint.sum(axis=1) > 1e-12
     assert seen.sum() >= ROWS - 2
