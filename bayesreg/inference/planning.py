@@ -18,6 +18,7 @@ from bayesreg.model.parameters import apply_given, to_plan
 from bayesreg.model.plan import Plan
 from bayesreg.model.specification import Specification
 from bayesreg.noise.selection import decide_selection
+from bayesreg.priors.given import replace_default
 from bayesreg.priors.prior import Decisions, Fixed
 from bayesreg.true_x.anchoring import anchor_population
 
@@ -80,8 +81,8 @@ def _with_population(
         data, plan.scales, size, plan.pilot, slopes, is_sorted=bool(given)
     )
     planned = to_plan(priors)
-    if given:
-        start |= {p.name: p.value for p in apply_given(given, priors) if isinstance(p, Fixed)}
+    replaced = [replace_default(p, given[p.name]) for p in priors if p.name in given]
+    start |= {p.name: p.value for p in replaced if isinstance(p, Fixed)}
     starts = tuple({**other, **start} for other in plan.starts)
     return replace(
         plan,
