@@ -117,7 +117,7 @@ def test_progress_is_shown_to_a_person(hogg, monkeypatch, wanted, terminal, show
     stream.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", stream)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
-    monkeypatch.setattr(progress, "_PATIENCE", 0)
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
     br.Regression().fit(hogg, seed=1, progress=wanted)
     assert ("Sampling" in stream.getvalue()) == shown
 
