@@ -29,7 +29,7 @@ class GP(Mean):
     period
         That of the periodic kernel.
     predictors
-        The names of those that f depends on, each with a length of its columns; by default, all.
+        The names of those that f depends on, each with a length of its own; by default, all.
     exact
         By default the process is exact where the noise is Gaussian and the rows are few, and is
         otherwise expanded in a basis. True or False insists on one or the other.
