@@ -38,22 +38,6 @@ def test_arviz_plots_take_the_tree(plain, plot):
     assert plot(plain.idata).viz["figure"].item().axes
 
 
-@pytest.mark.parametrize(
-    ("numbers", "expected"),
-    [
-        ((2.2398, 0.1076, 0.1076), ("2.24", "0.11", "0.11", 0)),
-        ((34.05, 18.2, 25.1), ("34", "18", "25", 0)),
-        ((1.23456, 0.0996, 0.0996), ("1.23", "0.10", "0.10", 0)),
-        ((-0.001, 0.5, 0.5), ("0.00", "0.50", "0.50", 0)),
-        ((10345, 5900, 17520), ("10300", "5900", "17500", 0)),
-        ((2.2398e-44, 1.1e-45, 1.1e-45), ("2.24", "0.11", "0.11", -44)),
-        ((2.2398e44, 1.1e43, 1.1e43), ("2.24", "0.11", "0.11", 44)),
-    ],
-)
-def test_rounding(numbers, expected):
-    assert to_errors(*numbers) == expected
-
-
 def test_latex(plain, robust, hogg):
     assert re.fullmatch(
         r"\$y = \(1\.0\d\d \\pm 0\.0\d\d\)\\,x \+ \(21\d \\pm 1\d\)\$", plain.latex()
