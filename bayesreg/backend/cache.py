@@ -21,7 +21,7 @@ def ensure_writable() -> None:
         return
     try:
         base = pytensor_folder()
-        for folder in (base, base / "numba"):
+        for folder in (base, base / "bayesreg"):
             folder.mkdir(parents=True, exist_ok=True)
             # Only a write shows a quota. `tempfile` would retry for hours on Windows if denied.
             (probe := folder / f".{os.urandom(8).hex()}").touch()

@@ -1,66 +1,58 @@
+import ctypes
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
-import numba
 import pytest
-from bayesreg.backend.cache_entries import Entries, protect_cache
-from pytensor.link.numba import cache as pytensor_cache
 
 from bayesreg.backend import cache
+from bayesreg.backend.compiler import llvm
 from tests.disk import full_disk
 from tests.simulation import HOGG, ROOT
+
+TRIPLE = "define double @triple(double %x) {\n%y = fmul double %x, 3.0\nret double %y\n}"
 
 
 @pytest.fixture
 def is_loaded(tmp_path, monkeypatch):
     """Compile one function as a new process would, and say whether it came from the cache."""
-    protect_cache()
-    monkeypatch.setattr(pytensor_cache, "NUMBA_CACHE_PATH", tmp_path)
+    config = SimpleNamespace(base_compiledir=tmp_path)
+    monkeypatch.setattr(llvm, "pytensor", SimpleNamespace(config=config))
 
     def compile_afresh():
-        source = "def triple(x): return 3 * x"
-        function = pytensor_cache.compile_numba_function_src(
-            source, "triple", {"__name__": __name__}, cache_key="key"
-        )
-        compiled = numba.cfunc("float64(float64)", cache=True)(function)
-        assert compiled.ctypes(2.0) == 6.0
-        return bool(compiled.cache_hits)
+        compiles = []
+        code = llvm.MachineCode(TRIPLE, 1, lambda: compiles.append(1))
+        assert ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(code.address("triple"))(2) == 6
+        return not compiles
 
     return compile_afresh
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda b: b"", lambda b: b[:999], lambda b: b[:999] + b"damaged!" + b[1007:]]
+    "damage", [lambda b: b"", lambda b: b[:99], lambda b: b[:99] + b"damaged!" + b[107:]]
 )
 def test_a_damaged_entry_is_rebuilt(tmp_path, is_loaded, damage):
     assert [is_loaded(), is_loaded()] == [False, True]
-    (entry,) = tmp_path.iterdir()
+    (entry,) = tmp_path.glob("bayesreg/*")
     entry.write_bytes(damage(entry.read_bytes()))
     assert [is_loaded(), is_loaded()] == [False, True]
 
 
 def test_a_failed_write_still_gives_the_function(tmp_path, is_loaded):
-    with full_disk(500):
+    with full_disk(50):
         is_loaded()
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob("bayesreg/*"))
 
 
-def test_unlike_nodes_never_share_a_file(tmp_path, monkeypatch):
-    """Each saves without having seen the others' entries, as when they finish together."""
-    nodes = [("zen4", "+avx512f", "1"), ("zen2", "+avx512f", "1"), ("zen4", "-avx512f", "1")]
-    nodes += [("zen4", "+avx512f", "2")]
-    shared = Entries(tmp_path, "logp", 0)
-    for node in nodes:
-        monkeypatch.setattr(numba, "__version__", node[2])
-        (alone := tmp_path / "alone").mkdir()
-        Entries(alone, "logp", 0).save(node[:2], node)
-        for path in list(alone.iterdir()):
-            path.replace(tmp_path / path.name)
-        alone.rmdir()
-    for node in nodes:
-        monkeypatch.setattr(numba, "__version__", node[2])
-        assert shared.load(node[:2]) == node
+def test_unlike_nodes_never_share_an_entry(monkeypatch, is_loaded):
+    system, name, features = llvm._processor()
+    assert [is_loaded(), is_loaded()] == [False, True]
+    for node in [(system, "generic", features), (system, name, "")]:
+        monkeypatch.setattr(llvm, "_processor", lambda node=node: node)
+        assert [is_loaded(), is_loaded()] == [False, True]
+    monkeypatch.setattr(llvm.llvm, "llvm_version_info", (0, 0, 0))
+    assert not is_loaded()
 
 
 @pytest.mark.parametrize(
@@ -101,10 +93,10 @@ def test_the_folder_on_windows_is_pytensors(tmp_path, monkeypatch):
 )
 def test_work_goes_on_with_a_full_disk_and_a_damaged_cache(tmp_path, job):
     environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
-    limited = f"from tests.disk import full_disk\nwith full_disk(20_000): {job}"
+    limited = f"from tests.disk import full_disk\nwith full_disk(500): {job}"
     for program in (limited, job, job):
         subprocess.run([sys.executable, "-c", program], env=environment, cwd=ROOT, check=True)
-        for entry in (tmp_path / "numba").iterdir():
+        for entry in tmp_path.glob("bayesreg/*"):
             entry.write_bytes(entry.read_bytes()[:50])
 
 

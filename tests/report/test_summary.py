@@ -4,7 +4,6 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
-from bayesreg.report.rounding import to_errors
 from matplotlib.mathtext import MathTextParser
 
 import bayesreg as br

@@ -1,6 +1,6 @@
 """PyTensor's scalar operations, in the compiler's few primitives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
