@@ -23,7 +23,7 @@ from bayesreg.storage.settings import encode
 from bayesreg.storage.writing import replacing
 
 FORMAT = 3
-_LIBRARIES = "bayesreg", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "numba"
+_LIBRARIES = "bayesreg", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "llvmlite"
 _OWN = "bayesreg"
 
 

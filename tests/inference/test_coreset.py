@@ -44,7 +44,8 @@ def test_rows_that_do_not_serve_are_found_out(confirmations, monkeypatch):
     higher = br.Data(**data.keywords() | {"y": data.y + 0.01})
 
     def misleading(model, inputs, exact, *_):
-        return exact.model.given(arrays_of(replace(inputs, y=higher.y)))
+        blocks = [(at, replace(rows, y=higher.y[at])) for at, rows in inputs.blocks]
+        return exact.model.given(arrays_of(replace(inputs, blocks=blocks)))
 
     monkeypatch.setattr(driver, "coreset", misleading)
     fit = br.Regression().fit(data, seed=1)
