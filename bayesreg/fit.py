@@ -85,8 +85,8 @@ class Fit:
     def idata(self) -> xr.DataTree:
         """The ArviZ tree.
 
-        Above 20 million rows × draws it leaves out `log_likelihood` and `posterior_predictive`;
-        `loo` and `waic` work at any size.
+        `log_likelihood` and `posterior_predictive` are worked out when they are first read. Above
+        20 million rows × draws they are left out; `loo` and `waic` work at any size.
         """
         if self._saved and not self.is_whole:
             return self._saved.idata

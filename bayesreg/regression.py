@@ -80,6 +80,7 @@ class Regression(Specification):
         if draws * chains > _MOST_DRAWS:
             raise ValueError(f"draws × chains is {draws * chains:,}; the most is {_MOST_DRAWS:,}.")
         with double_precision, one_thread(), Progress(progress) as bar:
+            bar.stage("Finding starting points")
             model, sample = solve(
                 plan_model(self, data),
                 chains=int(chains),

@@ -17,7 +17,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import bayesreg as br
 from tests.simulation import HOGG
 from tests.surveys import survey
 

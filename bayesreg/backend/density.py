@@ -1,6 +1,6 @@
 """A PyMC model compiled for any data of its form, and its log-density for given data."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,17 +50,10 @@ class CompiledModel:
     """
 
     @double_precision
-    def __init__(
-        self,
-        model: pm.Model,
-        white: Collection[str] = (),
-        on_compile: Callable[[], None] = lambda: None,
-    ) -> None:
+    def __init__(self, model: pm.Model, white: Collection[str] = ()) -> None:
         data = list(model.data_vars)
         self._data_names = [variable.name for variable in data]
-        self.function = CompiledFunction(
-            model.logp(), model.value_vars, data, on_compile=on_compile
-        )
+        self.function = CompiledFunction(model.logp(), model.value_vars, data)
 
         self._shapes = [value.type.shape for value in model.value_vars]
         self._sizes = [int(np.prod(shape)) for shape in self._shapes]

@@ -1,48 +1,56 @@
 """One line of progress, in a terminal or a notebook, that shows only when there is a wait."""
 
 import sys
+from threading import Event, Thread
+from time import monotonic
 from typing import Any, Self
 
 from tqdm import tqdm
 
-_DELAY_SECONDS = 1.5  # A matter of taste: shorter waits show no bar.
+_DELAY_SECONDS, _REFRESH_SECONDS = 1.5, 0.2  # Matters of taste: shorter waits show nothing.
 
 
 class Progress:
-    """`wanted` is True or False, or None to show it only where a person is watching."""
+    """`wanted` is True or False, or None to show it only where a person is watching.
+
+    A thread of its own draws the line, so the clock runs on through stages that report nothing.
+    """
 
     def __init__(self, wanted: bool | None) -> None:
         in_notebook = "ipykernel" in sys.modules
         # Notebooks paint standard error red.
         self._file = sys.stdout if in_notebook else sys.stderr
         self.enabled = (in_notebook or sys.stderr.isatty()) if wanted is None else wanted
-        self._bar: Any = None
+        self._ended, self._thread = Event(), Thread(target=self._draw, daemon=True)
+        self.stage("Working")
 
     def __enter__(self) -> Self:
+        if self.enabled:
+            self._thread.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._close()
-
-    def compiling(self) -> None:
-        self._open("Compiling this kind of model (once; it is kept on disk)", 0, "{desc}")
+        self._ended.set()
+        if self.enabled:
+            self._thread.join()
 
     def stage(self, title: str) -> None:
-        self._open(title, _DELAY_SECONDS, "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}")
+        self._state: tuple[str, float, int, int] = title, monotonic(), 0, 0
 
     def report(self, done: int, total: int) -> None:
-        if bar := self._bar:
-            bar.total = total
-            bar.update(done - bar.n)
+        self._state = *self._state[:2], done, total
 
-    def _open(self, title: str, delay: float, layout: str) -> None:
-        self._close()
-        if self.enabled:
-            self._bar = tqdm(
-                desc=title, total=1, delay=delay, bar_format=layout, leave=False, file=self._file
-            )
+    def _draw(self) -> None:
+        if self._ended.wait(_DELAY_SECONDS):
+            return
+        options: dict[str, Any] = {"bar_format": "{desc}", "leave": False, "file": self._file}
+        with tqdm(desc=self._line(), **options) as line:
+            while not self._ended.wait(_REFRESH_SECONDS):
+                line.set_description_str(self._line())
 
-    def _close(self) -> None:
-        bar, self._bar = self._bar, None
-        if bar is not None:
-            bar.close()
+    def _line(self) -> str:
+        title, start, done, total = self._state
+        layout = (
+            "{desc}: {percentage:3.0f}% {elapsed}<{remaining}" if total else "{desc}: {elapsed}"
+        )
+        return tqdm.format_meter(done, total, monotonic() - start, prefix=title, bar_format=layout)

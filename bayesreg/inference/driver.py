@@ -18,6 +18,7 @@ from bayesreg.inference.modes import Mode, NoFiniteStartError, find_modes
 from bayesreg.inference.planning import with_components
 from bayesreg.inference.refinement import revised, with_fewest_nodes
 from bayesreg.inference.run import sample, weighty
+from bayesreg.inference.sufficient import sufficient
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.model.to_pymc import Inputs, to_pymc
@@ -50,9 +51,10 @@ class Target:
         key = self.model.form, structure(self.inputs)
         with _compiling:
             if key not in _compiled:
+                self.progress.stage("Compiling")
                 white = [prior.name for prior in self.model.priors if prior.is_white]
                 built = to_pymc(self.model, self.inputs)
-                _compiled[key] = CompiledModel(built, white, self.progress.compiling)
+                _compiled[key] = CompiledModel(built, white)
         return _compiled[key].given(arrays_of(self.inputs))
 
     @cached_property
@@ -66,8 +68,10 @@ class Target:
 
     @cached_property
     def modes(self) -> list[Mode]:
+        density = self.density
+        self.progress.stage("Finding the modes")
         try:
-            return weighty(find_modes(self.density, self.starts))
+            return weighty(find_modes(density, self.starts))
         except NoFiniteStartError:
             blame(Draws(self.model, self.density.constrain(self.starts[0][None, None])))
 
@@ -76,7 +80,7 @@ class Target:
         return self.density.constrain(self.modes[0].whitening.to_points(z))
 
     def sample(self, chains: int, draws: int, rng: np.random.Generator) -> Sample:
-        """From a coreset where one proves to serve, and otherwise from all rows."""
+        """From a few weighted rows where they prove to serve, and otherwise from all."""
         run = partial(
             sample,
             modes=self.modes,
@@ -88,7 +92,8 @@ class Target:
             progress=self.progress,
         )
         exact, (mode, *others) = self.density, self.modes
-        fewer = not others and coreset(self.model, self.inputs, exact, mode.whitening, rng)
+        arguments = self.model, self.inputs, exact, mode.whitening
+        fewer = not others and (sufficient(*arguments) or coreset(*arguments, rng))
         return (fewer and confirmed(run(fewer), exact, fewer)) or run(exact)
 
 
@@ -103,6 +108,7 @@ def solve(
             z[:, 0] = 0
             target = Target(with_fewest_nodes(Draws(target.model, target.around_mode(z))), progress)
         result = target.sample(chains, draws, rng)
+        progress.stage("Checking the draws")
         if not (finer := left and revised(Draws(target.model, result.values))):
             break
         target = Target(finer, progress)

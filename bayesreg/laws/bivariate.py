@@ -12,7 +12,6 @@ nodes surround its peak, and the Gaussian exponents there are factored out again
 """
 
 import math
-from functools import cache
 
 import numpy as np
 import pytensor.tensor as pt
@@ -29,8 +28,7 @@ from bayesreg.backend.algebra import (
     total,
     where,
 )
-from bayesreg.backend.compiler.function import BoundFunction, CompiledFunction
-from bayesreg.backend.graphs import double_precision
+from bayesreg.backend.elementwise import elementwise
 
 LEAST_INDEPENDENT = 1e-14
 """The floor under 1 - rho²."""
@@ -75,19 +73,5 @@ def _symbolic(first: Array, second: Array, rho: Array) -> Array:
     ).log()
 
 
-@cache
-@double_precision
-def _compiled() -> CompiledFunction:
-    """NumPy would take ten times as long over the nodes."""
-    inputs = [pt.dvector() for _ in range(3)]
-    return CompiledFunction(_symbolic(*inputs), [], inputs, with_gradient=False)
-
-
-def _numeric(*arguments: Array) -> Array:
-    arrays = np.broadcast_arrays(*arguments)
-    function = BoundFunction(_compiled(), [np.ravel(array) for array in arrays])
-    return function(np.empty(0), arrays[0].size).reshape(arrays[0].shape)
-
-
-log_cdf = either(_symbolic, _numeric)
+log_cdf = either(_symbolic, elementwise(_symbolic))
 """ln P(u < h, v < k), from h, k and the correlation of standard normal u and v."""

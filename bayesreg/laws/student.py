@@ -12,6 +12,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from pytensor.graph import Variable
 
 from bayesreg.backend.algebra import (
     Array,
@@ -25,6 +26,7 @@ from bayesreg.backend.algebra import (
     stop_gradient,
     where,
 )
+from bayesreg.backend.elementwise import elementwise
 from bayesreg.laws.conditional import Noise
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.laws.quadrature import Quadrature
@@ -51,13 +53,27 @@ class HeavyTailed:
         return self.rest.mean_square(about) + self.scale**2
 
     def density(self, y: Array) -> Probability:
+        if self._is_plain_numbers:
+            return Probability(_log_density(y - self.rest.matched().mean, *self._widths))
         return self._mixture(y - self.rest.matched().mean, 0.5).density(y)
 
     def tail(self, y: Array, side: Array) -> Probability:
+        if self._is_plain_numbers:
+            return Probability(_log_tail(side * (y - self.rest.matched().mean), *self._widths))
         return self._mixture(minimum(side * (y - self.rest.matched().mean), 0.0), 0.0).tail(y, side)
 
     def draw(self, noise: Noise) -> Array:
         return self._mixture(0 * self.rest.matched().mean, 0.0).draw(noise)
+
+    @property
+    def _widths(self) -> tuple[Array, Array, Array]:
+        return self.rest.matched().variance, self.scale, self.nu
+
+    @property
+    def _is_plain_numbers(self) -> bool:
+        """Whether it holds arrays of draws, about a Gaussian. The same formula is compiled then."""
+        is_symbolic = any(isinstance(width, Variable) for width in self._widths)
+        return isinstance(self.rest, Gaussian) and not is_symbolic
 
     def _mixture(self, offset: Array, power: float) -> Quadrature:
         """The nodes for a y at `offset` from the mean. As λ → 0 the Gaussian's probability goes
@@ -81,6 +97,16 @@ class HeavyTailed:
         beyond = 1 / (1 - exp(-(a + power) * step))
         weight = step * where(prepend_axis(np.arange(NODES) == 0, step), beyond, 1.0)
         return Quadrature(Probability(exponent, weight), self.rest.widened(scale_squared * inverse))
+
+
+@elementwise
+def _log_density(offset: Array, variance: Array, scale: Array, nu: Array) -> Array:
+    return HeavyTailed(Gaussian(0.0, variance), scale, nu).density(offset).log()
+
+
+@elementwise
+def _log_tail(offset: Array, variance: Array, scale: Array, nu: Array) -> Array:
+    return HeavyTailed(Gaussian(0.0, variance), scale, nu).tail(offset, 1.0).log()
 
 
 def _below(a: Array, drop: Array) -> Array:

@@ -40,11 +40,10 @@ class Inputs:
         if model.coupling:
             blocks = [(np.flatnonzero(shown), rows.take(shown))]
             return cls(rows.y[shown], blocks, model.constants, priors, model.coupling.inputs(shown))
-        # Weights, and blocks for a hidden row, are there even when unused: then coresets and refits
-        # need no compiling of their own.
+        # Weights are there even when unused, so that a coreset needs no compiling of its own.
         rows = replace(rows, weight=rows.weight * np.ones(len(shown)))
         kinds = [(at[shown[at]], kind) for at, kind in rows.by_kind()]
-        if model.observation.true_x.has_density:
+        if hide is not None and model.observation.true_x.has_density:
             kinds += [(at[~shown[at]], kind) for at, kind in rows.by_kind(hidden)]
         blocks = [(at, kind if len(at) == len(shown) else kind.take(at)) for at, kind in kinds]
         return cls(rows.y, blocks, model.constants, priors, {})
@@ -70,9 +69,7 @@ def to_pymc(model: Model, inputs: Inputs | None = None) -> pm.Model:
     they are constants, which `pm.sample` compiles much sooner.
     """
     is_reusable = inputs is not None
-    if inputs is None:
-        inputs = Inputs.of(model)
-        inputs = replace(inputs, blocks=[block for block in inputs.blocks if len(block[0])])
+    inputs = inputs or Inputs.of(model)
     # model=None keeps it apart from any model that the caller has open.
     with pm.Model(coords=coordinates(model), model=None) as built:
         inputs = map_arrays(_placeholder if is_reusable else lambda _, a: pt.constant(a), inputs)
@@ -104,7 +101,7 @@ class _Potentials(list):
 
 
 def _observe(observation: Observation, values: Values, inputs: Inputs) -> None:
-    tree = values, [block for block in inputs.blocks if block[1].outcome is not hidden], inputs.y
+    tree = values, inputs.blocks, inputs.y
     flat = arrays_of(tree)
 
     def by_row(arrays: tuple[Array, ...], part: Callable[[Array, Values, Rows], Array]) -> Array:

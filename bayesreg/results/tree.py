@@ -1,5 +1,7 @@
 """The posterior as an ArviZ tree."""
 
+from collections.abc import Iterable
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -7,6 +9,8 @@ import arviz as az
 import numpy as np
 import xarray as xr
 
+from bayesreg.backend.arrays import Floats, Positions
+from bayesreg.backend.lazy import on_demand
 from bayesreg.laws.conditional import random_noise
 from bayesreg.model.draws import MOST_POINTWISE
 from bayesreg.model.posterior import Posterior
@@ -26,23 +30,35 @@ def to_tree(posterior: Posterior, *, predictive: bool = True) -> xr.DataTree:
         "observed_data": {"y": data.y},
         "constant_data": {"x": data.x},
     }
-    if len(data) * posterior.size <= MOST_POINTWISE:  # 160 MB for each of these groups.
-        groups |= _pointwise_groups(posterior, predictive)
     tree = az.from_dict(groups, coords=coordinates(model), dims=dims, sample_dims=["chain", "draw"])
     tree["posterior"].attrs.update(
         inference_library="bayesreg", inference_library_version=version("bayesreg")
     )
+    if len(data) * posterior.size <= MOST_POINTWISE:  # 160 MB for each of these groups.
+        labels = {name: tree["posterior"][name] for name in ("chain", "draw")}
+        labels["row"] = tree["observed_data"]["row"]
+        large = {"log_likelihood": _log_likelihood, "posterior_predictive": _replicates}
+        for name, find in list(large.items())[: 1 + predictive]:
+            y = on_demand([*labels], (*posterior.shape, len(data)), cache(partial(find, posterior)))
+            tree[name] = xr.Dataset({"y": y}, labels, tree["sample_stats"].attrs)
     return tree
 
 
-def _pointwise_groups(posterior: Posterior, predictive: bool) -> dict[str, dict[str, Any]]:
-    """Both from one pass, in which each row's law is formed once."""
-    names = ("log_likelihood", "posterior_predictive")[: 1 + predictive]
+def _log_likelihood(posterior: Posterior) -> Floats:
+    return _by_draw(posterior, posterior.log_likelihood())
+
+
+def _replicates(posterior: Posterior) -> Floats:
     rng = posterior.generator(1)
-    tables = np.empty((len(names), len(posterior.model.data), posterior.size))
-    for index, term in posterior.log_terms():
-        tables[0, index] = term.of_y
-        if predictive:
-            tables[1, index] = term.law.draw(random_noise(rng, (len(index), posterior.size)))
-    pairs = zip(names, tables, strict=True)
-    return {name: {"y": table.T.reshape(*posterior.shape, -1)} for name, table in pairs}
+    blocks = (
+        (index, term.law.draw(random_noise(rng, (len(index), posterior.size))))
+        for index, term in posterior.log_terms()
+    )
+    return _by_draw(posterior, blocks)
+
+
+def _by_draw(posterior: Posterior, blocks: Iterable[tuple[Positions, Floats]]) -> Floats:
+    table = np.empty((len(posterior.model.data), posterior.size))
+    for index, block in blocks:
+        table[index] = block
+    return table.T.reshape(*posterior.shape, -1)

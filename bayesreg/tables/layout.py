@@ -89,8 +89,9 @@ def find_layout(lines: Sequence[TextLine], wanted: Collection[str]) -> Layout:
             re.sub(r"^\((.*)\)$" if is_ruled else r"^[(\[](.*)[)\]]$", r"\1", c) for c in cells
         ]
         filled = [text for text in texts if text.strip("-")]
-        are_units = is_ruled or (_mostly_units(filled) if filled else "" in texts)
-        if found or count_numbers(cells) or not are_units:
+        if found or count_numbers(cells):
+            break
+        if not (is_ruled or (_mostly_units(filled) if filled else "" in texts)):
             break
         if len(cells) < len(names) - names.count(""):
             if lines[i].is_comment:

@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -30,7 +30,6 @@ class CompiledFunction:
         data: Sequence[Variable],
         *,
         with_gradient: bool = True,
-        on_compile: Callable[[], None] = lambda: None,
     ) -> None:
         lowering, self.data = Lowering(), [Known() for _ in data]
         lowering.values |= zip(data, self.data, strict=True)
@@ -39,7 +38,7 @@ class CompiledFunction:
         if with_gradient:
             outputs += gradient(lowering, outputs[0], self.parameters)
         emitter = Emitter(outputs, list(lowering.build.built.values()))
-        self.entries, self._code = list(emitter.entries), MachineCode(emitter.text, 1, on_compile)
+        self.entries, self._code = list(emitter.entries), MachineCode(emitter.text, 1)
         self.address = self._code.address("evaluate")
 
 

@@ -1,6 +1,5 @@
 """Compile LLVM text for this processor, and keep the machine code on disk."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
@@ -41,16 +40,13 @@ class MachineCode:
     that cannot be written costs only the next process's time.
     """
 
-    def __init__(
-        self, text: str, passes: int, on_compile: Callable[[], None] = lambda: None
-    ) -> None:
+    def __init__(self, text: str, passes: int) -> None:
         key = sha256(
             repr((text, passes, _processor(), llvm.llvm_version_info)).encode()
         ).hexdigest()
         path = Path(pytensor.config.base_compiledir, "bayesreg", key)
         with _lock:
             if not (code := _read(path)):
-                on_compile()
                 _write(path, code := _compiled(text, passes))
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))

@@ -17,6 +17,7 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.gradient import DisconnectedType, NullType
 from pytensor.graph import Apply, Constant, Variable
 from pytensor.graph.traversal import toposort
+from pytensor.tensor.basic import Eye
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, Elemwise
 
@@ -134,7 +135,10 @@ class Lowering:
             case "Dot":
                 return [self._dot(node)]
             case "Cholesky" if op.lower:
-                return [self._routine(node, "cholesky", None, self._expression(first).axes)]
+                return [self._cholesky(self._expression(first))]
+            case "CholeskySolve" if op.lower and _is_identity(node.inputs[1]):
+                factor = self._expression(first)
+                return [self._routine(node, "inverse", None, factor.axes)]
             case "SolveTriangular" if not op.unit_diagonal:
                 return [
                     self._routine(
@@ -277,6 +281,15 @@ class Lowering:
             "routine", [source, table], table.axes, Routine("gather", None, pullback)
         )
 
+    def _cholesky(self, matrix: Expression) -> Expression:
+        def pullback(adjoint: Expression) -> list[Expression | None]:
+            routine = Routine("cholesky_adjoint")
+            return [self.build.node("routine", [factor, adjoint], matrix.axes, routine)]
+
+        routine = Routine("cholesky", None, pullback)
+        factor = self.build.node("routine", [matrix], matrix.axes, routine)
+        return factor
+
     def _routine(
         self, node: Apply, name: str, setting: Hashable, axes: Axes, index: int = 0
     ) -> Expression:
@@ -355,6 +368,14 @@ def _perform(node: Apply, *inputs: Any) -> list[Any]:
 
 def _stack(*numbers: float) -> list[Any]:
     return [np.array(numbers)]
+
+
+def _is_identity(matrix: Variable) -> bool:
+    """Whether it is `pt.eye(n)`."""
+    if not (matrix.owner and isinstance(matrix.owner.op, Eye)):
+        return False
+    rows, columns, offset = matrix.owner.inputs
+    return rows is columns and isinstance(offset, Constant) and not offset.data
 
 
 def _is_connected(adjoint: Variable, node: Apply) -> bool:

@@ -82,23 +82,8 @@ def _fortran(w: Writer, name: str, *arguments: Operand | str | float) -> str:
 
 def _matmul(w: Writer, _: Any, out: Operand, left: Operand, right: Operand) -> None:
     rows, inner, columns = w(f"udiv i64 {left.size}, {left.columns}"), left.columns, out.columns
-    _fortran(
-        w,
-        "dgemm",
-        "N",
-        "N",
-        columns,
-        rows,
-        inner,
-        1.0,
-        right,
-        columns,
-        left,
-        inner,
-        0.0,
-        out,
-        columns,
-    )
+    factors = right, columns, left, inner
+    _fortran(w, "dgemm", "N", "N", columns, rows, inner, 1.0, *factors, 0.0, out, columns)
 
 
 def _cholesky(w: Writer, _: Any, out: Operand, matrix: Operand) -> None:
@@ -106,10 +91,43 @@ def _cholesky(w: Writer, _: Any, out: Operand, matrix: Operand) -> None:
     size = matrix.columns
     copy(w, out.address, matrix.address, out.size)
     failed = w(f"icmp ne i32 {w.load(_fortran(w, 'dpotrf', 'U', size, out, size, '0'), 'i32')}, 0")
-    with w.loop(size) as i, w.loop(size, start=w(f"add i64 {i}, 1")) as j:
-        w.store(literal(0), w.at(out.address, w(f"add i64 {w(f'mul i64 {i}, {size}')}, {j}")))
+    _fill_upper(w, out, mirrored=False)
     with w.when(failed), w.loop(out.size) as i:
         w.store(literal(float("nan")), w.at(out.address, i))
+
+
+def _cholesky_adjoint(w: Writer, _: Any, out: Operand, factor: Operand, adjoint: Operand) -> None:
+    """The lower half of L⁻ᵀ P L⁻¹, for P the lower half of Lᵀ × adjoint and its mirror image
+    (Murray 2016, arXiv:1602.07527, equation 10)."""
+    size = factor.columns
+    copy(w, out.address, adjoint.address, out.size)
+    operands = "N", size, size, 1.0, factor, size, out, size
+    _fortran(w, "dtrmm", "R", "U", "T", *operands)
+    _fill_upper(w, out, mirrored=True)
+    _fortran(w, "dtrsm", "L", "U", "N", *operands)
+    _fortran(w, "dtrsm", "R", "U", "T", *operands)
+    _fill_upper(w, out, mirrored=False)
+    with w.loop(size) as i:
+        diagonal = _element(w, out, i, i)
+        w.store(w(f"fmul double {w.load(diagonal)}, 0.5"), diagonal)
+
+
+def _inverse(w: Writer, _: Any, out: Operand, factor: Operand, identity: Operand) -> None:
+    """(LLᵀ)⁻¹."""
+    copy(w, out.address, factor.address, out.size)
+    _fortran(w, "dpotri", "U", out.columns, out, out.columns, "0")
+    _fill_upper(w, out, mirrored=True)
+
+
+def _fill_upper(w: Writer, matrix: Operand, *, mirrored: bool) -> None:
+    """With the lower half's mirror image, or with zeros."""
+    with w.loop(matrix.columns) as i, w.loop(matrix.columns, start=w(f"add i64 {i}, 1")) as j:
+        value = w.load(_element(w, matrix, j, i)) if mirrored else literal(0)
+        w.store(value, _element(w, matrix, i, j))
+
+
+def _element(w: Writer, matrix: Operand, row: str, column: str) -> str:
+    return w.at(matrix.address, w(f"add i64 {w(f'mul i64 {row}, {matrix.columns}')}, {column}"))
 
 
 def _solve(
@@ -140,6 +158,8 @@ ROUTINES: dict[str, Callable[..., None]] = {
     "search": _search,
     "matmul": _matmul,
     "cholesky": _cholesky,
+    "cholesky_adjoint": _cholesky_adjoint,
+    "inverse": _inverse,
     "solve": _solve,
     "callback": _callback,
 }

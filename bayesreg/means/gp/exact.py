@@ -1,6 +1,7 @@
 """Exact Gaussian processes: the rows' joint density, and the process given the fitted rows
 (Rasmussen & Williams 2006, sections 2.2 and 5.4.2)."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesreg.backend.algebra import Array, Values, add_up
+from bayesreg.backend.algebra import Array, Values, add_up, stop_gradient
 from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.laws.coupling import Conditioning, Coupling, GaussianRows, leave_one_out
 from bayesreg.laws.gaussian import Gaussian
@@ -41,14 +42,30 @@ class ExactProcesses(Coupling):
             columns = range(end - len(term.names), end)
             kernel = covariance(term.form.kernel, scaled, ends[-1], columns)
             kernels.append(values[amplitude] ** 2 * kernel)
-        process = pm.gp.Marginal(
-            mean_func=lambda _: rows.mean(values, rows.table), cov_func=add_up(kernels)
-        )
-        noise = pt.sqrt(self.noise_variance(values, rows))
-        process.marginal_likelihood("y", places, rows.y, sigma=noise, jitter=0.0, dims=dims)
+        noise = pt.eye(places.shape[0]) * self.noise_variance(values, rows)
+        arguments = rows.mean(values, rows.table), add_up(kernels)(places) + noise
+        options = {"signature": "(n),(n,n)->(n)", "observed": rows.y, "dims": dims}
+        pm.CustomDist("y", *arguments, dist=_joint_normal, logp=_log_density, **options)
 
     def conditioned(self, values: Values, rows: GaussianRows) -> Conditioning:
         return _GivenFittedRows(self, values, rows)
+
+
+def _joint_normal(mean: Array, matrix: Array, size: Array) -> Array:
+    return pm.MvNormal.dist(mean, matrix, size=size)
+
+
+def _log_density(y: Array, mean: Array, matrix: Array) -> Array:
+    """That of `_joint_normal`. Its gradient in the matrix K is (aaᵀ - K⁻¹) / 2, for a = K⁻¹(y -
+    mean), which takes a third of the work of differentiating the Cholesky factor."""
+    factor, size = pt.linalg.cholesky(stop_gradient(matrix)), matrix.shape[0]
+    white = pt.linalg.solve_triangular(factor, y - mean, lower=True)
+    value = -0.5 * (white**2 + math.log(2 * math.pi)).sum() - pt.log(pt.diagonal(factor)).sum()
+    inverse = pt.linalg.cho_solve((factor, True), pt.eye(size))
+    pull = inverse @ stop_gradient(y - mean)
+    # This term is 0, but has that gradient.
+    slope = (pull[:, None] * pull - inverse) / 2
+    return value + (slope * (matrix - stop_gradient(matrix))).sum()
 
 
 class _Batch(NamedTuple):

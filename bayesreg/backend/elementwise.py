@@ -1,0 +1,28 @@
+"""Compile a formula for arrays of draws, where NumPy would take ten times as long over its nodes."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayesreg.backend.algebra import Array
+from bayesreg.backend.compiler.function import BoundFunction, CompiledFunction
+from bayesreg.backend.graphs import double_precision
+
+
+def elementwise(formula: Callable[..., Array]) -> Callable[..., Array]:
+    """`formula` takes PyTensor vectors and gives one. The result takes arrays that broadcast."""
+
+    @cache
+    @double_precision
+    def compiled(count: int) -> CompiledFunction:
+        inputs = [pt.dvector() for _ in range(count)]
+        return CompiledFunction(formula(*inputs), [], inputs, with_gradient=False)
+
+    def on_arrays(*arguments: Array) -> Array:
+        arrays = np.broadcast_arrays(*arguments)
+        function = BoundFunction(compiled(len(arrays)), [np.ravel(array) for array in arrays])
+        return function(np.empty(0), arrays[0].size).reshape(arrays[0].shape)
+
+    return on_arrays
