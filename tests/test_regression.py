@@ -118,8 +118,34 @@ def test_progress_is_shown_to_a_person(hogg, monkeypatch, wanted, terminal, show
     monkeypatch.setattr(sys, "stderr", stream)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
-    br.Regression().fit(hogg, seed=1, progress=wanted)
-    assert ("Sampling" in stream.getvalue()) == shown
+    with progress.Progress(wanted) as bar:
+        bar.stage("A stage that reports nothing")
+        for _ in range(100 if shown else 5):
+            if "nothing: 00:0" not in stream.getvalue():
+                time.sleep(0.1)
+    assert ("nothing: 00:0" in stream.getvalue()) == shown
+
+
+def test_each_stage_of_a_fit_is_named(hogg, monkeypatch):
+    titles = []
+    monkeypatch.setattr(progress.Progress, "stage", lambda _, title: titles.append(title))
+    br.Regression().fit(hogg, seed=1)
+    assert {"Finding starting points", "Finding the modes", "Sampling"} <= set(titles)
+
+
+def test_a_hopeless_run_is_given_up_and_says_so(monkeypatch):
+    """Only the product of the two parameters is measured, and very precisely."""
+    efforts, original = [], run.run_nuts
+    monkeypatch.setattr(run, "run_nuts", lambda *a, **k: efforts.append(a[3]) or original(*a, **k))
+    monkeypatch.setattr(run, "_BUDGET", 1e6)
+    monkeypatch.setattr(run, "_MOST_STEPS", 4)
+    x = np.linspace(1, 2, 30)
+    data = br.Data(x, np.random.default_rng(0).normal(6 * x, 1e-3), y_err=1e-3)
+    curve = br.Curve(lambda x, a, b: a * b * x, [2, 3])
+    priors = {name: pm.Uniform.dist(1, 6) for name in "ab"}
+    with pytest.warns(br.ConvergenceWarning):
+        assert not br.Regression(curve, scatter=False, priors=priors).fit(data, seed=1).converged
+    assert (efforts[0].depth, efforts[-1].depth, efforts[-1].thin) == (10, 5, 1)
 
 
 def test_a_script_with_no_main_guard_prints_only_what_it_asks_for(tmp_path, hogg):

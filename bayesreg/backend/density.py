@@ -53,7 +53,7 @@ class CompiledModel:
     def __init__(self, model: pm.Model, white: Collection[str] = ()) -> None:
         data = list(model.data_vars)
         self._data_names = [variable.name for variable in data]
-        self.function = CompiledFunction(model.logp(), model.value_vars, data)
+        self.function = CompiledFunction(_log_density(model), model.value_vars, data)
 
         self._shapes = [value.type.shape for value in model.value_vars]
         self._sizes = [int(np.prod(shape)) for shape in self._shapes]
@@ -82,6 +82,19 @@ class CompiledModel:
         """The posterior for these values of the model's `pm.Data`."""
         inputs = list(map(np.asarray, map(data.get, self._data_names), self._dtypes))
         return Density(self, inputs, BoundFunction(self.function, inputs))
+
+
+def _log_density(model: pm.Model) -> Any:
+    """`model.logp()`, from the same terms. That rewrites some of them and not others, after which
+    what they share, such as a Cholesky factor, would be worked out twice."""
+    terms = list(model.potentials)
+    for rv in model.basic_RVs:
+        value = model.rvs_to_values[rv]
+        if transform := model.rvs_to_transforms[rv]:
+            terms.append(transform.log_jac_det(value, *rv.owner.inputs))
+            value = transform.backward(value, *rv.owner.inputs)
+        terms.append(pm.logp(rv, value, warn_rvs=False))
+    return model.replace_rvs_by_values([pt.add(0.0, *map(pt.sum, terms))])[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Compile a formula for arrays of draws, where NumPy would take ten times as long over its nodes."""
+"""Compile a formula for arrays of draws, where NumPy would be ten times slower over its nodes."""
 
 from collections.abc import Callable
 from functools import cache

@@ -14,7 +14,7 @@ def on_demand(
     dims: Sequence[str], shape: tuple[int, ...], find: Callable[[], Floats]
 ) -> xr.Variable:
     """It is wrapped as xarray wraps the arrays in a file. `find` should keep its result."""
-    lazy = indexing.LazilyIndexedArray(_Deferred(shape, find))
+    lazy: Any = indexing.LazilyIndexedArray(_Deferred(shape, find))
     return xr.Variable(dims, indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy)))
 
 

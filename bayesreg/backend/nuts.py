@@ -1,6 +1,7 @@
 """Run nutpie's NUTS on a compiled density. Only this module touches nutpie's insides."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ _STATISTICS = {
     "mean_tree_accept": "acceptance_rate",
     "diverging": "diverging",
 }
+_WATCH_SECONDS = 0.5
 _MAX_DIVERGENCES_EXAMINED = 200  # A cap on the cost of `is_edge`; the rest count as divergent.
 
 
@@ -32,6 +34,12 @@ class Effort(NamedTuple):
     target_accept: float
     tune: int
     thin: int
+    depth: int = 10
+    """A trajectory has fewer than 2 ** depth steps."""
+
+
+class TooManyStepsError(Exception):
+    """The run needs more gradients than it was allowed."""
 
 
 class Chains(NamedTuple):
@@ -77,7 +85,8 @@ def run_nuts(
     chains: int,
     draws: int,
     seed: int,
-    report: Callable[[int, int], None] | None,
+    most_gradients: float,
+    report: Callable[[int, int], None],
 ) -> Chains:
     """Sample in the coordinates of `whitening`. Starts are standard normal in `origin`'s."""
 
@@ -85,8 +94,10 @@ def run_nuts(
         z = np.random.default_rng(seed).standard_normal(density.size)
         return whitening.from_points(origin.to_points(z))
 
+    steps = [0]
+
     def on_progress(states: list[Any]) -> None:
-        assert report is not None
+        steps[0] = sum(state.total_num_steps for state in states)
         report(sum(s.finished_draws for s in states), sum(s.total_draws for s in states))
 
     # A blocking call would catch Ctrl-C and return the draws so far as if they were all.
@@ -98,20 +109,31 @@ def run_nuts(
         chains=chains,
         seed=seed,
         target_accept=effort.target_accept,
+        maxdepth=effort.depth,
         store_divergences=True,
         blocking=False,
         return_raw_trace=True,
         progress_bar=False,
-        progress_callback=on_progress if report else None,
+        progress_callback=on_progress,
     )
     try:
-        positions, records = sampler.wait().get_arrow_trace()
+        trace = None
+        while trace is None:
+            if steps[0] > most_gradients:
+                raise TooManyStepsError
+            with suppress(TimeoutError):
+                trace = sampler.wait(timeout=_WATCH_SECONDS)
+        positions, records = trace.get_arrow_trace()
     except BaseException:
         sampler.cancel()
         raise
 
     def column(batches: Any, name: str) -> NDArray[Any]:
         return np.stack([np.asarray(batch.column(name).to_numpy()) for batch in batches])
+
+    # So the outcome is the same, whether or not the count was seen in time.
+    if (gradients := int(column(records, "n_steps").sum())) > most_gradients:
+        raise TooManyStepsError
 
     def in_groups(array: NDArray[Any]) -> NDArray[Any]:
         return array[:, effort.tune :].reshape(chains, draws, effort.thin, *array.shape[2:])
@@ -130,4 +152,4 @@ def run_nuts(
     # Thinning must not hide a divergence.
     statistics["diverging"] = in_groups(diverging & ~at_edge).any(axis=-1)
     statistics["at_edge"] = in_groups(at_edge).any(axis=-1)
-    return Chains(whitening.to_points(z), statistics, int(column(records, "n_steps").sum()))
+    return Chains(whitening.to_points(z), statistics, gradients)

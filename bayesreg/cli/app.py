@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import gc
 import inspect
 import warnings
 from collections.abc import Iterator
@@ -39,6 +40,16 @@ Sheet = Annotated[Name, _option("Data", "Which of a file's tables: a name, or a 
 Decimal = Annotated[Name, _option("Data", "'.' or ',', where the file leaves that in doubt.")]
 Label = Annotated[Name, _column("Names the rows.")]
 _MODEL = "A Python file that defines `regression`. It is run."
+
+
+def run() -> None:
+    """Python's collector would search the libraries' million objects again and again as they load,
+    and once more at exit, which is a fifth of a short run."""
+    gc.set_threshold(1_000_000)
+    try:
+        app()
+    finally:
+        gc.freeze()
 
 
 @app.callback()

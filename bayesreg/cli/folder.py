@@ -129,5 +129,7 @@ def write(
 
 def _image(figure: Any, kind: str) -> bytes:
     file = BytesIO()
-    figure.savefig(file, format=kind, dpi=150)
+    options = {"pil_kwargs": {"compress_level": 2}} if kind == "png" else {}
+    figure.savefig(file, format=kind, dpi=150, **options)
+    figure.set_layout_engine("none")  # The next format keeps this layout, which halves its time.
     return file.getvalue()

@@ -116,10 +116,12 @@ def solve(
 
 
 def _with_fewest_components(target: Target) -> Target:
-    """Where part of the population is hidden, spare components are slow to sample. Do without
-    those that hardly move the mode, or that Laplace's estimate of the evidence is against."""
+    """Spare components are slow to sample where part of the population is hidden, or x is summed
+    over nodes. Do without those that hardly move the mode, or that Laplace's estimate of the
+    evidence is against."""
     model, size = target.model, target.model.plan.true_x.get("size", 1)
-    if model.specification.components or size == 1 or not model.data.hides_x:
+    is_costly = model.data.hides_x or not model.observation.is_projected
+    if model.specification.components or size == 1 or not is_costly:
         return target
 
     def at_mode(rival: Target) -> tuple[Floats, Floats, float]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.density import Density, Whitening
-from bayesreg.backend.nuts import Chains, Effort, run_nuts
+from bayesreg.backend.nuts import Chains, Effort, TooManyStepsError, run_nuts
 from bayesreg.backend.progress import Progress
 from bayesreg.backend.sample import Diagnostics, Sample
 from bayesreg.backend.threads import one_thread
@@ -19,6 +19,9 @@ _MOST_ATTEMPTS = 5
 # `Density.cost`) is under this: about half a minute. Counting work, not time, keeps a seed's
 # draws the same on a busy machine.
 _BUDGET = 2e10
+# A healthy run takes 5 to 30 steps a draw. One that passes both this and twice the budget is given
+# up. A last attempt then has short trajectories, and its diagnostics say whether it can be used.
+_MOST_STEPS, _SHALLOW = 100, 5
 _MOST_MODES = 12
 _MIN_RELATIVE_MASS = 1e-3
 _MIN_ENTRIES = 10
@@ -42,6 +45,8 @@ def sample(
 
     def run(mode: int) -> Chains:
         progress.stage("Sampling" if earlier is None else "Sampling again, with more care")
+        iterations = chains * (effort.tune + draws * effort.thin)
+        most = max(_MOST_STEPS * iterations, 2 * _BUDGET / density.cost)
         with one_thread():
             return run_nuts(
                 density,
@@ -51,21 +56,30 @@ def sample(
                 chains=chains,
                 draws=draws,
                 seed=int(rng.integers(2**63)),
-                report=progress.report if progress.enabled else None,
+                most_gradients=np.inf if effort.depth == _SHALLOW else most,
+                report=progress.report,
             )
+
+    def run_all() -> list[Chains]:
+        first = run(0)
+        others = () if _visits_all_modes(modes, first) else range(1, len(modes))
+        return [first, *map(run, others)]
 
     for attempt in range(1, _MOST_ATTEMPTS + 1):
         modes = weighty(modes)
-        runs = [run(0)]
-        if not _visits_all_modes(modes, runs[0]):
-            runs += [run(mode) for mode in range(1, len(modes))]
+        try:
+            runs = run_all()
+        except TooManyStepsError:
+            effort = effort._replace(thin=1, depth=_SHALLOW)
+            runs = run_all()
         result = join(density, modes, runs, rng) if len(runs) > 1 else runs[0]
         values = density.constrain(result.points)
         diagnostics = Diagnostics.of(
             {name: values[name] for name in monitored}, result.statistics["diverging"]
         )
         work += result.gradients * density.cost
-        if not diagnostics.faults or attempt == _MOST_ATTEMPTS or (attempt > 1 and work > _BUDGET):
+        is_spent = effort.depth == _SHALLOW or (attempt > 1 and work > _BUDGET)
+        if not diagnostics.faults or attempt == _MOST_ATTEMPTS or is_spent:
             break
         effort = _more_effort(effort, diagnostics)
         earlier = np.concatenate([part.points for part in runs]).reshape(-1, density.size)

@@ -44,8 +44,8 @@ class LogScattered:
     """Of the natural logarithm."""
     error: Gaussian
     nodes: Array
-    log_weights: Array
-    """With `nodes`, a rule for integrals over a standard normal, along the first axis."""
+    weights: Array
+    """With `nodes`, a `quadrature.rule` along the first axis."""
 
     def at_least(self, variance: Array) -> "LogScattered":
         return replace(self, error=self.error.at_least(variance - (self.sigma * self.height) ** 2))
@@ -81,10 +81,13 @@ class LogScattered:
 
     def _place(self, y: Array, centre: Array, width: Array) -> tuple[Array, Probability]:
         """The nodes in p, with their weights for a plain integral."""
-        axes = (slice(None), *[None] * (centre.ndim + 1 - self.nodes.ndim))
-        nodes = self.nodes[axes]
-        weight = Probability(self.log_weights[axes] + 0.5 * nodes**2, width * (2 * math.pi) ** 0.5)
+        nodes, log_weights = self._rule(centre)
+        weight = Probability(log_weights + 0.5 * nodes**2, width * (2 * math.pi) ** 0.5)
         return centre + width * nodes, weight
+
+    def _rule(self, beside: Array) -> tuple[Array, Array]:
+        axes = (slice(None), *[None] * (beside.ndim + 1 - self.nodes.ndim))
+        return self.nodes[axes], self.weights[axes]
 
     def _root(self, y: Array, p: Array) -> _Root:
         """Solve size exp(σa) + error a = reach, by Wright's ω function: v + exp(v) = z."""
@@ -108,7 +111,8 @@ class LogScattered:
 class OneSided(LogScattered):
     """What one side of a two-sided error contributes, for its share of the mixture.
 
-    At the root ε has that side's sign on one half-line in p, to which the nodes keep.
+    At the root ε has that side's sign on one half-line in p, to which the nodes keep. Its rule
+    is `quadrature.legendre`.
     """
 
     sign: Array
@@ -138,5 +142,6 @@ class OneSided(LogScattered):
 
     def _place(self, y: Array, centre: Array, width: Array) -> tuple[Array, Probability]:
         step = self.sign * self._mirror * width
-        t, weight = half_line((self._crossing(y) - centre) / step)
+        edge = (self._crossing(y) - centre) / step
+        t, weight = half_line(edge, self._rule(edge))
         return centre + step * t, weight.times(Probability(factor=2 * width))

@@ -37,10 +37,16 @@ def rule(count: int) -> tuple[Floats, Floats]:
     return nodes[:, None], np.log(weights / weights.sum())[:, None]
 
 
-def half_line(edge: Array) -> tuple[Array, Probability]:
+def legendre(count: int) -> tuple[Floats, Floats]:
+    """Nodes and their weights, as columns, for an integral from -1 to 1."""
+    nodes, weights = leggauss(count)
+    return nodes[:, None], weights[:, None]
+
+
+def half_line(edge: Array, rule: tuple[Array, Array] | None = None) -> tuple[Array, Probability]:
     """Nodes along a new first axis, and their weights, for the plain integral up to `edge` of
-    something about as wide as a standard normal."""
-    nodes, weights = (prepend_axis(column, edge) for column in _LEGENDRE)
+    something about as wide as a standard normal. A `legendre` rule must have that axis already."""
+    nodes, weights = rule or (prepend_axis(column, edge) for column in _LEGENDRE)
     low = stop_gradient(-((minimum(edge, 0.0) ** 2 + REACH**2) ** 0.5))
     half = (minimum(edge, REACH) - low) / 2
     return low + half * (1 + nodes), Probability(factor=half * weights)

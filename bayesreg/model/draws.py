@@ -81,7 +81,7 @@ class Draws:
 
     def enough_for(self, data: Data, fewest: int = 400) -> "Draws":
         """Where rows are many the posterior is narrow, and fewer draws give each row's averages."""
-        nodes = int(np.prod(np.maximum(self.model.nodes(data), 1)))
+        nodes = int(np.prod(np.maximum(self.model.nodes(data)[:2], 1)))
         numbers = len(data) * nodes * self.model.observation.cost(self.model.measurements(data))
         return self.thinned(max(MOST_POINTWISE // numbers, fewest))
 
@@ -103,7 +103,7 @@ class Draws:
 
     def in_blocks(self, rows: Rows, positions: Positions) -> Iterator[tuple[Positions, Rows]]:
         nodes = len(rows.x_nodes.true_x) if rows.x_nodes else 1
-        nodes *= len(rows.scatter_nodes[0]) if rows.scatter_nodes else 1
+        nodes *= len(rows.scatter_nodes["whole"][0]) if rows.scatter_nodes else 1
         step = max(1, _BLOCK // (self.size * nodes * self.model.observation.cost(rows)))
         step = self.conditioning.rows_per_block or step
         for start in range(0, len(positions), step):

@@ -9,9 +9,10 @@ import numpy as np
 
 from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Mask
+from bayesreg.backend.trees import map_arrays
 from bayesreg.data.data import Data
 from bayesreg.laws.coupling import Coupling, GaussianRows
-from bayesreg.laws.quadrature import rule
+from bayesreg.laws.quadrature import HALF_LINE_NODES, legendre, rule
 from bayesreg.means.relation import Relation
 from bayesreg.model.checks import check_uncertain
 from bayesreg.model.observation import Observation
@@ -102,7 +103,8 @@ class Model:
             errors = XErrors.of(data), self._response(data)
             width = partial(scatter.width_in_y, reference)
             along_x = count_nodes(self.relation, data, *errors, reference, width)
-        return Nodes(along_x, scatter.ample_nodes)
+        has_sides = scatter.ample_nodes and self._response(data).truncations
+        return Nodes(along_x, scatter.ample_nodes, HALF_LINE_NODES if has_sides else 0)
 
     def measurements(self, data: Data) -> Rows:
         """The rows without the relation's columns and the nodes, which are the costly part."""
@@ -129,9 +131,10 @@ class Model:
             arguments = rows.x_errors, rows.response, nodes.x, self.plan.reference
             rows = replace(rows, x_nodes=place_nodes(self.relation, data, *arguments))
         if nodes.scatter:
-            shape = nodes.scatter, len(data)
-            at, weights = (np.broadcast_to(column, shape) for column in rule(nodes.scatter))
-            rows = replace(rows, scatter_nodes=(at, weights))
+            rules = {"whole": rule(nodes.scatter)}
+            rules |= {"half": legendre(nodes.sides)} if rows.response.truncations else {}
+            every = map_arrays(lambda _, a: np.broadcast_to(a, (len(a), len(data))), rules)
+            rows = replace(rows, scatter_nodes=every)
         return rows
 
     def gaussian_rows(self, values: Values, rows: Rows) -> GaussianRows:

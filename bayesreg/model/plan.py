@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bayesreg.data.scales import Scales
+from bayesreg.laws.quadrature import HALF_LINE_NODES
 from bayesreg.model.floors import Floors
 from bayesreg.priors.prior import Decisions
 
@@ -14,6 +15,8 @@ class Nodes(NamedTuple):
 
     x: int
     scatter: int
+    sides: int = HALF_LINE_NODES
+    """In place of the scatter's, on each side of a two-sided error."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,8 +55,8 @@ class Rows:
     rounding_variance: Array | None = None
     """What a detection keeps, in a mixture, if its y is one of many equal ones."""
     x_nodes: XNodes | None = None
-    scatter_nodes: tuple[Array, Array] | None = None
-    """Nodes and their log-weights, where the plan sets the rule for the scatter."""
+    scatter_nodes: dict[str, tuple[Array, Array]] | None = None
+    """Where the plan sets them, the rules for the scatter: on the "whole" line, and on a "half"."""
     latent: Gaussian | None = None
     """What terms that are integrated out add to the relation, given the fitted rows."""
     outcome: Outcome = detection

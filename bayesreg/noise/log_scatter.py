@@ -33,8 +33,9 @@ class LogScatter(NormalScatter):
     def about(self, values: Values, height: Array, response: Response, rule: Any) -> Conditional:
         sigma, error = math.log(10) * values["scatter"], response.gaussian
         if (sides := response.sides(height)) is None:
-            return LogScattered(height, sigma, error, *rule)
-        side = OneSided(height, sigma, error.widened(sides.error**2), rule[0], rule[1], -sides.sign)
+            return LogScattered(height, sigma, error, *rule["whole"])
+        nodes, weights = rule["half"]
+        side = OneSided(height, sigma, error.widened(sides.error**2), nodes, weights, -sides.sign)
         return Quadrature(sides.share, side)
 
     def perturb(self, values: Values, height: Floats, normal: Floats) -> Floats:

@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 
-import arviz as az
+import matplotlib.pyplot as plt
 import numpy as np
+from arviz_stats.base import array_stats
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 
+from bayesreg.backend.arrays import Floats
 from bayesreg.model.posterior import Posterior
 from bayesreg.plots import style
 
 _MOST_BY_DEFAULT, _MOST = 7, 12
+_MARGIN = 1.1  # Inches, for the ticks and a label of two lines.
+_GRID = 96, 96
 
 
 def plot_corner(posterior: Posterior, names: Sequence[str] | None) -> Figure:
@@ -30,8 +35,8 @@ def plot_corner(posterior: Posterior, names: Sequence[str] | None) -> Figure:
     if not 0 < len(chosen) <= _MOST:
         raise ValueError(f"A corner plot takes 1 to {_MOST} parameters, not {len(chosen)}.")
 
-    draws, titles = {}, []
-    for i, (title, prior, at) in enumerate(chosen):
+    columns, titles = [], []
+    for title, prior, at in chosen:
         values, unit = posterior.values[prior.name][at], units[prior.name][at]
         if prior.spans_decades:
             values, title, unit = np.log10(values), f"log10 {title}", ""
@@ -39,38 +44,42 @@ def plot_corner(posterior: Posterior, names: Sequence[str] | None) -> Figure:
         power = int(np.floor(np.log10(abs(values).max())))
         power *= not -3 < power < 5
         scale = " ".join(filter(None, [f"1e{power}" * bool(power), unit]))
-        draws[str(i)] = (values / 10.0**power).reshape(posterior.shape)
+        columns.append(values / 10.0**power)
         titles.append(f"{title}\n[{scale}]" if scale else title)
-    side = max(1.5 * len(chosen) + 0.8, 4.5)
-    with az.rc_context({"plot.max_subplots": _MOST**2}):
-        grid = az.plot_pair(
-            az.from_dict({"posterior": draws}, sample_dims=["chain", "draw"]),
-            levels=style.LEVELS,
-            backend="matplotlib",
-            marginal_kind="kde",
-            visuals={
-                "scatter": False,
-                "contourf": {"cmap": None, "colors": style.FILLS},
-                "dist": {"color": style.RELATION},
-                "remove_axis": False,
-            },
-            figure_kwargs={"figsize": (side, side), "layout": "constrained"},
-        )
-    figure = grid.viz["figure"].item()
-    ends = [np.quantile(values, [0.0005, 0.9995]) for values in draws.values()]
+    return _grid(columns, titles)
+
+
+def _grid(columns: list[Floats], titles: list[str]) -> Figure:
+    """Laid out by hand, as an automatic layout of so many panels takes seconds."""
+    count = len(columns)
+    side = max(1.5 * count + _MARGIN, 4.5)
+    figure, low, high = plt.figure(figsize=(side, side)), _MARGIN / side, 1 - 0.2 / side
+    places = figure.add_gridspec(
+        count, count, left=low, bottom=low, right=high, top=high, wspace=0.1, hspace=0.1
+    )
+    ends = [np.quantile(values, [0.0005, 0.9995]) for values in columns]
     limits = [(low - (high - low) / 12, high + (high - low) / 12) for low, high in ends]
-    for ax in figure.axes:
-        row, column = ax.get_subplotspec().rowspan[0], ax.get_subplotspec().colspan[0]
-        if column > row:
-            ax.remove()
-            continue
-        is_last, has_y = row == len(chosen) - 1, column == 0 < row
-        style.label(ax, titles[column] * is_last, titles[row] * has_y)
-        ax.set_xlim(limits[column])
-        ax.xaxis.set_major_locator(MaxNLocator(3))
-        if row > column:
+    for row, column in np.transpose(np.tril_indices(count)).tolist():
+        ax = figure.add_subplot(places[row, column])
+        is_last, has_y = row == count - 1, column == 0 < row
+        if row == column:
+            ax.plot(*array_stats.kde(columns[row])[:2], color=style.RELATION)
+            ax.set_ylim(bottom=0)
+        else:
+            _contours(ax, columns[column], columns[row])
             ax.set_ylim(limits[row])
-            ax.yaxis.set_major_locator(MaxNLocator(3))
+        ax.set_xlim(limits[column])
+        ax.xaxis.set_major_locator(MaxNLocator(3) if is_last else NullLocator())
+        ax.yaxis.set_major_locator(MaxNLocator(3) if has_y else NullLocator())
         ax.ticklabel_format(useOffset=False)
-        ax.tick_params(labelsize="small", labelbottom=is_last, labelleft=has_y, left=row > column)
+        style.label(ax, titles[column] * is_last, titles[row] * has_y)
+        if is_last or has_y:
+            ax.tick_params(labelsize="small")
     return figure
+
+
+def _contours(ax: Axes, x: Floats, y: Floats) -> None:
+    density, across, up, levels = array_stats.kde2d(x, y, _GRID, hdi_probs=style.LEVELS[::-1])
+    # Levels must rise, which they may not if nearly all draws are in one cell.
+    levels = np.append(levels, 2 * density.max()) + 1e-12 * density.max() * np.arange(4)
+    ax.contourf(across, up, density.T, levels, colors=style.FILLS)

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -21,10 +22,10 @@ def is_loaded(tmp_path, monkeypatch):
     monkeypatch.setattr(llvm, "pytensor", SimpleNamespace(config=config))
 
     def compile_afresh():
-        compiles = []
-        code = llvm.MachineCode(TRIPLE, 1, lambda: compiles.append(1))
+        with patch.object(llvm, "_compiled", wraps=llvm._compiled) as compiling:
+            code = llvm.MachineCode(TRIPLE, 1)
         assert ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(code.address("triple"))(2) == 6
-        return not compiles
+        return not compiling.called
 
     return compile_afresh
 

@@ -117,8 +117,11 @@ class Builder:
     def node(
         self, operation: str, arguments: Sequence[Expression], axes: Axes, detail: Any = None
     ) -> Expression:
-        listed = tuple(detail.items()) if isinstance(detail, dict) else detail
-        key = operation, *arguments, listed, tuple((at, length.root) for at, length in axes.items())
+        # Lengths are merged as the graph grows, so a key names only those not implied otherwise.
+        implied = {at for given in arguments if operation != "routine" for at in given.axes}
+        implied = set(axes) if operation in ("slot", "shift") else implied
+        lengths = tuple((at, at in implied or length.root) for at, length in axes.items())
+        key = operation, *arguments, tuple(detail) if isinstance(detail, dict) else detail, lengths
         if key not in self.built:
             varies = operation == "parameter" or any(argument.varies for argument in arguments)
             varies &= operation not in BOOLEAN and operation not in (
@@ -128,6 +131,7 @@ class Builder:
                 "trunc",
             )
             self.built[key] = Expression(operation, tuple(arguments), axes, detail, varies)
+        joined([self.built[key].axes, axes])
         return self.built[key]
 
     def constant(self, value: float) -> Expression:

@@ -46,6 +46,8 @@ class Lowering:
         self.build = Builder()
         self.values: dict[Variable, Lowered] = {}
         self._known: dict[Hashable, Any] = {}
+        self._originals: dict[Any, Any] = {}
+        """For an array that only has axes of length 1 added or dropped, the one that it views."""
         self._lengths: dict[Hashable, Length] = {}
 
     def parameter(self, variable: Variable, position: int) -> Expression:
@@ -78,10 +80,14 @@ class Lowering:
             for given in node.inputs:
                 if given not in self.values:
                     self.values[given] = self._constant(given)
-            for output, value in zip(node.outputs, self._node(node), strict=True):
-                self.values[output] = (
+            # Each computation is lowered once, however often the graph holds it.
+            inputs = (self.values[given] for given in node.inputs)
+            if (key := (node.op, *inputs, *(v.type for v in node.inputs))) not in self._known:
+                self._known[key] = [
                     value if isinstance(value, Known) else self._conformed(value, output)
-                )
+                    for output, value in zip(node.outputs, self._node(node), strict=True)
+                ]
+            self.values |= zip(node.outputs, self._known[key], strict=True)
 
     def _conformed(self, value: Expression, like: Variable) -> Expression:
         """With the axes of this type. A length of 1 may be part of one type and not of another."""
@@ -93,7 +99,7 @@ class Lowering:
         data = constant.data if isinstance(constant, Constant) else constant.get_value()
         key = (
             (constant.type, data.shape, data.tobytes())
-            if isinstance(data, np.ndarray)
+            if isinstance(data, np.ndarray | np.generic)
             else constant
         )
         return self._known.setdefault(key, Known(value=_Nothing if data is None else data))
@@ -112,8 +118,13 @@ class Lowering:
             return results
         if kind in _UNCHANGED:
             return inputs[:1]
+        keeps_order = kind == "DimShuffle" and list(op.shuffle) == sorted(op.shuffle)
         if all(isinstance(given, Known) for given in inputs):
-            return self._evaluated(node, inputs)
+            found = Known.of(partial(_perform, node), *inputs)  # type: ignore[arg-type]
+            results = [Known.of(itemgetter(i), found) for i in range(len(node.outputs))]
+            if keeps_order:
+                self._originals[results[0]] = self._originals.get(inputs[0], inputs[0])
+            return results
         match kind:
             case "Elemwise":
                 arguments = list(map(self._expression, node.inputs))
@@ -130,7 +141,7 @@ class Lowering:
             case "Alloc":
                 sizes = self._axes(node.outputs[0], lambda i: inputs[1 + i])
                 return [self.build.broadcast(self._expression(first), sizes)]
-            case "DimShuffle" if list(op.shuffle) == sorted(op.shuffle):
+            case "DimShuffle" if keeps_order:
                 return [self.build.shift(self._expression(first), _positions(node.outputs[0]))]
             case "Dot":
                 return [self._dot(node)]
@@ -181,18 +192,11 @@ class Lowering:
         axes = self._axes(like, lambda i: self._once(_size, known, i))
         if known.value is not None and not axes:
             return self.build.constant(np.ravel(known.value)[0])
-        return self.build.node("slot", (), axes, known)
+        return self.build.node("slot", (), axes, self._originals.get(known, known))
 
     def _once(self, function: Callable[..., Any], known: Known, setting: int) -> Known:
         if (key := (function, known, setting)) not in self._known:
             self._known[key] = Known.of(partial(function, setting), known)
-        return self._known[key]
-
-    def _evaluated(self, node: Apply, inputs: Sequence[Any]) -> list[Known]:
-        """Each such computation is done once, however often the graph holds it."""
-        if (key := (node.op, *inputs)) not in self._known:
-            results = Known.of(partial(_perform, node), *inputs)
-            self._known[key] = [Known.of(itemgetter(i), results) for i in range(len(node.outputs))]
         return self._known[key]
 
     def _axes(self, like: Variable, size: Callable[[int], Any]) -> Axes:
