@@ -71,7 +71,8 @@ def to_pymc(model: Model, inputs: Inputs | None = None) -> pm.Model:
     is_reusable = inputs is not None
     inputs = inputs or Inputs.of(model)
     # model=None keeps it apart from any model that the caller has open.
-    with pm.Model(coords=coordinates(model), model=None) as built:
+    kind = pm.Model if double_precision.chosen == "float64" else _DoubleModel
+    with kind(coords=coordinates(model), model=None) as built:
         inputs = map_arrays(_placeholder if is_reusable else lambda _, a: pt.constant(a), inputs)
         values, by_name = dict(inputs.constants), {prior.name: prior for prior in model.priors}
         for name in TopologicalSorter({p.name: p.reads for p in model.priors}).static_order():
@@ -89,6 +90,19 @@ def to_pymc(model: Model, inputs: Inputs | None = None) -> pm.Model:
             built.potentials = _Potentials()
             pm.Potential(X_DENSITY, add_up([term.of_x.sum() for term in terms]))
     return built
+
+
+class _DoubleModel(pm.Model):
+    """For a user of floatX=float32, under which PyMC cannot sample a model in double precision.
+    Its `with` block lifts that setting."""
+
+    def __enter__(self) -> Self:
+        double_precision.__enter__()
+        return super().__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        super().__exit__(*error)
+        double_precision.__exit__()
 
 
 class _Potentials(list):

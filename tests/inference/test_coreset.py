@@ -47,7 +47,7 @@ def test_rows_that_do_not_serve_are_found_out(confirmations, monkeypatch):
         blocks = [(at, replace(rows, y=higher.y[at])) for at, rows in inputs.blocks]
         return exact.model.given(arrays_of(replace(inputs, blocks=blocks)))
 
-    monkeypatch.setattr(driver, "coreset", misleading)
+    monkeypatch.setattr(driver, "sufficient", misleading)
     fit = br.Regression().fit(data, seed=1)
     assert confirmations == [None]
     line = np.polyfit(data.x, data.y, 1, w=(data.y_err**2 + 0.25) ** -0.5)

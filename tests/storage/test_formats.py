@@ -96,8 +96,9 @@ def no_deciding(monkeypatch):
     def refuse(*_, **__):
         raise AssertionError("This decides something from the data.")
 
-    for found in pkgutil.walk_packages(br.__path__, "bayesreg."):
-        module = importlib.import_module(found.name)
+    # All are imported first, or a later import would keep a patched function for good.
+    names = [found.name for found in pkgutil.walk_packages(br.__path__, "bayesreg.")]
+    for module in list(map(importlib.import_module, names)):
         for name, value in list(vars(module).items()):
             if callable(value) and (getattr(value, "__module__", "") or "").startswith(DECIDING):
                 monkeypatch.setattr(module, name, refuse)
