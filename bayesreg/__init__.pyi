@@ -19,6 +19,7 @@ from .means.power_law import PowerLaw as PowerLaw
 from .means.shrinkage import Horseshoe as Horseshoe
 from .means.shrinkage import Lasso as Lasso
 from .means.shrinkage import Ridge as Ridge
+from .noise.varying_scatter import Scatter as Scatter
 from .regression import Regression as Regression
 from .tables.reading import read as read
 from .validation.adapter import Regressor as Regressor

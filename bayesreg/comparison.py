@@ -72,7 +72,9 @@ def _check_comparable(fits: Mapping[str, Fit]) -> None:
             differs = getattr(fit.data, column) != getattr(reference.data, column)
             if differs.any():
                 raise ValueError(f"{mismatch}: {column} differs in row {differs.argmax() + 1}.")
-        ours, theirs = (1 if d.weights is None else d.weights for d in (fit.data, reference.data))
+        ours, theirs = (
+            1 if d.multiplicity is None else d.multiplicity for d in (fit.data, reference.data)
+        )
         if np.any(ours != theirs):
             raise ValueError(f"{mismatch}: their weights differ.")
     check_like_densities({name: fit.regression for name, fit in fits.items()})

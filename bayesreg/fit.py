@@ -57,7 +57,7 @@ class Fit:
 
     @property
     def data(self) -> Data:
-        return self._saved.data if self._saved else self._posterior.model.data
+        return self._saved.data if self._saved else self._posterior.model.recorded
 
     @property
     def regression(self) -> Specification:

@@ -38,7 +38,8 @@ def load(
     saved = Saved.read(path / IN_A_FOLDER if path.is_dir() else path)
     supplied = iter([functions] if callable(functions) else functions)
     try:
-        regression = Regression(**decode(saved.about["specification"], supplied, priors or {}))
+        settings = decode(saved.about["specification"], supplied, priors or {})
+        regression = Regression(**{"adapt": False} | settings)  # Formats 1 and 2 had no other way.
     except NotSuppliedError as lacking:
         return Fit(f"This needs the fit's whole model. Pass br.load {lacking}.", saved)
     if next(supplied, None):

@@ -13,7 +13,7 @@ from bayesreg.backend.progress import Progress
 from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 from bayesreg.fit import ConvergenceWarning, Fit
-from bayesreg.inference.driver import solve
+from bayesreg.inference.driver import Target, solve, with_any_trend
 from bayesreg.inference.planning import plan_model
 from bayesreg.model.posterior import Posterior
 from bayesreg.model.specification import Specification
@@ -33,7 +33,8 @@ class Regression(Specification):
         The relation; by default `Line()`.
     scatter
         Whether true values scatter about it, with a standard deviation `scatter` along y.
-        With "log" the scatter is log-normal, in dex, and the mean is the median of true y.
+        With "log" the scatter is log-normal, in dex, and the mean is the median of true y. With
+        `Scatter(...)` it varies along x or by group.
     tails
         With "student" the scatter follows Student's t, with the scale `scatter` and `nu` degrees of
         freedom. The measurement errors stay Gaussian.
@@ -48,6 +49,10 @@ class Regression(Specification):
     priors
         By parameter's name, and in the data's units: a PyMC `.dist()`, a transform of one, or a
         number that fixes the parameter.
+    adapt
+        Whether to allow for how the catalogue was made, where the data show it: errors, limits or
+        thresholds that follow x or y, a cut in x, a trend in the scatter, and outliers in a clump
+        or about the relation. The summary says what was done. False keeps the textbook model.
     """
 
     @double_precision
@@ -56,7 +61,7 @@ class Regression(Specification):
 
         It is in double precision. Under floatX=float32, work on it inside `with model:`.
         """
-        return to_pymc(plan_model(self, data))
+        return to_pymc(with_any_trend(Target(plan_model(self, data), Progress(False))).model)
 
     def fit(
         self,

@@ -26,4 +26,5 @@ regression = br.Regression(
     br.Curve(broken, START, bounds={"amplitude": (0, None), "x_break": (EARLIEST, LATEST)}),
     scatter="log",
     priors={"x_break": pt.exp(pm.Uniform.dist(np.log(EARLIEST), np.log(LATEST)))},
+    adapt=False,
 )

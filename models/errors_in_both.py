@@ -20,4 +20,5 @@ regression = br.Regression(
     scatter=False,
     true_x="perpendicular",
     priors={"intercept": pm.Flat.dist(), "slope": pt.tan(pm.Uniform.dist(-np.pi / 2, np.pi / 2))},
+    adapt=False,
 )

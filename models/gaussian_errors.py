@@ -11,5 +11,8 @@ import pymc as pm
 import bayesreg as br
 
 regression = br.Regression(
-    br.Line(), scatter=False, priors={"intercept": pm.Flat.dist(), "slope": pm.Flat.dist()}
+    br.Line(),
+    scatter=False,
+    priors={"intercept": pm.Flat.dist(), "slope": pm.Flat.dist()},
+    adapt=False,
 )

@@ -27,4 +27,5 @@ regression = br.Regression(
         "mu_b": pm.Uniform.dist(LOWEST, HIGHEST),
         "V_b": pt.exp(2 * pm.Uniform.dist(np.log(NARROWEST), np.log(WIDEST))),
     },
+    adapt=False,
 )

@@ -25,4 +25,5 @@ regression = br.Regression(
     br.Curve(modulus, bounds={"omega_m": (0, 1)}),
     scatter=False,
     priors={"omega_m": pm.Uniform.dist(0, 1), "offset": pm.Flat.dist()},
+    adapt=False,
 )

@@ -9,4 +9,4 @@ For few bumps that matter, put `br.Lasso()` or `br.Horseshoe()` in place of `br.
 
 import bayesreg as br
 
-regression = br.Regression(br.RadialBasis(30, shrinkage=br.Ridge()))
+regression = br.Regression(br.RadialBasis(30, shrinkage=br.Ridge()), adapt=False)

@@ -13,4 +13,4 @@ import pymc as pm
 import bayesreg as br
 
 priors = {"intercept": pm.Flat.dist(), "slope": pm.Flat.dist(), "scatter": pm.HalfFlat.dist()}
-regression = br.Regression(br.Line(), priors=priors)
+regression = br.Regression(br.Line(), priors=priors, adapt=False)

@@ -39,10 +39,10 @@ class Estimator(ABC):
         return self._fit(self._usable(data))
 
     def _fit_weighted(self, data: Data) -> "Estimate":
-        """Each of the data's weights multiplies its row's square, as a smaller error bar would."""
-        data = data.take(data.weights > 0)
-        weights = data.weights[data.measured]
-        data = self._usable(Data(**data.keywords() | {"weights": None}))
+        """Each of the data's repeats multiplies its row's square, as a smaller error bar would."""
+        data = data.take(data.repeats > 0)
+        weights = data.repeats[data.measured]
+        data = self._usable(Data(**data.keywords() | {"repeats": None}))
         if np.all(weights == 1):
             return self._fit(data)
         if not self._weighs_by:
@@ -185,7 +185,7 @@ class Estimate:
     def score(self, data: Data | None = None) -> pd.Series:
         """As `Fit.score`, with no `log_predictive_density`. Limits are not scored."""
         data = self.data if data is None else data
-        return totals(self._rows(data), np.nan, data.weights)
+        return totals(self._rows(data), np.nan, data.multiplicity)
 
     def _rows(self, data: Data) -> pd.DataFrame:
         residual, width = self.pointwise(data)[0], data.y_err

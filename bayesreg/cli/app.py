@@ -93,6 +93,9 @@ def fit(
     limit_sigma: Annotated[
         float | None, _option("Data", "Limits are this many times their noise.")
     ] = None,
+    limit_offset: Annotated[
+        float | None, _option("Data", "Limits are the measured value plus this many errors.")
+    ] = None,
     categorical: Annotated[Names, _column("A predictor that holds labels, not numbers.")] = None,
     log10: Annotated[Names, _column("Fit the logarithm of this x or y.")] = None,
     label: Label = None,
@@ -114,6 +117,15 @@ def fit(
     ] = False,
     log_scatter: Annotated[
         bool, _option("Model", "Log-normal scatter, in dex.", "--log-scatter")
+    ] = False,
+    scatter_trend: Annotated[
+        Names, _option("Model", "The scatter varies along this --x.", metavar="COLUMN")
+    ] = None,
+    scatter_by_group: Annotated[
+        bool, _option("Model", "Each --group has its own scatter.", "--scatter-by-group")
+    ] = False,
+    no_adapt: Annotated[
+        bool, _option("Model", "Keep every textbook assumption.", "--no-adapt")
     ] = False,
     tails: Annotated[
         Literal["normal", "student"] | None, _option("Model", "Those of the intrinsic scatter.")
@@ -145,7 +157,7 @@ def fit(
     with _reporting():
         columns["x_cov"] = arguments.square(columns["x_cov"])
         data = br.read(
-            table, x=x, y=y, **columns, limit_sigma=limit_sigma,
+            table, x=x, y=y, **columns, limit_sigma=limit_sigma, limit_offset=limit_offset,
             categorical=categorical or (), log10=log10 or (), label=label,
             drop_missing=drop_missing, sheet=sheet, decimal=decimal,
             constants=arguments.constants(constant),
@@ -157,7 +169,8 @@ def fit(
         regression = models.regression(
             model, mean=mean, pivot=pivot, outliers=outliers, no_scatter=no_scatter,
             log_scatter=log_scatter, tails=tails, true_x=true_x, components=components,
-            grouped=columns["group"] is not None,
+            scatter_trend=scatter_trend or None, scatter_by_group=scatter_by_group,
+            no_adapt=no_adapt, grouped=columns["group"] is not None,
         )  # fmt: skip
         with warnings.catch_warnings(record=True) as cautions:
             result = regression.fit(data, seed=seed, draws=draws, chains=chains)

@@ -15,10 +15,13 @@ from bayesreg import loading
 from bayesreg.fit import Fit
 from bayesreg.means.groups import Groups
 from bayesreg.means.mean import Mean, Sum
+from bayesreg.noise.varying_scatter import Scatter
 from bayesreg.regression import Regression
 from bayesreg.storage.settings import PARTS, own_functions
 
-_PARTS = {name.lower(): kind for name, kind in PARTS.items() if name not in ("Sum", "Curve")}
+_PARTS = {
+    name.lower(): kind for name, kind in PARTS.items() if name not in ("Sum", "Curve", "Scatter")
+}
 
 
 def regression(model: Path | None, *, grouped: bool, **options: Any) -> Regression:
@@ -31,15 +34,17 @@ def regression(model: Path | None, *, grouped: bool, **options: Any) -> Regressi
         raise ValueError(f"--model sets the whole regression, so --{flag} belongs in {model}.")
     if model:
         return from_file(model)
-    if given.get("no_scatter") and given.get("log_scatter"):
-        raise ValueError("Give --no-scatter or --log-scatter, not both.")
+    varying = Scatter(given.pop("scatter_trend", False), given.pop("scatter_by_group", False))
+    if sum([varying != Scatter(), "no_scatter" in given, "log_scatter" in given]) > 1:
+        raise ValueError("Give --no-scatter or --log-scatter or a scatter that varies, not both.")
     scatter: Any = "log" if given.pop("log_scatter", False) else not given.pop("no_scatter", False)
+    scatter = scatter if varying == Scatter() else varying
     mean = _mean(given.pop("mean", "Line"))
     if "pivot" in given:
         mean = _about(mean, given.pop("pivot"))
     if grouped and not any(isinstance(part, Groups) for part in mean.parts):
         mean += Groups()
-    return Regression(mean, scatter=scatter, **given)
+    return Regression(mean, scatter=scatter, adapt=not given.pop("no_adapt", False), **given)
 
 
 def _mean(text: str) -> Mean:

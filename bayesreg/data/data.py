@@ -1,6 +1,6 @@
 """The `Data` container."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -34,8 +34,8 @@ class Data:
     y
         Shape (n,). For a limit, the value of the limit.
     y_err
-        Standard deviations: one number, or one a row. A limit's may be NaN or 0, which means
-        that it has no error bar.
+        Standard deviations: one number, or one a row. A limit's may be 0, which means that it has
+        none, or NaN, which leaves it to be inferred from the detections' errors.
     x_err
         Standard deviations: one number, one a predictor, an array shaped like x, or a dict by
         predictor's name. A predictor that is left out, or has errors of 0, is exact.
@@ -56,14 +56,22 @@ class Data:
     selected_above, selected_below
         A row is in the sample only because its measured y lay above, or below, this threshold:
         one number, or one a row.
+    x_selected_above, x_selected_below
+        The same for the measured x: shaped like x, or a dict by predictor's name.
     weights
-        Each multiplies its row's log-likelihood. They are not normalised.
+        Sampling weights, such as 1 / Vmax: one over the chance that such a row was sampled. Their
+        scale does not matter.
+    repeats
+        How many identical rows each stands for. It multiplies the row's log-likelihood.
     group
         Each row's label, for `Groups`.
     categorical
         The names of predictors that are labels, not numbers; or a dict of their levels. pandas
         categoricals need no naming. Each level but the first becomes an indicator, after the
         numeric predictors. `x_err`, `xy_corr` and `x_cov` describe the numeric ones alone.
+    linear_errors
+        The names of columns of x or y that hold the log10 of what was measured, whose errors are
+        Gaussian before that logarithm. Give those errors as error / (value ln 10), as `read` does.
     units
         By column's name. astropy quantities bring their own, and their errors are converted.
     constants
@@ -77,6 +85,8 @@ class Data:
     y, y_err, upper, lower
         Shape (n,). Beside two sides or a covariance, an error is their mean or the root of its
         diagonal. That serves for scaling, and is never fitted.
+    blank_errors
+        Mask of the limits whose error was NaN. `y_err` holds 0 for them.
     the other arguments
         As arrays, or None where they were not given.
     x_names, y_name, index
@@ -106,8 +116,13 @@ class Data:
     y_cov: Any = None
     selected_above: Any = None
     selected_below: Any = None
+    x_selected_above: Any = None
+    x_selected_below: Any = None
     weights: Any = None
+    repeats: Any = None
     group: Any = None
+    blank_errors: Any = None
+    linear_errors: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -129,9 +144,13 @@ class Data:
         y_cov: Any = None,
         selected_above: Any = None,
         selected_below: Any = None,
+        x_selected_above: Any = None,
+        x_selected_below: Any = None,
         weights: Any = None,
+        repeats: Any = None,
         group: Any = None,
         categorical: Any = None,
+        linear_errors: Sequence[str] = (),
         units: Mapping[str, Any] | None = None,
         constants: Mapping[str, float] | None = None,
     ) -> None:
@@ -158,7 +177,7 @@ class Data:
             "y": rows.numbers(describe("y", y), y),
         }
         values |= survey.limits(rows, given, like_x, names)
-        values |= survey.membership(rows, given)
+        values |= survey.membership(rows, given, like_x, names)
         values |= measure_errors(rows, given, values, like_x, names, len(numeric))
         y_name = "y" if getattr(y, "name", None) is None else str(y.name)
         values["units"] = to_units(values, given, [*numeric, y_name], units or {})
@@ -174,7 +193,10 @@ class Data:
                 name: values[name][:, 0] for name in ("x", *columns_of("x")) if name in values
             }
         values["constants"] = _constants({} if constants is None else constants)
-        values["categories"] = categories
+        listed = (linear_errors,) if isinstance(linear_errors, str) else tuple(linear_errors)
+        if strays := set(listed) - {*numeric, y_name}:
+            raise ValueError(f"linear_errors names {min(strays)!r}, but has {[*numeric, y_name]}.")
+        values |= {"categories": categories, "linear_errors": listed}
         values |= {"x_names": tuple(names), "index": rows.labels, "y_name": y_name}
         self.__setstate__(values)
 
@@ -254,9 +276,18 @@ class Data:
         return not (self.selected_above is None and self.selected_below is None)
 
     @property
-    def hides_x(self) -> bool:
-        """Whether selection, or limits in x, keep part of the population of x from view."""
-        return self.is_selected or bool(np.any(self.x_side))
+    def has_x_limits(self) -> bool:
+        return bool(np.any(self.x_side))
+
+    @property
+    def multiplicity(self) -> Floats | None:
+        """What multiplies each row's log-likelihood: its repeats, times its weight. The weights are
+        scaled to add up to the effective number of rows, (Σw)² / Σw² (Kish 1965)."""
+        if self.weights is None:
+            return self.repeats
+        weights = self.weights / (self.weights.max(initial=0) or 1.0)
+        counts = weights if self.repeats is None else weights * self.repeats
+        return counts * (counts.sum() / (counts @ weights or 1.0))
 
     @property
     def has_error(self) -> Mask:
@@ -281,13 +312,16 @@ class Data:
 
     def take(self, rows: Any) -> "Data":
         """Some of the rows, by position or by mask."""
-        state = vars(self) | {"index": self.index[rows]}
-        state |= {k: array[rows] for k, array in state.items() if isinstance(array, np.ndarray)}
+        state = {k: array[rows] for k, array in vars(self).items() if isinstance(array, np.ndarray)}
         if self.y_cov is not None:
             state["y_cov"] = state["y_cov"][:, rows]
-        some = object.__new__(Data)
-        some.__setstate__(state)
-        return some
+        return self.replaced(**state, index=self.index[rows])
+
+    def replaced(self, **attributes: Any) -> "Data":
+        """A copy with other attributes, which are not checked."""
+        other = object.__new__(Data)
+        other.__setstate__(vars(self) | attributes)
+        return other
 
     def keywords(self) -> dict[str, Any]:
         """The arguments that give these data again."""
@@ -313,7 +347,7 @@ def keywords_of(state: Mapping[str, Any]) -> dict[str, Any]:
     index, categories = state["index"], state["categories"]
     x = pd.DataFrame(state["x"].reshape(len(index), -1), index, list(state["x_names"]))
     x = decode(x, categories)
-    names = *COLUMNS, "units", "constants"
+    names = *COLUMNS, "units", "constants", "linear_errors"
     given = {name: state[name] for name in names if state.get(name) is not None}
     numeric = x.shape[1] - len(categories)
     for name in [name for name in COLUMNS if COLUMNS[name].axis == "x" and name in given]:
@@ -326,6 +360,9 @@ def keywords_of(state: Mapping[str, Any]) -> dict[str, Any]:
     for axis in "xy":
         if f"{axis}_err_low" in given or f"{axis}_cov" in given:
             del given[f"{axis}_err"]
+    if np.any(blank := state.get("blank_errors")):
+        for name in set(columns_of("y", "error")) & set(given):
+            given[name] = np.where(blank, np.nan, given[name])
     if not np.any(given.get("xy_corr")):
         given.pop("xy_corr", None)
     y = pd.Series(state["y"], index, name=state["y_name"])

@@ -9,6 +9,7 @@ from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data.columns import RowLabels, describe
 from bayesreg.data.covariances import check_possible, correlations, covariances
 from bayesreg.data.predictors import Columns
+from bayesreg.data.schema import columns_of
 from bayesreg.data.units import unit_of
 
 _RIVALS = [
@@ -47,6 +48,10 @@ def measure_errors(
     if given["y_err_low"] is not None:
         pair = [(describe(name, given[name]), given[name]) for name in ("y_err_low", "y_err_high")]
         values["y_err_low"], values["y_err_high"] = _two_sides(rows, pair, is_limit)
+
+    quoted = [given[name] for name in columns_of("y", "error") if given[name] is not None]
+    blanks = [np.isnan(rows.numbers("y_err", error, may_be_missing=True)) for error in quoted]
+    values["blank_errors"] = np.all(blanks, axis=0) & is_limit & bool(quoted)
 
     plain, lows, highs = map(like_x, ("x_err", "x_err_low", "x_err_high"))
     if odd := (set(lows) ^ set(highs)) | (set(lows) & set(plain)):

@@ -38,7 +38,9 @@ def spreads(columns: Floats) -> tuple[Floats, Floats]:
 def locating(data: Data) -> Mask:
     """Mask of the rows whose y shows roughly where the relation lies: the detections, or failing
     any, the upper and lower limits that bracket it."""
-    has_any = data.detected[slice(None) if data.weights is None else data.weights > 0].any()
+    has_any = data.detected[
+        slice(None) if data.multiplicity is None else data.multiplicity > 0
+    ].any()
     return data.detected if has_any else np.ones(len(data), bool)
 
 
@@ -57,8 +59,8 @@ class Scales:
 
     @classmethod
     def of(cls, data: Data) -> Self:
-        if data.weights is not None and not data.weights.all():
-            data = data.take(data.weights > 0)
+        if data.multiplicity is not None and not data.multiplicity.all():
+            data = data.take(data.multiplicity > 0)
         x_centre, x_spread = spreads(data.predictors)
         y, y_centre = data.y, float(np.median(data.y))
         # Limits often crowd at one value, so the detections' spread counts separately.

@@ -46,7 +46,12 @@ _TABLE: list[tuple[Any, ...]] = [
      "selected above a threshold", -1),
     ("selected_below", "y", "threshold", "Only y below this, or one number, was kept.",
      "selected below a threshold", 1),
-    ("weights", "", "weight", "Multiplies each row's log-likelihood.", "weighted"),
+    ("x_selected_above", "x", "threshold", "Only x above this was kept; one for each --x.",
+     "x selected above a cut", -1),
+    ("x_selected_below", "x", "threshold", "Only x below this was kept; one for each --x.",
+     "x selected below a cut", 1),
+    ("weights", "", "weight", "Sampling weights, such as 1 / Vmax.", "weighted"),
+    ("repeats", "", "weight", "How many identical rows each stands for.", "with repeats"),
     ("group", "", "label", "Each row's group, whose offsets are pooled."),
 ]  # fmt: skip
 COLUMNS = {row[0]: ColumnDefinition(*row) for row in _TABLE}

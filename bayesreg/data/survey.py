@@ -34,18 +34,23 @@ def limits(
     return masks
 
 
-def membership(rows: RowLabels, given: Mapping[str, Any]) -> dict[str, Any]:
+def membership(
+    rows: RowLabels, given: Mapping[str, Any], like_x: Callable[[str], Columns], names: list[str]
+) -> dict[str, Any]:
     """Those of the thresholds, the weights and the groups that are given."""
     values = {}
-    for name in (*columns_of("y", "threshold"), *columns_of("")):
+    for name in (*columns_of("y", "threshold"), *columns_of("x", "threshold"), *columns_of("")):
         if (column := given[name]) is None:
             continue
         label, role = describe(name, column), COLUMNS[name].role
         if role == "threshold":
-            cells, no_cut = rows.one_a_row(label, column), COLUMNS[name].side * np.inf
-            is_open = cells == no_cut
-            numbers = rows.numbers(label, np.where(is_open, 0, cells) if is_open.any() else cells)
-            values[name] = np.where(is_open, no_cut, numbers)
+            no_cut = COLUMNS[name].side * np.inf
+            if COLUMNS[name].axis == "y":
+                values[name] = _ends(rows, label, column, no_cut)
+            else:
+                by_name = like_x(name)
+                ends = [_ends(rows, *by_name.get(key, (name, no_cut)), no_cut) for key in names]
+                values[name] = np.column_stack(ends)
         elif role == "weight":
             values[name] = numbers = rows.numbers(label, column)
             problem = f"{label} cannot be negative, but is {{value}} in {{row}}."
@@ -54,6 +59,13 @@ def membership(rows: RowLabels, given: Mapping[str, Any]) -> dict[str, Any]:
             codes, labels = pd.factorize(rows.categories(label, column))
             values[name] = np.array(list(map(_as_text, labels)), object)[codes]
     return values
+
+
+def _ends(rows: RowLabels, label: str, column: Any, no_cut: float) -> Any:
+    cells = rows.one_a_row(label, column)
+    is_open = cells == no_cut
+    numbers = rows.numbers(label, np.where(is_open, 0, cells) if is_open.any() else cells)
+    return np.where(is_open, no_cut, numbers)
 
 
 def _as_text(label: Any) -> str:
@@ -75,6 +87,12 @@ def check_selected(rows: RowLabels, values: Mapping[str, Any]) -> None:
                 "Remove such rows, or give them a threshold of their own.",
                 y,
             )
+    for name in set(columns_of("x", "threshold")) & set(values):
+        rows.refuse(
+            (COLUMNS[name].side * (values["x"] - values[name]) > 0).any(axis=1),
+            f"{name} would have kept the x in {{row}} out of the sample. Remove such rows, or give "
+            "them a cut of their own.",
+        )
     if "selected_above" in values and "selected_below" in values:
         rows.refuse(
             values["selected_above"] >= values["selected_below"],

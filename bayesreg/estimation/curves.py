@@ -119,7 +119,7 @@ def _curve_fit(
     # More columns than rows would fit anything, and leave the curves nothing.
     columns = design.columns.T[: 0 if design.columns.shape[1] + len(names) >= len(y) else None]
     variance = np.maximum(data.y_err, RESOLUTION * scales.y_spread) ** 2
-    count = np.ones(len(y)) if data.weights is None else data.weights
+    count = np.ones(len(y)) if data.multiplicity is None else data.multiplicity
     first_variance = variance + np.median(variance)
     if in_logarithms:
         rows["knee"] = 2 * np.maximum(data.y_err, 1e-6 * abs(y) + 1e-100)

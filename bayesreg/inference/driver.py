@@ -15,13 +15,16 @@ from bayesreg.backend.trees import arrays_of, structure
 from bayesreg.inference.blame import blame
 from bayesreg.inference.coreset import confirmed, coreset
 from bayesreg.inference.modes import Mode, NoFiniteStartError, find_modes
-from bayesreg.inference.planning import with_components
+from bayesreg.inference.planning import with_components, with_variation
 from bayesreg.inference.refinement import revised, with_fewest_nodes
 from bayesreg.inference.run import sample, weighty
+from bayesreg.inference.sandwich import calibrated
+from bayesreg.inference.scatter_trend import may_take_trend, trending_predictors
 from bayesreg.inference.sufficient import sufficient
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.model.to_pymc import Inputs, to_pymc
+from bayesreg.noise.varying_scatter import Scatter
 
 _MOST_REVISIONS = 2
 # Spare components go if that moves no parameter by the first number of standard deviations, or
@@ -101,7 +104,7 @@ def solve(
     model: Model, *, chains: int, draws: int, rng: np.random.Generator, progress: Progress
 ) -> tuple[Model, Sample]:
     """Sample it, and again if the draws show its nodes or its bases too coarse."""
-    target = _with_fewest_components(Target(model, progress))
+    target = with_any_trend(_with_fewest_components(Target(model, progress)))
     for left in range(_MOST_REVISIONS, -1, -1):
         if not target.model.plan.nodes and any(target.model.ample_nodes(model.data)):
             z = rng.standard_normal((1, _DRAWS_FOR_NODES, target.density.size))
@@ -112,7 +115,18 @@ def solve(
         if not (finer := left and revised(Draws(target.model, result.values))):
             break
         target = Target(finer, progress)
-    return target.model, result
+    return target.model, calibrated(target.model, target.density, result)
+
+
+def with_any_trend(target: Target) -> Target:
+    """With a trend in a plain scatter, along the predictors on which the data demand one."""
+    model = target.model
+    if may_take_trend(model):
+        mode = Draws(model, target.around_mode(np.zeros((1, 1, target.density.size))))
+        if names := trending_predictors(mode):
+            variation = Scatter(trend=names).decide(model.data, model.plan.scales)
+            return Target(with_variation(model, variation), target.progress)
+    return target
 
 
 def _with_fewest_components(target: Target) -> Target:
@@ -120,7 +134,7 @@ def _with_fewest_components(target: Target) -> Target:
     over nodes. Do without those that hardly move the mode, or that Laplace's estimate of the
     evidence is against."""
     model, size = target.model, target.model.plan.true_x.get("size", 1)
-    is_costly = model.data.hides_x or not model.observation.is_projected
+    is_costly = model.plan.true_x.get("is_hidden") or not model.observation.is_projected
     if model.specification.components or size == 1 or not is_costly:
         return target
 

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bayesreg.adaptation.blank_errors import find_blank_errors
+from bayesreg.adaptation.errors import corrected
 from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.estimation.design import linear_design
+from bayesreg.inference.adapting import Draft, with_error_rules, with_outliers, with_selection
+from bayesreg.inference.populations import with_populations
 from bayesreg.inference.reparametrising import reparametrised
 from bayesreg.inference.starts import initial_estimates, rough_variance
 from bayesreg.means.mean import Setting
@@ -17,34 +21,58 @@ from bayesreg.model.model import Model
 from bayesreg.model.parameters import apply_given, to_plan
 from bayesreg.model.plan import Plan
 from bayesreg.model.specification import Specification
-from bayesreg.noise.selection import decide_selection
-from bayesreg.priors.given import replace_default
-from bayesreg.priors.prior import Decisions, Fixed
-from bayesreg.true_x.anchoring import anchor_population
+from bayesreg.noise.varying_scatter import Scatter, variation_priors, variation_start
+from bayesreg.priors.prior import Decisions
 
 
 def plan_model(
     specification: Specification, data: Data, insisted: Sequence[Decisions] = ()
 ) -> Model:
     """`insisted` decisions, one set for each part of the mean, overrule the data."""
+
+    def drafted(errors: Decisions) -> Draft:
+        return _draft(specification, corrected(data, errors), errors, insisted)
+
     with one_thread():
         check_data(specification, data)
         check_fit(specification, data)
-        model = Model.of(specification, data, _plan(specification, data, insisted))
-        return reparametrised(model)
+        blank = specification.adapt and find_blank_errors(data)
+        draft = drafted({"blank": blank} if blank else {})
+        if specification.adapt:
+            draft = with_selection(with_outliers(with_error_rules(draft, data, drafted)))
+        plan = with_populations(draft, specification.components)
+        return reparametrised(Model.of(specification, data, plan))
 
 
 def with_components(model: Model, size: int) -> Model:
     """The same model, with this many components in its population."""
-    plan = _with_population(model.plan, model.specification, model.data, model.relation, size)
-    return reparametrised(Model.of(model.specification, model.data, plan))
+    draft = Draft(model.specification, model.data, model.relation, model.plan)
+    return reparametrised(
+        Model.of(model.specification, model.recorded, with_populations(draft, size))
+    )
 
 
-def _plan(specification: Specification, data: Data, insisted: Sequence[Decisions]) -> Plan:
+def with_variation(model: Model, variation: Decisions) -> Model:
+    """The same model, with a scatter that varies so."""
+    priors = variation_priors(model.data, model.plan.scales, variation)
+    plan = replace(model.plan, variation=variation).with_priors(
+        to_plan(priors), variation_start(priors)
+    )
+    return reparametrised(Model.of(model.specification, model.recorded, plan))
+
+
+def _draft(
+    specification: Specification, data: Data, errors: Decisions, insisted: Sequence[Decisions]
+) -> Draft:
+    """The textbook model, short of its population."""
     scales, mean, given = Scales.of(data), specification.mean, specification.quoted_priors
-    scatter, background = specification.scatter_part, specification.background_part
+    scatter, background = specification.scatter_part, specification.background_part({})
     of_scatter = scatter.decide(data, scales, rough_variance(data, scales))
-    noise = scatter.priors(scales, of_scatter) + background.priors(scales)
+    variation: Decisions = {}
+    if isinstance(specification.scatter, Scatter):
+        variation = specification.scatter.decide(data, scales)
+    varying = variation_priors(data, scales, variation)
+    noise = scatter.priors(scales, of_scatter) + varying + background.priors(scales)
     setting = Setting(data, scales, mean.wants_intercept, given, specification.reserved_names(data))
     relation = Relation.of(mean, setting, insisted)
     priors = apply_given(given, relation.priors(scales) + noise)
@@ -54,34 +82,19 @@ def _plan(specification: Specification, data: Data, insisted: Sequence[Decisions
     relation, pilot, starts = initial_estimates(
         specification, relation, data, scales, priors, of_scatter
     )
-    has_population = specification.has_population(data)
+    starts = [{**variation_start(varying), **start} for start in starts]
     plan = Plan(
         scales,
         relation.decisions,
         of_scatter,
         {},
-        decide_selection(data, scales, has_population=has_population),
+        {"given_x": False},
         Floors.of(data, scales, pilot, is_mixture=bool(background.parameters)),
         to_plan(relation.priors(scales) + noise),
         {"scatter": pilot.scatter, "variance": pilot.variance, "inliers": pilot.inliers},
         tuple(starts),
         starts[0],
+        errors=errors,
+        variation=variation,
     )
-    if has_population:
-        return _with_population(plan, specification, data, relation, specification.components)
-    return plan
-
-
-def _with_population(
-    plan: Plan, specification: Specification, data: Data, relation: Relation, size: int | None
-) -> Plan:
-    given = specification.population_priors
-    slopes = relation.slopes(plan.starts[0], data, plan.scales)
-    decisions, priors, start = anchor_population(
-        data, plan.scales, size, plan.pilot, slopes, is_sorted=bool(given)
-    )
-    planned = {**plan.priors, **to_plan(priors)}
-    replaced = [replace_default(p, given[p.name]) for p in priors if p.name in given]
-    start |= {p.name: p.value for p in replaced if isinstance(p, Fixed)}
-    starts = tuple({**other, **start} for other in plan.starts)
-    return replace(plan, true_x=decisions, priors=planned, starts=starts, reference=starts[0])
+    return Draft(specification, data, relation, plan)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.backend.arrays import Floats
-from bayesreg.inference.planning import plan_model
+from bayesreg.inference.planning import plan_model, with_variation
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.model.plan import Nodes
@@ -33,7 +33,9 @@ def revised(draws: Draws) -> Model | None:
     """A finer model, if these draws of its posterior show this one too coarse and one exists."""
     model = draws.model
     if finer := model.relation.finer(draws.fitted()):
-        return plan_model(model.specification, model.data, finer)
+        again = plan_model(model.specification, model.recorded, finer)
+        is_found = model.plan.variation and not again.plan.variation
+        return with_variation(again, model.plan.variation) if is_found else again
     if model.plan.nodes:
         few = draws.spanning()
         if _error(few, model.plan.nodes, _pointwise(few, None)) > 1:

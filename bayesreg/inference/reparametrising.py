@@ -58,7 +58,9 @@ def reparametrised(model: Model) -> Model:
     order = [*sorted(hierarchical, key=sizes.__getitem__), *plain][::-1]
     used = pilot["inliers"]
     variance = pilot["variance"][used] + (1e-3 * scales.y_spread) ** 2 * (pilot["scatter"] == 0)
-    noise = variance if data.weights is None else variance / data.weights[used].clip(1e-12)
+    noise = (
+        variance if data.multiplicity is None else variance / data.multiplicity[used].clip(1e-12)
+    )
     table = np.column_stack([*(blocks[name] for name in order), design.target])[used]
     root = np.linalg.qr(table / np.sqrt(noise)[:, None], mode="r")
     root = np.pad(root, ((0, table.shape[1] - len(root)), (0, 0)))

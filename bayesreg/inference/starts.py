@@ -35,7 +35,7 @@ def initial_estimates(
     priors: Sequence[Prior],
     of_scatter: Decisions,
 ) -> Estimates:
-    scatter, background = specification.scatter_part, specification.background_part
+    scatter, background = specification.scatter_part, specification.background_part({})
     fixed = {prior.name: prior.value for prior in priors if isinstance(prior, Fixed)}
     used, variance = _counted(data), rough_variance(data, scales) + scatter.rough_variance(data)
     robust = bool(background.parameters) or scatter.has_heavy_tails
@@ -91,4 +91,4 @@ def rough_variance(data: Data, scales: Scales) -> Floats:
 
 def _counted(data: Data) -> Mask:
     """Mask of the rows that a least-squares fit can use."""
-    return data.measured if data.weights is None else data.measured & (data.weights > 0)
+    return data.measured if data.multiplicity is None else data.measured & (data.multiplicity > 0)

@@ -33,7 +33,11 @@ def sufficient(model: Model, inputs: Inputs, exact: Density, mode: Whitening) ->
     (_, rows), *others = inputs.blocks
     observation, names = model.observation, [f"basis_{t.name}" for t in model.relation.linear]
     is_plain = not (
-        others or model.coupling or model.data.x_err.any() or observation.background.parameters
+        others
+        or rows.levers
+        or model.coupling
+        or model.data.x_err.any()
+        or observation.background.parameters
     )
     is_linear = len(names) == len(model.relation.terms) and {"x", *names} == set(rows.table)
     if not (is_plain and is_linear and rows.outcome is detection and observation.is_gaussian(rows)):

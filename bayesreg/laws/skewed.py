@@ -32,6 +32,11 @@ class Skewed:
     def of(cls, law: "Gaussian | Skewed", cut: Cut) -> "Skewed":
         return cls(law, [cut]) if isinstance(law, Gaussian) else cls(law.rest, [*law.cuts, cut])
 
+    @classmethod
+    def given(cls, law: "Gaussian | Skewed", covariance: Array, edge: Array) -> "Skewed":
+        """`law`, given that a standard normal of this `covariance` with it is below `edge`."""
+        return cls.of(law.widened(-(covariance**2)), Cut(covariance, edge))
+
     @cached_property
     def _uncut(self) -> Gaussian:
         return self.rest.widened(add_up([cut.loading**2 for cut in self.cuts]))

@@ -14,9 +14,8 @@ from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.means.linear import LinearTerm
 from bayesreg.means.mean import Form, Mean, Setting, Term
-from bayesreg.means.shrinkage import proportional
 from bayesreg.notation import latex, units
-from bayesreg.priors.defaults import POSITIVE, Default, HierarchicalScale
+from bayesreg.priors.defaults import POSITIVE, Default, HierarchicalScale, proportional
 from bayesreg.priors.prior import Decisions, Prior
 
 MOST_WEIGHTS, MOST_NUMBERS = 1000, 100_000_000

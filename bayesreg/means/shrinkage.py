@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesreg.backend.algebra import Array, Values
 from bayesreg.means.mean import check_positive
-from bayesreg.priors.defaults import POSITIVE, Default, HierarchicalScale
+from bayesreg.priors.defaults import POSITIVE, Default, HierarchicalScale, proportional
 from bayesreg.priors.prior import Prior
 
 type Coords = Mapping[str, tuple[str, ...]]
@@ -20,10 +20,6 @@ _SLAB = 2.0
 
 def _named(name: str, suffix: str) -> str:
     return f"{name.removesuffix('_base')}_{suffix}"
-
-
-def proportional(numbers: Values, scale: Array = 1.0) -> Array:
-    return numbers["factor"] * scale
 
 
 def _squared(numbers: Values, scatter: Array) -> Array:

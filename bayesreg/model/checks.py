@@ -10,6 +10,7 @@ from bayesreg.estimation.design import Design
 from bayesreg.model.compatibility import refuse_conflicts
 from bayesreg.model.observation import Observation
 from bayesreg.model.specification import Specification
+from bayesreg.true_x.cuts import cut_predictors
 from bayesreg.true_x.errors import check_limits_in_x
 
 MOST_UNCERTAIN = 8
@@ -43,12 +44,14 @@ def check_data(specification: Specification, data: Any) -> None:
     check_has_rows(data)
     refuse_conflicts(specification, data)
     check_limits_in_x(data)
+    if len(cut := cut_predictors(data)) > 1:
+        raise ValueError(f"One predictor with errors can have a cut, but {len(cut)} have.")
     specification.scatter_part.check(data)
 
 
 def check_fit(specification: Specification, data: Data) -> None:
     """Refuse data that can be scored, but not fitted."""
-    counted = data if data.weights is None else data.take(data.weights > 0)
+    counted = data if data.multiplicity is None else data.take(data.multiplicity > 0)
     if not counted.measured.any():
         _check_limits_locate(specification, data, counted)
     check_levels(data)
@@ -71,7 +74,7 @@ def _check_limits_locate(specification: Specification, data: Data, counted: Data
     """With no detections, upper and lower limits together can still bracket the relation."""
     if not (counted.upper.any() and counted.lower.any()):
         if data.measured.any():
-            raise ValueError("weights is 0 in every row that is not a limit.")
+            raise ValueError("The weight is 0 in every row that is not a limit.")
         if data.detected.any():
             raise ValueError(f"Each of the {len(data)} rows is a limit in x or in y.")
         raise ValueError(

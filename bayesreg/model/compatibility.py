@@ -9,6 +9,8 @@ import numpy as np
 from bayesreg.data.data import Data
 from bayesreg.means.gp.gp import GP
 from bayesreg.means.groups import Groups
+from bayesreg.noise.varying_scatter import Scatter
+from bayesreg.true_x.cuts import cut_predictors
 
 OF_DATA: dict[str, Callable[[Data], object]] = {
     "x errors": lambda data: data.x_err.any(),
@@ -19,8 +21,9 @@ OF_DATA: dict[str, Callable[[Data], object]] = {
     "limits in x": lambda data: np.any(data.x_side),
     "limits in y": lambda data: not data.detected.all(),
     "selection": lambda data: data.is_selected,
+    "cuts in x": lambda data: cut_predictors(data),
     "y_cov": lambda data: data.y_cov is not None,
-    "weights": lambda data: data.weights is not None,
+    "weights": lambda data: data.multiplicity is not None,
 }
 # Each takes a `Specification`.
 OF_MODEL: dict[str, Callable[[Any], object]] = {
@@ -28,6 +31,9 @@ OF_MODEL: dict[str, Callable[[Any], object]] = {
     "Student tails": lambda spec: spec.tails == "student",
     "log scatter": lambda spec: spec.scatter == "log",
     "no scatter": lambda spec: not spec.scatter,
+    "a varying scatter": lambda spec: (
+        isinstance(spec.scatter, Scatter) and spec.scatter != Scatter()
+    ),
     "a curved mean": lambda spec: not spec.mean.is_straight,
     "an exact GP": lambda spec: any(isinstance(p, GP) and p.exact for p in spec.mean.parts),
     "Groups": lambda spec: any(isinstance(part, Groups) for part in spec.mean.parts),
@@ -35,7 +41,14 @@ OF_MODEL: dict[str, Callable[[Any], object]] = {
     "perpendicular true x": lambda spec: spec.true_x == "perpendicular",
 }
 
-_IN_X = "errors in several predictors", "xy_corr", "two-sided x errors", "limits in x", "x errors"
+_IN_X = (
+    "errors in several predictors",
+    "xy_corr",
+    "two-sided x errors",
+    "limits in x",
+    "cuts in x",
+    "x errors",
+)
 _PARTIAL_X = "two-sided x errors", "limits in x"
 _TWO_SIDED = "two-sided x errors", "two-sided y errors"
 _BENT = "a curved mean", "log scatter"
@@ -80,6 +93,12 @@ RULES: list[tuple[tuple[str, ...], tuple[str, ...], str]] = [
         _TWO_SIDED,
         "Such errors depend on the measured value, so they do not describe the rows left out.",
     ),
+    (("cuts in x",), _PARTIAL_X, "A cut is on a measured x with a Gaussian error."),
+    (
+        ("a varying scatter",),
+        ("y_cov", "an exact GP", "perpendicular true x", "log scatter", "no scatter"),
+        "It needs independent rows, each with a scatter along y.",
+    ),
     (("Student tails",), ("log scatter", "no scatter"), "They describe plain scatter=True."),
     (("log scatter",), ("no scatter",), "scatter= takes one value."),
 ]
@@ -99,6 +118,10 @@ def conflict(present: list[str]) -> str | None:
     bent = [name for name in _BENT if name in present]
     if bent and {"selection", "x errors"} <= set(present) and "flat true x" not in present:
         return f"selection cannot be combined with x errors under {bent[0]}. Fit a Line."
+    if {"selection", "x errors", "a varying scatter"} <= set(present):
+        return (
+            "selection cannot be combined with x errors under a varying scatter. Use scatter=True."
+        )
     return None
 
 

@@ -15,6 +15,9 @@ from bayesreg.estimation.pilot import RESOLUTION, Pilot
 # the relation's uncertainty, and of the limit itself. The last serves a relation that spans
 # decades. All chosen by trial.
 _PER_SPREAD, _PER_UNCERTAINTY, _PER_LIMIT = 1e-3, 0.1, 0.03
+# Among rows with errors, a few with none would pin the relation ever more tightly as the scatter
+# went to 0, in a funnel. They keep this share of the uncertainty that the others leave.
+_EXACT_ROWS, _FEWEST_WITH_ERRORS = 0.5, 5
 # At 0.4 of the step between rounded values, a Gaussian's density peaks at one over that step. The
 # least, as a share of y's spread, was chosen by trial.
 _PER_STEP, _LEAST_ROUNDING = 0.4, 0.01
@@ -38,7 +41,10 @@ class Floors:
         values, counts = np.unique(data.y[data.detected & is_mixture], return_counts=True)
         step = np.median(np.diff(values)) if len(values) > 1 else 0.0
         rounding = max(_PER_STEP * step, _LEAST_ROUNDING * scales.y_spread)
-        return cls(RESOLUTION * scales.y_spread, width, _PER_LIMIT, values[counts > 2], rounding)
+        resolution, with_errors = RESOLUTION * scales.y_spread, pilot.inliers & data.has_error
+        if with_errors.sum() > _FEWEST_WITH_ERRORS and not data.has_error[data.detected].all():
+            resolution = _EXACT_ROWS * np.sum(1 / pilot.variance[with_errors]) ** -0.5
+        return cls(resolution, width, _PER_LIMIT, values[counts > 2], rounding)
 
     def limit_widths(self, data: Data) -> Floats:
         """The least width of each row, as a limit with no error bar."""

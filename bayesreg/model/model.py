@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayesreg.adaptation.errors import corrected, describe_errors
 from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Mask
 from bayesreg.backend.trees import map_arrays
@@ -21,33 +22,56 @@ from bayesreg.model.plan import Nodes, Plan
 from bayesreg.model.rows import Rows
 from bayesreg.model.specification import Specification
 from bayesreg.noise.covariance import correlated_errors
+from bayesreg.noise.linear_errors import LinearError
 from bayesreg.noise.responses import Response, response_of
 from bayesreg.noise.selection import selection_of
+from bayesreg.noise.varying_scatter import Variation, levers_of, variation_priors, variation_units
 from bayesreg.priors.prior import Fixed, Prior
+from bayesreg.true_x.bounds import bound_of, bound_priors, describe_bound
+from bayesreg.true_x.covariates import covariates_of, describe_covariates
+from bayesreg.true_x.cuts import cut_of, describe_cuts
 from bayesreg.true_x.errors import XErrors
+from bayesreg.true_x.population import Population
 from bayesreg.true_x.quadrature import count_nodes, place_nodes
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     specification: Specification
+    recorded: Data
     data: Data
+    """The same rows, with their errors as the plan corrects them."""
     plan: Plan
     relation: Relation
     observation: Observation
     priors: list[Prior]
 
     @classmethod
-    def of(cls, specification: Specification, data: Data, plan: Plan) -> Self:
+    def of(cls, specification: Specification, recorded: Data, plan: Plan) -> Self:
         """It decides nothing, and fits and compiles nothing."""
+        data, scales = corrected(recorded, plan.errors), plan.scales
         relation = Relation.bound(specification.mean, data, plan.means)
-        scatter, background = specification.scatter_part, specification.background_part
-        true_x = specification.true_x_part(plan.true_x)
-        defaults = relation.priors(plan.scales) + scatter.priors(plan.scales, plan.scatter)
-        defaults += background.priors(plan.scales) + true_x.priors(data)
+        scatter, true_x = specification.scatter_part, specification.true_x_part(plan.true_x)
+        background, clump = (
+            specification.background_part(plan.background),
+            plan.background.get("population"),
+        )
+        outlier_x = Population.of(clump) if clump else None
+        defaults = relation.priors(scales) + scatter.priors(scales, plan.scatter)
+        defaults += variation_priors(data, scales, plan.variation) + background.priors(scales)
+        defaults += true_x.priors(data) + (outlier_x.priors(data) if outlier_x else [])
+        defaults += bound_priors(data, scales, plan.bound)
         priors = apply_given(specification.priors or {}, with_planned(defaults, plan.priors))
-        observation = Observation(relation.form, true_x, scatter, background)
-        return cls(specification, data, plan, relation, observation, priors)
+        parts = true_x, scatter, Variation.of(plan.variation), background, outlier_x
+        return cls(
+            specification,
+            recorded,
+            data,
+            plan,
+            relation,
+            Observation(relation.form, *parts),
+            priors,
+        )
 
     def revised(self, **decisions: Any) -> Self:
         """With other nodes, or other reference parameters, which change no prior."""
@@ -61,7 +85,8 @@ class Model:
     @property
     def constants(self) -> dict[str, Array]:
         """Numbers that the likelihood reads beside the parameters."""
-        return self.plan.true_x.get("constants", {}) | self.relation.model_constants
+        wild = {f"wild_{k}": np.array(v) for k, v in self.plan.background.get("wild", {}).items()}
+        return self.plan.true_x.get("constants", {}) | wild | self.relation.model_constants
 
     @property
     def quoted(self) -> list[Prior]:
@@ -79,7 +104,7 @@ class Model:
         """By name, and shaped like the parameter, where they follow from those of the data."""
         y, *x = (self.data.units.get(name, "") for name in (self.data.y_name, *self.data.x_names))
         units = self.observation.scatter.units(y) | self.observation.background.units(y)
-        known = units | self.relation.units(y, x)
+        known = units | variation_units(x, self.plan.variation) | self.relation.units(y, x)
         shapes = {prior.name: prior.shape for prior in self.quoted}
         return {k: np.resize(np.array(known.get(k, ""), object), shapes[k]) for k in shapes}
 
@@ -107,17 +132,25 @@ class Model:
         return Nodes(along_x, scatter.ample_nodes, HALF_LINE_NODES if has_sides else 0)
 
     def measurements(self, data: Data) -> Rows:
-        """The rows without the relation's columns and the nodes, which are the costly part."""
+        """The rows without the relation's columns and the nodes, which are the costly part.
+        Bounds and cuts stay out of the pointwise values, so only the fitted rows have them."""
+        is_fitted = data is self.data
         return Rows(
             {"x": data.predictors.T},
             data.y,
-            XErrors.of(data),
+            replace(
+                XErrors.of(data),
+                covariates=covariates_of(data, self.plan.true_x.get("covariates", {})),
+            ),
             self._response(data),
             selection_of(data, self.plan.selection),
             side=0.0 if data.detected.all() else data.upper.astype(float) - data.lower,
-            weight=1.0 if data.weights is None else data.weights,
+            weight=1.0 if data.multiplicity is None else data.multiplicity,
             least_variance=self.plan.floors.limit_variance(data),
             rounding_variance=self.plan.floors.rounding_variance(data),
+            levers=levers_of(data, self.plan.scales, self.plan.variation),
+            bound=bound_of(data, self.plan.scales, self.plan.bound if is_fitted else {}),
+            x_cut=cut_of(data, self.plan.cut) if is_fitted and self.plan.true_x else None,
         )
 
     def rows(self, data: Data) -> Rows:
@@ -137,10 +170,28 @@ class Model:
             rows = replace(rows, scatter_nodes=every)
         return rows
 
+    @property
+    def adaptations(self) -> list[str]:
+        """In plain words, where it departs from the textbook model."""
+        plan, observation, data = self.plan, self.observation, self.data
+        found = describe_errors(plan.errors) + describe_covariates(
+            data, plan.true_x.get("covariates", {})
+        )
+        found += describe_cuts(plan.cut) + describe_bound(plan.bound)
+        found += selection_of(data, plan.selection).description
+        if self.specification.scatter is True and plan.variation:
+            along = " and ".join(data.x_names[j] for j in plan.variation["along"])
+            found.append(f"the scatter varies along {along}, and is quoted at the median")
+        found += observation.background.describe()
+        return found + ["outliers have a population of their own"] * bool(observation.outlier_x)
+
     def gaussian_rows(self, values: Values, rows: Rows) -> GaussianRows:
         """The rows as a `coupling` takes them."""
         variances = rows.response.variance, self.observation.scatter.gaussian_variance(values)
         return GaussianRows(self.observation.mean, rows.table, rows.y, *variances)
 
     def _response(self, data: Data) -> Response:
-        return response_of(data, self.plan.floors.error_variance(data))
+        variance = self.plan.floors.error_variance(data)
+        if self.plan.errors.get("is_linear") and data.y_name in data.linear_errors:
+            return LinearError(variance, y=data.y)
+        return response_of(data, variance)

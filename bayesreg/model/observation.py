@@ -2,34 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
 
-from bayesreg.backend.algebra import Array, Probability, Values
+from bayesreg.backend.algebra import Array, Probability, Values, total
 from bayesreg.laws.conditional import Conditional
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.laws.law import Branch, Law
 from bayesreg.laws.quadrature import HALF_LINE_NODES, Quadrature
 from bayesreg.means.relation import RelationForm
 from bayesreg.model.rows import Rows
+from bayesreg.model.selecting import Source, log_selection_probability
 from bayesreg.noise.background import Background
-from bayesreg.noise.responses import Convolution
-from bayesreg.noise.scatter import Scatter
-from bayesreg.true_x.assumptions import GivenX, Slopes, TrueX
+from bayesreg.noise.scatter import ScatterLaw
+from bayesreg.noise.varying_scatter import Variation
+from bayesreg.true_x.assumptions import Slopes, TrueX
+from bayesreg.true_x.bounds import Bound
 
 # About how many numbers a law takes for each row, by its count of truncated Gaussians.
 _COST_OF_TRUNCATIONS = 1, 4, HALF_LINE_NODES, HALF_LINE_NODES
-
-
-class _StraightSource(NamedTuple):
-    """A source of y that is straight in x: the relation if it is, or a flat background."""
-
-    share: Probability
-    at_x: Gaussian
-    """The Gaussian part of the measured y, if true x were the quoted one."""
-    slopes: Slopes
-    finish: Convolution
-    """Adds the rest of the scatter and of y's error."""
-    is_background: bool
+_UNLINKED = Bound()
 
 
 @dataclass(frozen=True)
@@ -41,8 +31,11 @@ class Observation:
 
     mean: RelationForm
     true_x: TrueX
-    scatter: Scatter
+    scatter: ScatterLaw
+    variation: Variation
     background: Background
+    outlier_x: TrueX | None
+    """Where outliers have a population of their own."""
 
     @property
     def is_projected(self) -> bool:
@@ -50,7 +43,7 @@ class Observation:
         return self.mean.is_straight and self.scatter.is_additive
 
     def without_outliers(self) -> "Observation":
-        return replace(self, background=Background())
+        return replace(self, background=Background(), outlier_x=None)
 
     def is_gaussian(self, rows: Rows) -> bool:
         """Whether scatter and errors are, and all values of y could have been seen."""
@@ -69,6 +62,7 @@ class Observation:
 
     def offset_variance(self, values: Values, rows: Rows) -> Array:
         """The mean square of y - relation(x) for a row that is no outlier."""
+        values = self.variation.at_rows(values, rows.levers)
         if self.is_projected:
             along_x = rows.x_errors.project(self._slopes(values, rows)).variance
             return rows.response.variance + along_x + self.scatter.width(values) ** 2
@@ -79,52 +73,45 @@ class Observation:
         """What rows of one kind add to the log-posterior."""
         return LogTerm(self, values, rows)
 
-    def law(self, values: Values, rows: Rows) -> Law:
-        given = self.true_x.given(values, rows.x, rows.x_errors)
-        density, branches = given.density, []
-        if not self.is_projected:
-            weight = self.background.inlier_share(values).times(density)
-            branches.append(Branch(weight, self._integrated(values, rows, density)))
-        for share, at_x, slopes, finish, is_background in self._lines(values, rows):
-            weight, law, has_components, _ = self.true_x.project(given, at_x, slopes, finish)
+    def law(self, values: Values, rows: Rows, bound: Bound = _UNLINKED) -> Law:
+        """With the rows' `bound`, the joint law with what was recorded of that too."""
+        values = self.variation.at_rows(values, rows.levers)
+        sources, branches, densities = self.sources(values, rows), [], []
+        for share, given, at_x, slopes, finish, is_background in sources:
+            given = bound.informed(values, given)
+            densities.append(share.times(given.density) if self.outlier_x else given.density)
+            if is_background or self.is_projected:
+                finish = bound.then(values, given, slopes, finish)
+                weight, law, has_components, _ = self.true_x.project(given, at_x, slopes, finish)
+            else:
+                weight, has_components = given.density, False
+                law = self._integrated(values, rows, given.density)
             branches.append(Branch(share.times(weight), law, has_components, is_background))
-        return Law(branches, density)
+        return Law(branches, total(densities) if self.outlier_x else densities[0])
 
-    def law_anywhere(self, values: Values, rows: Rows, given: GivenX) -> Law:
-        """That of an object anywhere in the population, if it were measured with a row's errors."""
-        branches, component = [], given.component
-        for line in self._lines(values, rows):
-            if not (component and line.slopes):
-                branches.append(Branch(line.share, line.finish(line.at_x)))
-                continue
-            law = component.anywhere(
-                line.at_x, [line.slopes.get(j, 0.0) for j in self.true_x.uncertain]
-            )
-            weight = line.share.times(Probability(component.log_share))
-            branches.append(Branch(weight, line.finish(law), given.is_mixture))
-        return Law(branches, Probability())
-
-    def _slopes(self, values: Values, rows: Rows) -> Slopes:
-        predictors = self.true_x.sloped(rows.x_errors, self.mean.predictors)
-        return self.mean.slopes(values, rows.table, predictors)
-
-    def _lines(self, values: Values, rows: Rows) -> list[_StraightSource]:
-        error, lines = rows.response.gaussian, []
+    def sources(self, values: Values, rows: Rows) -> list[Source]:
+        """The relation, and then any backgrounds. `values` hold each row's own scatter."""
+        error, height = rows.response.gaussian, self.relation(values, rows)
+        slopes = self._slopes(values, rows) if self.is_projected else {}
+        inlier = self.true_x.given(values, rows.x, rows.x_errors)
+        outlier = self.outlier_x.given(values, rows.x, rows.x_errors) if self.outlier_x else inlier
 
         def measured(true_y: Gaussian) -> Gaussian:
             return Gaussian(true_y.mean + error.mean, true_y.variance + error.variance)
 
-        if self.is_projected:
-            true_y = Gaussian(self.relation(values, rows), self.scatter.gaussian_variance(values))
-            finish = partial(rows.response.convolve, then=partial(self.scatter.convolve, values))
-            share = self.background.inlier_share(values)
-            lines.append(
-                _StraightSource(share, measured(true_y), self._slopes(values, rows), finish, False)
-            )
+        about = Gaussian(height, self.scatter.gaussian_variance(values))
+        finish = partial(rows.response.convolve, then=partial(self.scatter.convolve, values))
+        share = self.background.inlier_share(values)
+        found = [Source(share, inlier, measured(about), slopes, finish, False)]
         finish = partial(rows.response.convolve, then=lambda law: law)
-        for share, true_y in self.background.sources(values):
-            lines.append(_StraightSource(share, measured(true_y), {}, finish, True))
-        return lines
+        for share, true_y, follows in self.background.sources(values, about):
+            along = slopes if follows else {}
+            found.append(Source(share, outlier, measured(true_y), along, finish, True))
+        return found
+
+    def _slopes(self, values: Values, rows: Rows) -> Slopes:
+        predictors = self.true_x.sloped(rows.x_errors, self.mean.predictors)
+        return self.mean.slopes(values, rows.table, predictors)
 
     def _integrated(self, values: Values, rows: Rows, x_density: Probability | None) -> Conditional:
         """The relation's law, summed over nodes in true x if x has errors. Given the `x_density`,
@@ -137,7 +124,7 @@ class Observation:
             return self.scatter.about(values, height, response, rows.scatter_nodes)
         weight = Probability(nodes.log_weight)
         if x_density and self.true_x.has_density:
-            at_true_x = self.true_x.density_at(values, rows.x, nodes.true_x)
+            at_true_x = self.true_x.density_at(values, rows.x, rows.x_errors, nodes.true_x)
             weight = weight.times(at_true_x).times(x_density.inverse())
         heights = self.mean(values, nodes.table)
         law = self.scatter.about(values, heights, nodes.response, rows.scatter_nodes)
@@ -165,12 +152,18 @@ class LogTerm:
 
     @property
     def of_x(self) -> Array:
-        """ln p(x | selected); 0 with no population, where x is given."""
+        """ln p(x | selected), with what a bound that follows x adds; 0 with no population."""
+        if self.rows.bound.is_linked:
+            return self.total - self.of_y
         has_density = self.observation.true_x.has_density
         return self._given_selection(self._x_and_selected) if has_density else 0.0
 
     @property
     def total(self) -> Array:
+        rows = self.rows
+        if rows.bound.is_linked:
+            law = self.observation.law(self.values, rows, rows.bound)
+            return self._given_selection(rows.weight * law.log_joint(rows.recorded))
         has_density = self.observation.true_x.has_density
         return self._given_selection(self._joint) if has_density else self.of_y
 
@@ -185,13 +178,15 @@ class LogTerm:
         return self.rows.weight * self.law.log_joint(self.rows.selected)
 
     def _given_selection(self, log_density: Array) -> Array:
-        """Divide a density by the chance that an object of the whole population is selected (Kelly
-        2007, section 5.1), or where the thresholds follow x, one at the row's x."""
+        """Divide a density by the chance of selection: for thresholds in y, either that at the
+        row's x, or that over the whole population."""
         observation, rows = self.observation, self.rows
-        if rows.selection.is_complete:
-            return log_density
         if rows.selection.given_x:
-            return log_density - self._x_and_selected + rows.weight * self.law.x_density.log()
-        given = observation.true_x.given(self.values, rows.x, rows.x_errors)
-        anywhere = observation.law_anywhere(self.values, rows, given)
-        return log_density - rows.weight * anywhere.log_joint(rows.selected)
+            log_density = log_density - self._x_and_selected
+            log_density = log_density + rows.weight * self.law.x_density.log()
+        if not ((in_y := not (rows.selection.is_complete or rows.selection.given_x)) or rows.x_cut):
+            return log_density
+        values = observation.variation.at_rows(self.values, rows.levers)
+        arguments = observation.sources(values, rows), observation.true_x.uncertain
+        chance = log_selection_probability(values, rows, *arguments, in_y=in_y)
+        return log_density - rows.weight * chance

@@ -1,8 +1,8 @@
 """Every decision that a fit takes from its data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 from bayesreg.data.scales import Scales
 from bayesreg.laws.quadrature import HALF_LINE_NODES
@@ -41,3 +41,14 @@ class Plan:
     """Typical values of the parameters, for which nodes are placed."""
     nodes: Nodes | None = None
     """Those that were found enough for the fitted rows; otherwise there are ample."""
+    errors: Decisions = field(default_factory=dict)
+    """This and the rest are empty for the textbook model. Rules for errors, and for blank ones."""
+    variation: Decisions = field(default_factory=dict)
+    background: Decisions = field(default_factory=dict)
+    bound: Decisions = field(default_factory=dict)
+    cut: Decisions = field(default_factory=dict)
+
+    def with_priors(self, priors: Mapping[str, Decisions], start: Decisions) -> Self:
+        """With these defaults, and these values in every start."""
+        starts = tuple({**other, **start} for other in self.starts)
+        return replace(self, priors={**self.priors, **priors}, starts=starts, reference=starts[0])

@@ -1,7 +1,7 @@
 """The rows of a data set as the likelihood reads them, and what was recorded of each y."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from bayesreg.laws.conditional import Conditional
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.noise.responses import Response
 from bayesreg.noise.selection import Selection
+from bayesreg.true_x.bounds import Bound
+from bayesreg.true_x.cuts import XCut
 from bayesreg.true_x.errors import XErrors
 from bayesreg.true_x.quadrature import XNodes
 
@@ -59,6 +61,10 @@ class Rows:
     """Where the plan sets them, the rules for the scatter: on the "whole" line, and on a "half"."""
     latent: Gaussian | None = None
     """What terms that are integrated out add to the relation, given the fitted rows."""
+    levers: Values = field(default_factory=dict)
+    """What a scatter that varies reads."""
+    bound: Bound = field(default_factory=Bound)
+    x_cut: XCut | None = None
     outcome: Outcome = detection
     """That of all its rows, once they are split `by_kind`."""
 
@@ -87,11 +93,11 @@ class Rows:
         for one; and all rows, in the form for that kind. `outcome` overrules their own."""
         every = np.ones(len(self.y), bool)
         is_limit, is_x_limit = every & (self.side != 0), every & self.x_errors.is_limit
-        outcomes = {outcome: every} if outcome else {detection: ~is_limit, limit: is_limit}
-        for kind, of_kind in outcomes.items():
+        for kind, of_kind in (outcome or detection, ~is_limit), (outcome or limit, is_limit):
             for mask in filter(np.any, (of_kind & ~is_x_limit, of_kind & is_x_limit)):
                 x_errors, nodes = self.x_errors.simplest_for(mask), self.x_nodes
                 if nodes:
                     nodes = replace(nodes, response=nodes.response.simplest_for(mask))
                 rows = replace(self, outcome=kind, x_errors=x_errors, x_nodes=nodes)
+                rows = replace(rows, bound=self.bound.simplest_for(mask))
                 yield np.flatnonzero(mask), replace(rows, response=self.response.simplest_for(mask))

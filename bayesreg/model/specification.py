@@ -13,16 +13,21 @@ from bayesreg.means.mean import Mean, check_count
 from bayesreg.model.compatibility import refuse_conflicts
 from bayesreg.noise.background import Background, GaussianBackground
 from bayesreg.noise.log_scatter import LogScatter
-from bayesreg.noise.scatter import NormalScatter, Scatter
+from bayesreg.noise.scatter import NormalScatter, ScatterLaw
 from bayesreg.noise.student_scatter import StudentScatter
+from bayesreg.noise.varying_scatter import Scatter
 from bayesreg.priors.prior import Decisions
 from bayesreg.true_x.assumptions import AlongTheLine, TrueX
 from bayesreg.true_x.population import AXES, CENTRE, MOST_COMPONENTS, Population
 
 TrueXName = Literal["population", "flat", "perpendicular"]
-_SCATTERS: dict[str, Scatter] = {"normal": NormalScatter(), "student": StudentScatter()}
+_SCATTERS: dict[str, ScatterLaw] = {"normal": NormalScatter(), "student": StudentScatter()}
 # The names of the PyMC model's observed variable and of its axes.
 _AXES = "y", "row", "chain", "draw", "predictor", *(axis for axes in AXES.values() for axis in axes)
+_ADAPTED = (
+    "scatter_trend", "wild_share", "wild_mean", "wild_variance", "bound_level", "bound_slope",
+    "bound_share", "bound_sd",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -31,20 +36,22 @@ class Specification:
 
     mean: Mean = field(default_factory=Line)
     _: KW_ONLY
-    scatter: bool | Literal["log"] = True
+    scatter: bool | Literal["log"] | Scatter = True
     tails: Literal["normal", "student"] = "normal"
     outliers: bool = False
     true_x: TrueXName = "population"
     components: int | None = None
     priors: Mapping[str, Any] | None = field(default=None, hash=False)
+    adapt: bool = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.mean, Mean):
             raise ValueError(f"mean must be a mean function such as br.Line(), not {self.mean!r}.")
         for name, parameter in (("scatter", "scatter"), ("outliers", "p_b")):
             value, is_scatter = getattr(self, name), name == "scatter"
-            if not (isinstance(value, bool | np.bool_) or (is_scatter and str(value) == "log")):
-                choices = "True, False or 'log'" if is_scatter else "True or False"
+            is_kind = is_scatter and (isinstance(value, Scatter) or str(value) == "log")
+            if not (isinstance(value, bool | np.bool_) or is_kind):
+                choices = "True, False, 'log' or br.Scatter(...)" if is_scatter else "True or False"
                 raise ValueError(
                     f"{name} must be {choices}, not {value!r}. "
                     f"To fix a value, use priors={{'{parameter}': value}}."
@@ -52,6 +59,8 @@ class Specification:
         for name, known in (("true_x", get_args(TrueXName)), ("tails", tuple(_SCATTERS))):
             if (value := getattr(self, name)) not in known:
                 raise ValueError(f"{name} must be one of {known}, not {value!r}.")
+        if not isinstance(self.adapt, bool | np.bool_):
+            raise ValueError(f"adapt must be True or False, not {self.adapt!r}.")
         refuse_conflicts(self)
         if self.components is not None:
             if self.true_x != "population":
@@ -68,14 +77,15 @@ class Specification:
                 raise ValueError("To fit with no scatter, use scatter=False and give it no prior.")
 
     @property
-    def scatter_part(self) -> Scatter:
+    def scatter_part(self) -> ScatterLaw:
         if self.scatter == "log":
             return LogScatter()
-        return _SCATTERS[self.tails] if self.scatter else Scatter()
+        return _SCATTERS[self.tails] if self.scatter else ScatterLaw()
 
-    @property
-    def background_part(self) -> Background:
-        return GaussianBackground() if self.outliers else Background()
+    def background_part(self, decisions: Decisions) -> Background:
+        if not self.outliers:
+            return Background()
+        return GaussianBackground("follows" in decisions, "wild" in decisions)
 
     def has_population(self, data: Data) -> bool:
         return self.true_x == "population" and bool(data.uncertain.any())
@@ -97,4 +107,5 @@ class Specification:
 
     def reserved_names(self, data: Data) -> tuple[str, ...]:
         """Those that a curve's parameter cannot have inside the model."""
-        return *_AXES, *((*AXES, CENTRE) if self.has_population(data) else ())
+        of_population = (*AXES, CENTRE) if self.has_population(data) else ()
+        return *_AXES, *of_population, *_ADAPTED * bool(self.adapt)

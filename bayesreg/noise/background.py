@@ -1,13 +1,12 @@
 """Where the true y of outliers comes from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from bayesreg.backend.algebra import Probability, Values, log
-from bayesreg.backend.arrays import Floats, Mask
+from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.laws.gaussian import Gaussian
@@ -15,8 +14,14 @@ from bayesreg.notation.units import power
 from bayesreg.priors.defaults import POSITIVE, Default
 from bayesreg.priors.prior import Decisions, Prior
 
-# No Gaussian or heavy-tailed sample has a row this many spreads out: it is a marker or a mistake.
-_WILD = 30
+
+class Outlying(NamedTuple):
+    """One source of outliers."""
+
+    share: Probability
+    true_y: Gaussian
+    follows: bool
+    """Whether it moves with the relation."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,8 @@ class Background:
     def inlier_share(self, values: Values) -> Probability:
         return Probability()
 
-    def sources(self, values: Values) -> list[tuple[Probability, Gaussian]]:
-        """Each with its share of the rows, and its law of true y."""
+    def sources(self, values: Values, inliers: Gaussian) -> list[Outlying]:
+        """`inliers` is the law of true y about the relation."""
         return []
 
     def priors(self, scales: Scales) -> list[Prior]:
@@ -42,22 +47,37 @@ class Background:
     def units(self, y: str) -> dict[str, str]:
         return {}
 
-    def notes(self, data: Data, scales: Scales, probability: Callable[[Mask], Floats]) -> list[str]:
-        """`probability` gives the chance that each of some rows is an outlier."""
+    def describe(self) -> list[str]:
+        """How it departs from the textbook's."""
         return []
 
 
+@dataclass(frozen=True)
 class GaussianBackground(Background):
     """A share `p_b` of the rows has true y ~ N(`mu_b`, `V_b`), wherever x is (Hogg, Bovy & Lang
     2010, arXiv:1008.4686, section 3)."""
+
+    follows: bool = False
+    """Whether that is instead added to the y that such a row would have had."""
+    has_wild: bool = False
+    """Whether a fixed part of that share is spread far wider, by the constants `wild_*`."""
 
     parameters = "p_b", "mu_b", "V_b"
 
     def inlier_share(self, values: Values) -> Probability:
         return Probability(log(1 - values["p_b"]))
 
-    def sources(self, values: Values) -> list[tuple[Probability, Gaussian]]:
-        return [(Probability(log(values["p_b"])), Gaussian(values["mu_b"], values["V_b"]))]
+    def sources(self, values: Values, inliers: Gaussian) -> list[Outlying]:
+        share, true_y = values["p_b"], Gaussian(values["mu_b"], values["V_b"])
+        if self.follows:
+            true_y = Gaussian(inliers.mean + true_y.mean, inliers.variance + true_y.variance)
+        if not self.has_wild:
+            return [Outlying(Probability(log(share)), true_y, self.follows)]
+        part, wild = values["wild_share"], Gaussian(values["wild_mean"], values["wild_variance"])
+        return [
+            Outlying(Probability(log(share * (1 - part))), true_y, self.follows),
+            Outlying(Probability(log(share * part)), wild, False),
+        ]
 
     def priors(self, scales: Scales) -> list[Prior]:
         variance = {"mu": np.log(2 * scales.y_reach**2), "sigma": 2.0}
@@ -78,14 +98,6 @@ class GaussianBackground(Background):
     def units(self, y: str) -> dict[str, str]:
         return {"mu_b": y, "V_b": power(y, 2)}
 
-    def notes(self, data: Data, scales: Scales, probability: Callable[[Mask], Floats]) -> list[str]:
-        distance = abs(data.y - scales.y_centre) / scales.y_spread * data.detected
-        row = distance.argmax()
-        # A row that the relation itself reaches, far out in x, leaves the background alone.
-        if distance[row] < _WILD or probability(np.arange(len(data)) == row)[row] < 0.5:
-            return []
-        return [
-            f"Row {row + 1} has y = {data.y[row]:g}, {distance[row]:.0f} spreads from the median. "
-            "It draws the outliers' background away, so milder outliers may pass as scatter and "
-            "bias the relation. If it marks a missing value, remove it and fit again."
-        ]
+    def describe(self) -> list[str]:
+        texts = ["outliers lie about the relation, so mu_b and V_b describe their offsets from it"]
+        return texts * self.follows + ["wild values have a background of their own"] * self.has_wild

@@ -24,7 +24,7 @@ _SOFTLOG_RATE = 0.3
 
 
 @dataclass(frozen=True)
-class Scatter:
+class ScatterLaw:
     """No scatter. A scatter holds no data, so it also identifies compiled code."""
 
     parameters: ClassVar[tuple[str, ...]] = ()
@@ -96,7 +96,7 @@ class Scatter:
         return []
 
 
-class NormalScatter(Scatter):
+class NormalScatter(ScatterLaw):
     """True y = mean + `scatter` × a standard normal."""
 
     parameters: ClassVar[tuple[str, ...]] = ("scatter",)
@@ -112,7 +112,7 @@ class NormalScatter(Scatter):
         (scatter / unit)². `least` is the root of the standard error of scatter² that follows, and
         `share` is that standard error over the errors' typical variance."""
         used = locating(data)
-        weights = 1.0 if data.weights is None else data.weights[used]
+        weights = 1.0 if data.multiplicity is None else data.multiplicity[used]
         unit = self.width_in_y({"scatter": self._unit(scales)}, data.y[used])
         information = np.maximum((unit**2 / variance[used]) ** 2, 1e-100)
         whole = np.sum(weights * information)

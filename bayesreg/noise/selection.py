@@ -8,9 +8,7 @@ import numpy as np
 
 from bayesreg.backend.algebra import Array, Probability, maximum, minimum, where
 from bayesreg.data.data import Data
-from bayesreg.data.scales import Scales
 from bayesreg.laws.conditional import Conditional
-from bayesreg.noise.thresholds import follow_x
 from bayesreg.priors.prior import Decisions
 
 # An open end is put this many times the size of y away, where every gradient is still finite.
@@ -34,8 +32,8 @@ class Selection:
         return law.tail(y, side)
 
     @property
-    def description(self) -> tuple[str, ...]:
-        return ("thresholds follow x",) if self.given_x else ()
+    def description(self) -> list[str]:
+        return ["the chance of selection was taken at each row's measured x"] * self.given_x
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,10 +60,6 @@ class Threshold(Window):
 
     def probability(self, law: Conditional) -> Probability:
         return law.tail(where(self.side > 0, self.highest, self.lowest), self.side)
-
-
-def decide_selection(data: Data, scales: Scales, *, has_population: bool) -> Decisions:
-    return {"given_x": bool(has_population and data.is_selected and follow_x(data, scales))}
 
 
 def selection_of(data: Data, decisions: Decisions) -> Selection:

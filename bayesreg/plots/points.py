@@ -98,8 +98,8 @@ def draw_points(
     order = np.argsort(shade, kind="stable")  # Outliers last, so that a crowd does not hide them.
     order = order[np.isfinite(y[order])]
     rows, area = order[data.measured[order]], size
-    if data.weights is not None and np.ptp(data.weights):
-        area = size * (data.weights / data.weights.mean()).clip(0.05, 10)
+    if data.multiplicity is not None and np.ptp(data.multiplicity):
+        area = size * (data.multiplicity / data.multiplicity.mean()).clip(0.05, 10)
         keys.append((Line2D([], [], ls="none", marker="o", ms=5, color=POINTS), "area: weight"))
     style["alpha"] = np.maximum(style["alpha"], 0.8 * shade[rows]) if len(rows) else 1
     ax.scatter(x[rows], y[rows], area[rows], c=colours[rows], zorder=3, **style)

@@ -16,7 +16,7 @@ _DECADES = 100
 
 
 def plot_fit(posterior: Posterior, rows: pd.DataFrame, ax: Axes | None) -> Axes:
-    ax, data = style.panel(ax), posterior.model.data
+    ax, data = style.panel(ax), posterior.model.recorded
     y_title = data.title(data.y_name)
     if len(data.x_names) == 1:
         x = data.x
@@ -58,7 +58,7 @@ def _draw_groups(ax: Axes, posterior: Posterior, grid: Floats) -> style.Keys:
 
 def scales(posterior: Posterior) -> dict[str, Any]:
     """Logarithmic, for a power law or log scatter over decades, unless that would hide a row."""
-    model, data = posterior.model, posterior.model.data
+    model, data = posterior.model, posterior.model.recorded
     is_power = any(term.is_straight_in_logarithms for term in model.relation.terms)
     is_wide = data.y.min() > 0 and data.y.max() > _DECADES * data.y.min()
     logs = is_wide and is_power, is_wide and (is_power or not model.observation.scatter.is_additive)

@@ -32,7 +32,7 @@ def plot_residuals(
 
 
 def _against(ax: Axes, posterior: Posterior, rows: pd.DataFrame, kind: str) -> None:
-    data, fitted, shade = posterior.model.data, rows["fitted"].to_numpy(), points.shades(rows)
+    data, fitted, shade = posterior.model.recorded, rows["fitted"].to_numpy(), points.shades(rows)
     title = data.title(data.y_name)
     x, x_title = fitted, f"fitted {title}"
     if kind == "x":

@@ -17,6 +17,11 @@ from bayesreg.priors.transforms import SoftLog, Standardised
 POSITIVE = 0.0, np.inf
 
 
+def proportional(numbers: Values, scale: Array = 1.0) -> Array:
+    """The simplest recipe of a `HierarchicalScale`."""
+    return numbers["factor"] * scale
+
+
 class HierarchicalScale(NamedTuple):
     """recipe(constants, *the parameters named in `inputs`), by which a scale is multiplied."""
 

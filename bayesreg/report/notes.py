@@ -35,20 +35,26 @@ def convergence_warning(posterior: Posterior) -> str | None:
 
 
 def notes(posterior: Posterior) -> list[str]:
-    model, background = posterior.model, posterior.model.observation.background
+    model = posterior.model
+    adapted = f"Adapted to these data: {'; '.join(model.adaptations)}. adapt=False turns that off."
     return [
+        *[adapted] * bool(model.adaptations),
         *_other_modes(posterior),
         *model.relation.notes(posterior.fitted()),
         *_hard_limits(posterior),
         *_edges(posterior),
         *([] if model.relation.curves else _exact(posterior)),
-        *background.notes(model.data, model.plan.scales, posterior.outlier_probability),
         *_unused_groups(posterior),
     ]
 
 
 def _unused_groups(posterior: Posterior) -> list[str]:
-    if posterior.model.data.group is None or posterior.model.relation.group_labels:
+    model = posterior.model
+    if (
+        model.data.group is None
+        or model.relation.group_labels
+        or model.observation.variation.by_group
+    ):
         return []
     return ["The rows' groups are not used. To fit them, add Groups() to the mean."]
 
@@ -59,6 +65,7 @@ def _other_modes(posterior: Posterior) -> list[str]:
     shares = np.bincount(regions) / len(regions)
     main, observation = shares.argmax(), posterior.model.observation
     of_noise = *observation.scatter.parameters, *observation.background.parameters
+    of_noise += observation.variation.parameters
     found = []
     for mode in np.flatnonzero(shares >= _LEAST_SHARE):
         differences = []

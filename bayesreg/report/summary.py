@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.model.posterior import Posterior
-from bayesreg.noise.selection import selection_of
 from bayesreg.notation.rounding import to_errors
 from bayesreg.priors.prior import Fixed
 from bayesreg.report.notes import cautions, notes
@@ -92,5 +91,5 @@ def _title(posterior: Posterior) -> str:
     model = posterior.model
     observation, data = model.observation, model.data
     parts = [data.describe(), *(text for term in model.relation.terms for text in term.describe())]
-    parts += observation.scatter.description + selection_of(data, model.plan.selection).description
+    parts += observation.scatter.description
     return "; ".join([*parts, *observation.true_x.describe(data)])

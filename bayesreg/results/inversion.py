@@ -33,29 +33,30 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
 
     # A line can be followed far, and needs no steps; a curve is followed one range each way.
     places = np.linspace(-1, 2, 3 * _STEPS_IN_RANGE // (5 if model.relation.coupling else 1) + 1)
-    if model.relation.form.is_straight:
+    if model.relation.form.is_straight and not model.observation.variation.trends:
         places = np.array([-1e6, 0, 1, 1e6])
     grid = x.min() + places * (np.ptp(x) or model.plan.scales.x_spread[0])
     for low, high in (term.span(0) for term in model.relation.terms):
         grid = grid[(low <= grid) & (grid <= high)]
-    heights = np.empty((len(grid), posterior.size))
+    # The heights may hold the posterior's own noise, so this is drawn afresh.
+    normal = np.asarray(posterior.noise.normal, float)
+    intrinsic, measured = (posterior.generator(3, i).permutation(normal) for i in (0, 1))
+    heights, scattered = np.empty((2, len(grid), posterior.size))
     for index, rows in posterior.blocks(Data(grid, np.zeros(len(grid)), group=NEW)):
         heights[index] = posterior.heights(rows)
+        values = model.observation.variation.at_rows(posterior.values, rows.levers)
+        scattered[index] = model.observation.scatter.perturb(values, heights[index], intrinsic)
     rising = np.diff(np.median(heights, axis=1)) > 0
     branches = np.cumsum(np.diff(rising, prepend=rising[0]))
     if model.relation.form.is_straight:
         branches[:] = 0
 
-    # The heights may hold the posterior's own noise, so this is drawn afresh.
-    normal = np.asarray(posterior.noise.normal, float)
-    intrinsic, measured = (posterior.generator(3, i).permutation(normal) for i in (0, 1))
-    heights = model.observation.scatter.perturb(posterior.values, heights, intrinsic)
     table, labels = [], []
     for label, value, error in zip(new.index, new.y, new.y_err, strict=True):
         noise = error * measured
         found = [
             [value, *at, share, not x.min() <= at[0] <= x.max()]
-            for roots, share in _solutions(grid, heights - (value - noise), branches)
+            for roots, share in _solutions(grid, scattered - (value - noise), branches)
             for at in [np.quantile(roots, quantiles)]
         ]
         unsolved = [value, np.nan, np.nan, np.nan, 0.0, True]

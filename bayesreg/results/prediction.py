@@ -30,7 +30,10 @@ def predict(
     quantiles = [*interval(level), 0.5]
     if not new_object and not (y_err is None and x_err is None):
         raise ValueError("y_err and x_err describe a new measurement: pass new_object=True too.")
-    if group is not None and not posterior.model.relation.group_labels:
+    has_groups = (
+        posterior.model.relation.group_labels or posterior.model.observation.variation.by_group
+    )
+    if group is not None and not has_groups:
         raise ValueError("group= needs a fit whose mean has Groups().")
     group = NEW if new_object and group is None else group
     data = new_rows(posterior.model.data, x, y_err, x_err, group)

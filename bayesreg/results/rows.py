@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri_exp
 
+from bayesreg.adaptation.errors import corrected
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.data.matching import like_fitted
@@ -25,7 +26,7 @@ def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
     """The relation at each row and the row's residuals; for the fitted rows, with outliers, also
     each one's chance of being one."""
     observation, is_fitted = posterior.model.observation, data is None
-    data = posterior.model.data if data is None else data
+    data = posterior.model.recorded if data is None else data
     fitted, spread, standardised = np.full((3, len(data)), np.nan)
     for index, rows in posterior.blocks(data):
         heights = observation.relation(posterior.values, rows)
@@ -33,6 +34,7 @@ def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
         latent = rows.latent.variance.mean(axis=-1) if rows.latent else 0
         spread[index] = heights.var(axis=-1) + latent
     residual = np.where(data.measured, data.y - fitted, np.nan)
+    data = _as_fitted(posterior, data, fitted)
     fewer = posterior.enough_for(data)
     is_gaussian = observation.is_gaussian(posterior.model.measurements(data))
     some = fewer if is_gaussian else posterior.thinned(max(_MOST_TAILS // len(data), _FEWEST_DRAWS))
@@ -47,6 +49,12 @@ def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
     if observation.background.parameters and is_fitted:
         table["outlier_probability"] = fewer.outlier_probability()
     return pd.DataFrame(table, data.index)
+
+
+def _as_fitted(posterior: Posterior, data: Data, heights: Floats) -> Data:
+    """With its errors corrected as those of the fitted rows were."""
+    model = posterior.model
+    return model.data if data is model.recorded else corrected(data, model.plan.errors, heights)
 
 
 def _normal_score(draws: Draws, rows: Rows) -> Any:
@@ -66,15 +74,17 @@ def pointwise(posterior: Posterior, data: Data) -> tuple[pd.DataFrame, Floats]:
     if posterior.model.relation.group_labels and data.group is None:
         raise ValueError("This fit has Groups, so the data need group= too.")
     data = like_fitted(posterior.model.data, data)
-    density = np.empty(len(data))
-    for index, block in posterior.log_likelihood(data):
+    rows, density = per_row(posterior, data), np.empty(len(data))
+    for index, block in posterior.log_likelihood(
+        _as_fitted(posterior, data, rows["fitted"].to_numpy())
+    ):
         density[index] = log_mean_exp(block)
-    return per_row(posterior, data), density
+    return rows, density
 
 
 def score(posterior: Posterior, data: Data) -> pd.Series:
     rows, density = pointwise(posterior, data)
-    found = totals(rows, density.sum(), data.weights)
+    found = totals(rows, density.sum(), data.multiplicity)
     if errors := correlated_errors(data):
         model = posterior.model
         errors = model.coupling if data is model.data else errors  # type: ignore[assignment]

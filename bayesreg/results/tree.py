@@ -18,7 +18,7 @@ from bayesreg.model.to_pymc import coordinates
 
 
 def to_tree(posterior: Posterior, *, predictive: bool = True) -> xr.DataTree:
-    model, sample, data = posterior.model, posterior.sample, posterior.model.data
+    model, sample, data = posterior.model, posterior.sample, posterior.model.recorded
     dims = {"y": ["row"], "x": ["row", "predictor"][: data.x.ndim]}
     for prior in model.priors:
         dims[prior.name] = list(prior.coords)

@@ -130,7 +130,9 @@ class _Block:
             table = model.relation.tabulate(x, model.data)
         rounding = 0.0 if rows.rounding_variance is None else rows.rounding_variance
         floor = np.maximum(rounding, _SHARPEST**2 * offset)
-        exact = replace(rows, table=table, x_errors=XErrors(), x_nodes=None)
+        exact = replace(
+            rows, table=table, x_errors=XErrors(covariates=rows.x_errors.covariates), x_nodes=None
+        )
         return replace(exact, response=response, rounding_variance=floor)
 
     def true_y(self, rows: Rows) -> tuple[Floats, Floats]:

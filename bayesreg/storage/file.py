@@ -55,7 +55,9 @@ class Saved:
             "converged": not sample.diagnostics.faults,
             "versions": {name: version(name) for name in _LIBRARIES},
         }
-        return cls(idata, model.data, summarise(posterior), rows, sample.regions, about, numbers)
+        return cls(
+            idata, model.recorded, summarise(posterior), rows, sample.regions, about, numbers
+        )
 
     def write(self, path: Path) -> None:
         parts = {
@@ -105,13 +107,16 @@ class Saved:
     @classmethod
     def _from_tree(cls, tree: xr.DataTree) -> Self:
         parts = {name: group.to_dataset().drop_encoding() for name, group in tree.children.items()}
-        data, results = groups.to_data(parts.pop(f"{_OWN}_data")), parts.pop(f"{_OWN}_results")
+        data, results = parts.pop(f"{_OWN}_data"), parts.pop(f"{_OWN}_results")
+        if "weights" in data and "plan" not in results:  # What format 2 meant by that word.
+            data = data.rename(weights="repeats")
         summary = groups.to_summary(parts.pop(f"{_OWN}_summary"))
         columns = {name: column.to_numpy() for name, column in results.items()}
         regions, numbers = columns.pop("mode"), columns.pop("plan", None)
         about = json.loads(results.attrs["about"])
-        rows = pd.DataFrame(columns, data.index)
-        return cls(xr.DataTree.from_dict(parts), data, summary, rows, regions, about, numbers)
+        fitted = groups.to_data(data)
+        rows = pd.DataFrame(columns, fitted.index)
+        return cls(xr.DataTree.from_dict(parts), fitted, summary, rows, regions, about, numbers)
 
 
 def _with_storable_labels(group: xr.Dataset) -> xr.Dataset:

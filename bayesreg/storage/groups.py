@@ -26,9 +26,10 @@ def from_data(data: Data) -> xr.Dataset:
         if (array := getattr(data, name)) is not None:
             # With one predictor, `Data` drops the second axis of the columns of x.
             arrays[name] = column.dims, array if array.ndim == len(column.dims) else array[:, None]
+    arrays["blank_errors"] = "row", data.blank_errors
     for level in range(data.index.nlevels):
         arrays[f"label_{level}"] = "row", storable(data.index.get_level_values(level))
-    names = ("x_names", "y_name", "categories", "units", "constants")
+    names = ("x_names", "y_name", "categories", "units", "constants", "linear_errors")
     about = {name: getattr(data, name) for name in names} | {"levels": data.index.names}
     return xr.Dataset(arrays, attrs={"about": json.dumps(about, default=str)})
 

@@ -89,7 +89,7 @@ def _spread(x: Floats, centre: float) -> float:
 
 def _places(part: Any, data: Data, given: Mapping[str, Any], has_intercept: bool) -> dict[str, Any]:
     x = data.predictors
-    counted = x if data.weights is None else x[data.weights > 0]
+    counted = x if data.multiplicity is None else x[data.multiplicity > 0]
     centre, numeric = np.median(counted, axis=0), data.indicates.count(None)
     spread = np.array(list(map(_spread, counted.T, centre)))
     pivot, asked = np.zeros(x.shape[1]), getattr(part, "pivot", 0.0)

@@ -20,6 +20,7 @@ from bayesreg.means.polynomial import Polynomial
 from bayesreg.means.power_law import PowerLaw
 from bayesreg.means.shrinkage import Horseshoe, Lasso, Ridge, Shrinkage
 from bayesreg.model.specification import Specification
+from bayesreg.noise.varying_scatter import Scatter
 
 PARTS: dict[str, Any] = {
     kind.__name__: kind
@@ -38,6 +39,7 @@ PARTS: dict[str, Any] = {
         Ridge,
         Lasso,
         Horseshoe,
+        Scatter,
     )
 }
 _FAMILIES = [
@@ -68,7 +70,7 @@ def _is_numpys(function: Any) -> bool:
 
 
 def encode(value: Any) -> Any:
-    if isinstance(value, Specification | Mean | Shrinkage):
+    if isinstance(value, Specification | Mean | Shrinkage | Scatter):
         settings = {each.name: encode(getattr(value, each.name)) for each in fields(value)}
         is_whole = isinstance(value, Specification)
         return settings if is_whole else {"part": type(value).__name__, "settings": settings}

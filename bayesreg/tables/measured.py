@@ -17,9 +17,9 @@ from bayesreg.tables import cells
 from bayesreg.tables.limits import marked_column, with_marks
 from bayesreg.tables.opening import Table
 
-# Beyond this error, as a share of its value, the error of a logarithm is far from Gaussian.
-_MOST_RELATIVE_ERROR = 1 / 3
-_ADVICE = "To fit such rows as they were measured, use PowerLaw() with scatter='log'."
+# A lower bar that reaches 0 has no end in the logarithm. It is made to reach this share of the value.
+_LEAST_SHARE = 0.01
+_ADVICE = "Give such rows as upper limits, or fit plain values with PowerLaw() and scatter='log'."
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Measured:
     """As in `Marked`."""
     parts: dict[str, Any]
     """By the argument of `Data`: a column, or a constant."""
+    has_linear_errors: bool = False
+    """Whether it is a logarithm, of values with Gaussian errors."""
 
     @classmethod
     def of(cls, table: Table, axis: str, name: str, named: Mapping[str, Any]) -> Self:
@@ -72,6 +74,20 @@ class Measured:
             errors[argument] = pd.Series(column, rows.labels, name=getattr(error, "name", None))
         return replace(self, parts=self.parts | errors)
 
+    def with_limits_measured(self, offset: Any) -> Self:
+        """y, whose limits lie `offset` errors beyond the measured values."""
+        is_limit, rows = abs(self.side) == 1, RowLabels(self.values.index)
+        if not (isinstance(offset, Real) and 0 < float(offset) < np.inf):
+            raise ValueError(f"limit_offset must be a positive number, not {offset!r}.")
+        if not is_limit.any():
+            raise ValueError("limit_offset is given, but no row is marked as a limit.")
+        error = np.asarray(self.parts.get("y_err", np.nan), float)
+        rows.refuse(is_limit & ~(error > 0), "limit_offset needs the y_err of the limit in {row}.")
+        values = rows.numbers(describe("y", self.values), self.values, may_be_missing=True)
+        values -= np.where(is_limit, float(offset) * self.side * error, 0.0)
+        measured = pd.Series(values, rows.labels, name=self.name)
+        return replace(self, values=measured, side=np.where(is_limit, 0, self.side))
+
     def take(self, keep: Any) -> Self:
         parts = {argument: take(part, keep) for argument, part in self.parts.items()}
         return replace(self, values=self.values[keep], side=self.side[keep], parts=parts)
@@ -84,14 +100,8 @@ class Measured:
         parts = dict(self.parts)
         for argument, error in self.errors.items():
             relative = (error / self.values).rename(getattr(error, "name", None))
-            rows.refuse(
-                (abs(relative.to_numpy()) > _MOST_RELATIVE_ERROR * (1 + 1e-9))
-                & (not argument.endswith("_high")),
-                f"The error of {name!r} is over a third of its value in {{row}}, so its log10 "
-                f"would be biased. {_ADVICE}",
-            )
             if argument.endswith("_low"):  # The ends of a two-sided bar stay where they are.
-                relative = -np.sign(relative) * np.log1p(-abs(relative))
+                relative = -np.sign(relative) * np.log(np.maximum(1 - abs(relative), _LEAST_SHARE))
             elif argument.endswith("_high"):
                 relative = np.sign(relative) * np.log1p(abs(relative))
             parts[argument] = relative / np.log(10)
@@ -102,7 +112,8 @@ class Measured:
                 parts[argument] = np.log10(np.maximum(parts[argument], 0))
         inside = f"{name} / {unit if unit.isalnum() else f'({unit})'}" if unit else name
         logarithm = pd.Series(np.log10(values), rows.labels, name=f"log10({inside})")
-        return replace(self, values=logarithm, unit=None, parts=parts)
+        is_linear = any(argument.endswith("_err") for argument in self.errors)
+        return replace(self, values=logarithm, unit=None, parts=parts, has_linear_errors=is_linear)
 
 
 def take(column: Any, keep: Any) -> Any:

@@ -22,7 +22,16 @@ from bayesreg.tables.opening import Table, open_table
 type Column = str | float
 type PerPredictor = Column | Sequence[Column] | Mapping[str, Column]
 
-_NO_COLUMNS = "source", "y_cov", "limit_sigma", "drop_missing", "sheet", "decimal", "constants"
+_NO_COLUMNS = (
+    "source",
+    "y_cov",
+    "limit_sigma",
+    "limit_offset",
+    "drop_missing",
+    "sheet",
+    "decimal",
+    "constants",
+)
 
 
 def read(
@@ -45,9 +54,13 @@ def read(
     y_cov: Any = None,
     selected_above: Column | None = None,
     selected_below: Column | None = None,
+    x_selected_above: PerPredictor | None = None,
+    x_selected_below: PerPredictor | None = None,
     weights: Column | None = None,
+    repeats: Column | None = None,
     group: str | None = None,
     limit_sigma: float | None = None,
+    limit_offset: float | None = None,
     categorical: str | Sequence[str] = (),
     log10: str | Sequence[str] = (),
     label: str | None = None,
@@ -71,6 +84,9 @@ def read(
         The matrix, or a file that holds it, with a row and a column for each row of the table.
     limit_sigma
         The limits in y are this many times their noise, which becomes their error.
+    limit_offset
+        The limits in y are the measured value plus this many errors; minus, for lower limits.
+        Those rows become the measurements that they came from.
     log10
         The columns of x or y whose logarithm is fitted. Errors and thresholds are converted.
     label
@@ -109,6 +125,12 @@ def read(
     predictors = [Measured.of(table, "x", name, named[name]) for name in numeric]
     named[y] = {argument: asked[argument] for argument in columns_of("y")}
     response = Measured.of(table, "y", y, named[y])
+    if limit_offset is not None:
+        if limit_sigma is not None:
+            raise ValueError(
+                "Give limit_sigma or limit_offset, not both: they are two conventions."
+            )
+        response = response.with_limits_measured(limit_offset)
     if limit_sigma is not None:
         response = response.with_noise_of_limits(limit_sigma)
     matrix = [[numbers(table, "x_cov", entry) for entry in row] for row in x_cov or ()]
@@ -151,6 +173,7 @@ def read(
         categorical=categorical,
         units={str(v.name): v.unit for v in (*predictors, response) if v.unit},
         constants=constants,
+        linear_errors=[str(v.name) for v in (*predictors, response) if v.has_linear_errors],
         **response.parts | response.masks("y"),
         **given,
     )
@@ -187,9 +210,10 @@ def _per_predictor(argument: str, given: Any, names: list[str]) -> Mapping[str, 
     if given is None or (isinstance(given, Real) and COLUMNS[argument].role == "error"):
         return dict.fromkeys(names, given)
     if len(entries := _listed(given)) != len(names):
+        none = COLUMNS[argument].side * np.inf if COLUMNS[argument].role == "threshold" else 0
         raise ValueError(
             f"{argument} needs one entry for each of the {len(names)} predictors, but has "
-            f"{len(entries)}. Give 0 for a predictor that has none."
+            f"{len(entries)}. Give {none} for a predictor that has none."
         )
     is_flag = COLUMNS[argument].role == "limit"
     return {k: e for k, e in zip(names, entries, strict=True) if not (is_flag and e in (0, "0"))}

@@ -1,16 +1,24 @@
 """Choose the population of true x for a data set, and anchor its priors."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from bayesreg.backend.arrays import Floats
+from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales, spread
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.priors.prior import Decisions, Prior
+from bayesreg.true_x.covariates import (
+    BLUR,
+    TREND,
+    covariates_of,
+    decide_covariates,
+    given_covariates,
+)
 from bayesreg.true_x.deconvolution import Mixture, NoisyPoints, best_mixtures
 from bayesreg.true_x.errors import XErrors
 from bayesreg.true_x.population import CENTRE, MOST_COMPONENTS, Population
@@ -28,23 +36,28 @@ class Anchored(NamedTuple):
     start: dict[str, Any]
 
 
+class Wishes(NamedTuple):
+    components: int | None
+    covariates: Sequence[int] = ()
+    """The columns whose errors it follows."""
+    is_hidden: bool = False
+    """Whether selection, limits or a cut keep part of it from view."""
+    is_sorted: bool = False
+    """Whether the components start in the order of their means, as a user's priors number them."""
+    prefix: str = ""
+
+
 def anchor_population(
-    data: Data,
-    scales: Scales,
-    components: int | None,
-    pilot: Decisions,
-    slopes: Floats,
-    *,
-    is_sorted: bool,
+    data: Data, scales: Scales, pilot: Decisions, slopes: Floats, wishes: Wishes, has_errors: Mask
 ) -> Anchored:
     """Each component's prior is centred where deconvolution puts it, and is about as wide as
     one row's information. That keeps the components' labels apart and leaves the rest to the data.
 
-    `slopes` are those of the pilot's relation, by predictor and row. If `is_sorted`, the
-    components start in the order of their means, as a user's priors number them.
+    `slopes` are those of the pilot's relation, by predictor and row. `has_errors` marks the
+    predictors that it describes.
     """
     count, x_errors = len(data.x_names), XErrors.of(data)
-    uncertain = x_errors.uncertain
+    uncertain, components = np.flatnonzero(has_errors).tolist(), wishes.components
     exact = [j for j in range(count) if j not in uncertain]
     standard = scales.standard_x(data)
     trend = _trend(standard, uncertain, exact)
@@ -60,22 +73,36 @@ def anchor_population(
         [entry / (unit[j] * unit[k]) for k, entry in enumerate(row)]
         for j, row in enumerate(x_errors.triangle(uncertain))
     ]
-    counts = np.ones(len(data)) if data.weights is None else data.weights / data.weights.mean()
-    sample = NoisyPoints(((residual - centre) / unit).T.copy(), errors, counts)
+    counts = (
+        np.ones(len(data))
+        if data.multiplicity is None
+        else data.multiplicity / data.multiplicity.mean()
+    )
+    points, extra = ((residual - centre) / unit).T, len(wishes.covariates)
+    covariates = decide_covariates(data, wishes.covariates) if extra else {}
+    if extra:
+        points = np.vstack([points, covariates_of(data, covariates)])
+        errors += [[*[0.0] * j, BLUR**2] for j in range(len(uncertain), len(points))]
+    sample = NoisyPoints(points.copy(), errors, counts)
 
     # What lies beyond a limit or a threshold depends on the shape, however small the errors. Too
     # little of it shows for BIC: on two humps, the one component that it chose was 1σ off in slope.
-    is_cut = data.hides_x and len(data) >= _FEWEST_FOR_TWO
+    is_cut = wishes.is_hidden and len(data) >= _FEWEST_FOR_TWO
     mixtures = best_mixtures(sample, components or 1 + is_cut, components or MOST_COMPONENTS)
     mixture = mixtures[-1]
-    if not components and len(mixtures) > 1 and not data.hides_x:
+    if not components and len(mixtures) > 1 and not wishes.is_hidden:
         # Least squares flattens a slope by the share of x's variance that is noise.
         steep = slopes[uncertain] / np.maximum(1 - (noise / unit) ** 2, 0.25)[:, None]
         coupling = x_errors.project(dict(zip(uncertain, steep, strict=True))).coupling
-        scaled = [coupling[j] / size for j, size in zip(uncertain, unit, strict=True)]
+        scaled = [coupling.get(j, 0.0) / size for j, size in zip(uncertain, unit, strict=True)]
+        scaled += [0.0] * extra
         mixture = _simplest_that_serves(mixtures, sample, scaled, standard, pilot)
 
-    if is_sorted:
+    constants, with_errors = {CENTRE: scales.x_centre[exact]} if exact else {}, np.zeros(1)
+    if extra:
+        mixture, with_errors, gates = given_covariates(mixture, extra)
+        constants |= gates
+    if wishes.is_sorted:
         mixture = Mixture(*(field[np.argsort(mixture.means[:, 0])] for field in mixture))
 
     # Where the errors hide a component's width, centre its prior at what they could hide.
@@ -93,13 +120,14 @@ def anchor_population(
         "population_tilt": (factors[:, later, earlier], widths[:, later]),
         "population_log_odds": (np.log(members[1:, 0] / members[0, 0]), 1.0),
         "population_trend": (trend.T * trend_unit, 2 * trend_unit),
+        TREND: (with_errors * unit[:, None], unit[:, None]),
     }
-    constants = {CENTRE: scales.x_centre[exact]} if exact else {}
     size = len(members)
     decisions = {"uncertain": uncertain, "exact": exact, "size": size, "constants": constants}
+    decisions |= {"covariates": covariates, "is_hidden": wishes.is_hidden, "prefix": wishes.prefix}
     priors, start = [], {}
     for prior in Population.of(decisions).priors(data):
-        start[prior.name], sigma = anchors[prior.name]
+        start[prior.name], sigma = anchors[prior.name.removeprefix(wishes.prefix)]
         mu = np.log(start[prior.name]) if prior.bounds[0] == 0 else start[prior.name]
         priors.append(replace(prior, arguments={"mu": mu, "sigma": sigma}))  # type: ignore[call-arg]
     return Anchored(decisions, priors, start)

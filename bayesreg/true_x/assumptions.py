@@ -63,7 +63,7 @@ class TrueX:
     def is_mixture(self) -> bool:
         return False
 
-    def density_at(self, values: Values, x: Array, true_x: Array) -> Probability:
+    def density_at(self, values: Values, x: Array, errors: XErrors, true_x: Array) -> Probability:
         """That of the one uncertain predictor's `true_x`, with the others as in x."""
         return Probability()
 

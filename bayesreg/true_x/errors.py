@@ -27,6 +27,11 @@ def check_limits_in_x(data: Data) -> None:
         )
 
 
+def true_variance(x: Floats, errors: Floats) -> float:
+    """That of true x, by moments. Errors may outweigh it eight times at most."""
+    return max(x.var() - np.mean(errors**2), x.var() / 9)
+
+
 class Projection(NamedTuple):
     """With n = (-slope, 1) and error covariance Σ, a row's offset from a line has the variance
     nᵀΣn, and the covariance Σn with the errors in x (Hogg, Bovy & Lang 2010, section 7)."""
@@ -48,6 +53,8 @@ class XErrors:
     """1 for an upper limit in x, -1 for a lower one. It and `skew` are of the one predictor."""
     skew: Array | None = None
     """A two-sided error's upper side less its lower, over their sum."""
+    covariates: Array | None = None
+    """Those that the population follows, on a first axis."""
 
     @classmethod
     def of(cls, data: Data) -> Self:

@@ -23,6 +23,7 @@ from bayesreg.priors.defaults import POSITIVE, Default
 from bayesreg.priors.prior import Decisions, Prior
 from bayesreg.true_x.assumptions import TrueX
 from bayesreg.true_x.components import Component, component
+from bayesreg.true_x.covariates import TREND, following
 from bayesreg.true_x.errors import Triangle, XErrors
 
 MOST_COMPONENTS = 5
@@ -37,9 +38,13 @@ AXES = {
     "population_log_odds": ("later_component",),
     # How the means move with each exact predictor.
     "population_trend": ("uncertain", "exact"),
+    # How each one's mean moves with the errors that it follows.
+    TREND: ("component", "uncertain", "covariate"),
 }
 CENTRE = "population_centre"
 """The constant that holds those medians."""
+OF_OUTLIERS = "outlier_"
+"""The prefix of the parameters of a population that outliers have to themselves."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +52,16 @@ class Population(TrueX):
     exact: tuple[int, ...] = ()
     size: int = 1
     """The number of components."""
+    covariates: int = 0
+    prefix: str = ""
 
     has_density = True
 
     @classmethod
     def of(cls, decisions: Decisions) -> Self:
-        return cls(tuple(decisions["uncertain"]), tuple(decisions["exact"]), decisions["size"])
+        predictors = tuple(decisions["uncertain"]), tuple(decisions["exact"])
+        covariates = len(decisions.get("covariates", {}).get("columns", ()))
+        return cls(*predictors, decisions["size"], covariates, decisions.get("prefix", ""))
 
     @property
     def is_mixture(self) -> bool:
@@ -60,10 +69,12 @@ class Population(TrueX):
 
     def component(self, values: Values, x: Array, errors: XErrors) -> Component:
         measured = [x[j] for j in self.uncertain]
-        return self._component(values, x, measured, errors.triangle(self.uncertain), 1)
+        return self._component(
+            values, x, measured, errors.triangle(self.uncertain), errors.covariates, 1
+        )
 
-    def density_at(self, values: Values, x: Array, true_x: Array) -> Probability:
-        weight = self._component(values, x, [true_x], [[0.0]], 2).weight
+    def density_at(self, values: Values, x: Array, errors: XErrors, true_x: Array) -> Probability:
+        weight = self._component(values, x, [true_x], [[0.0]], errors.covariates, 2).weight
         return total_along(weight) if self.is_mixture else weight
 
     def priors(self, data: Data) -> list[Prior]:
@@ -76,12 +87,13 @@ class Population(TrueX):
             "later_component": tuple(range(1, self.size)),
             "uncertain": tuple(uncertain),
             "exact": tuple(names[list(self.exact)]),
+            "covariate": tuple(range(self.covariates)),
             "pair": tuple(uncertain[later] + ":" + uncertain[earlier]),
         }
         priors: list[Prior] = []
         for name, axes in AXES.items():
-            if all((coords := {axis: labels[axis] for axis in axes}).values()):
-                prior = Default(name, "Normal", {}, coords=coords, is_quoted=False)
+            if all((coords := {self.prefix + axis: labels[axis] for axis in axes}).values()):
+                prior = Default(self.prefix + name, "Normal", {}, coords=coords, is_quoted=False)
                 if name == "population_sd":
                     prior = replace(prior, family="LogNormal", bounds=POSITIVE)
                 priors.append(prior)
@@ -91,24 +103,32 @@ class Population(TrueX):
         return [f"true x from {self.size} Gaussian{'s' if self.size > 1 else ''}"]
 
     def _component(
-        self, values: Values, x: Array, places: list[Array], errors: Triangle, axes: int
+        self,
+        values: Values,
+        x: Array,
+        places: list[Array],
+        errors: Triangle,
+        covariates: Array,
+        axes: int,
     ) -> Component:
         """All components at once, on an axis before the `axes` that the `places` have. So their
         number changes a loop's length, and not the graph."""
         if self.exact:
             offsets = x[list(self.exact)] - values[CENTRE][:, None]
-            trend, count = values["population_trend"], len(self.exact)
+            trend, count = values[f"{self.prefix}population_trend"], len(self.exact)
             places = [at - combine(trend[i], offsets, count) for i, at in enumerate(places)]
         first: Any = (slice(None), *[None] * axes) if self.is_mixture else 0
 
         def column(name: str, i: int) -> Array:
-            return values[f"population_{name}"][:, i][first]
+            return values[f"{self.prefix}population_{name}"][:, i][first]
 
-        log_share = 0.0
+        log_share = odds = 0.0
+        if self.covariates:
+            places, odds = following(values, covariates, self.covariates, places, first)
         if self.is_mixture:
             later = values["population_log_odds"]
-            odds = concatenate(0 * later[:1], later)
-            log_share = (odds - total_along(Probability(odds)).log())[first]
+            odds = odds + concatenate(0 * later[:1], later)[first]
+            log_share = odds - total_along(Probability(odds)).log()
         factor = [
             [*(column("tilt", i * (i - 1) // 2 + j) for j in range(i)), column("sd", i)]
             for i in range(len(places))

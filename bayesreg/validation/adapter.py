@@ -40,15 +40,15 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def fit(self, x: Any, y: Any, sample_weight: Any = None, **measured: Any) -> Self:
         if sample_weight is not None:
-            if measured.get("weights") is not None:
-                raise ValueError("sample_weight and weights mean the same. Give one of them.")
-            measured["weights"] = sample_weight
+            if measured.get("repeats") is not None:
+                raise ValueError("sample_weight and repeats mean the same. Give one of them.")
+            measured["repeats"] = sample_weight
         data = Data(x, y, **measured)
         if data.group is not None:
             raise ValueError(
                 "scikit-learn would predict without the groups. Use br.cross_validate."
             )
-        if data.weights is not None and isinstance(self.estimator, Estimator):
+        if data.repeats is not None and isinstance(self.estimator, Estimator):
             self.result_ = self.estimator._fit_weighted(data)
         else:
             self.result_ = fit_quietly(self.estimator, data, self.seed)

@@ -161,7 +161,9 @@ def _score(
             for rows in (training, held)
         )
         density = np.nan * residual
-    weight, others = (np.ones(len(d)) if d.weights is None else d.weights for d in (training, held))
+    weight, others = (
+        np.ones(len(d)) if d.multiplicity is None else d.multiplicity for d in (training, held)
+    )
     squares = np.nansum(weight * in_sample**2)
     return squares, weight[training.measured].sum(), residual, density, others
 

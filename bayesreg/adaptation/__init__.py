@@ -1,0 +1,1 @@
+"""Find where a catalogue departs from the textbook model, and decide what to fit in its place."""

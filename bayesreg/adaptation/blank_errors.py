@@ -1,0 +1,39 @@
+"""The errors of limits that a table leaves blank, from those of its detections."""
+
+import numpy as np
+
+from bayesreg.adaptation import dependence
+from bayesreg.data.data import Data
+from bayesreg.data.schema import columns_of
+from bayesreg.priors.prior import Decisions
+
+# How far, as a factor, the errors that limits imply may reach beyond those of the detections.
+_SLACK = 1.3
+_NEAREST = 0.2  # The share of the detections whose errors stand for a limit's.
+
+
+def find_blank_errors(data: Data) -> Decisions:
+    """Limits are either a multiple of their noise, the one that every detection passes; or else
+    have about the errors of the detections that lie nearest to them."""
+    used = data.detected & (data.y_err > 0)
+    if not data.blank_errors.any() or used.sum() < 3:
+        return {}
+    y, errors, limits = data.y[used], data.y_err[used], data.y[data.blank_errors]
+    multiple = np.min(y / errors)
+    if multiple >= 1 and not data.lower.any() and dependence.varies(limits):
+        low, high = np.quantile(limits / multiple, [0.05, 0.95])
+        if errors.min() / _SLACK <= low and high <= errors.max() * _SLACK:
+            return {"multiple": multiple}
+    knots, count = dependence.knots_of(limits), max(3, int(_NEAREST * len(y)))
+    nearest = [np.argpartition(abs(y - knot), count - 1)[:count] for knot in knots]
+    return {"knots": knots, "errors": np.sqrt(np.mean(errors[nearest] ** 2, axis=1))}
+
+
+def with_blanks_filled(data: Data, found: Decisions) -> Data:
+    if "multiple" in found:
+        errors = abs(data.y) / found["multiple"]
+    else:
+        errors = np.interp(data.y, found["knots"], found["errors"])
+    given = {name: getattr(data, name) for name in columns_of("y", "error")}
+    filled = {k: np.where(data.blank_errors, errors, e) for k, e in given.items() if e is not None}
+    return data.replaced(**filled)

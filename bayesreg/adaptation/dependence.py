@@ -1,0 +1,74 @@
+"""Quick tests of whether one recorded column depends on another."""
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from bayesreg.backend.arrays import Floats, Mask
+
+FEWEST_ROWS = 10
+"""Fewer show no dependence that chance would not."""
+_KNOTS = 6  # Enough to follow a curve with two bends.
+# A function of a column that was then rounded to a tenth of its spread is about this rough.
+_ROUNDED = 2e-3
+
+
+def varies(values: Floats) -> bool:
+    """By more than rounding."""
+    return len(values) >= FEWEST_ROWS and bool(np.ptp(values) > 1e-9 * abs(values).max())
+
+
+def normal_scores(values: Floats) -> Floats:
+    """Gaussian values of the same ranks, which no wild value can move."""
+    return ndtri((rankdata(values) - 0.5) / len(values))
+
+
+def correlation_z(a: Floats, b: Floats) -> float:
+    """Their correlation, in standard errors that allow for unequal variances (White 1980)."""
+    products = (a - a.mean()) * (b - b.mean())
+    return float(products.sum() / (np.linalg.norm(products) or 1.0))
+
+
+def roughness(values: Floats, along: Floats) -> float:
+    """Half the von Neumann ratio of their ranks in that order: 1 for no dependence, and near 0 for
+    a function."""
+    ranks = rankdata(values)[np.argsort(along, kind="stable")]
+    return float(np.mean(np.diff(ranks) ** 2) / (2 * ranks.var()))
+
+
+def is_function(values: Floats, of: Floats) -> bool:
+    """Also after rounding, since steps have a roughness of 3 / rows at most."""
+    most = np.clip(3 / len(values), _ROUNDED, 0.1)
+    return varies(values) and varies(of) and roughness(values, of) < most
+
+
+def knots_of(along: Floats) -> Floats:
+    return np.unique(np.quantile(along, np.linspace(0, 1, min(_KNOTS, 2 + len(along) // 30))))
+
+
+def hats(along: Floats, knots: Floats) -> Floats:
+    """The design matrix of a broken line, which is level beyond its knots."""
+    return np.column_stack([np.interp(along, knots, unit) for unit in np.eye(len(knots))])
+
+
+def smoothed(values: Floats, along: Floats) -> tuple[Floats, Floats]:
+    """The knots of their least-squares broken line, and its heights there."""
+    knots = knots_of(along)
+    return knots, np.linalg.lstsq(hats(along, knots), values)[0]
+
+
+def left_over(values: Floats, along: Floats) -> Floats:
+    """What that line does not explain."""
+    return values - np.interp(along, *smoothed(values, along))
+
+
+def log_rank_z(values: Floats, is_seen: Mask, covariate: Floats) -> float:
+    """Cox's score test that a quantity depends on the `covariate`. Where it is not seen, it is
+    known only to lie below its entry in `values`."""
+    order = np.argsort(values, kind="stable")
+    scores = normal_scores(covariate)[order]
+    # The rows that could have been seen at a value are those at or below it.
+    last = np.searchsorted(values[order], values[order], side="right") - 1
+    mean, square = (np.cumsum(scores**power)[last] / (last + 1) for power in (1, 2))
+    seen = is_seen[order]
+    return float((scores - mean)[seen].sum() / (np.sqrt(abs(square - mean**2)[seen].sum()) or 1.0))

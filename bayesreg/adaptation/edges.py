@@ -1,0 +1,44 @@
+"""An edge in measured x that is sharper than the errors allow, and so is a cut."""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+from scipy.stats import binom
+
+from bayesreg.backend.arrays import Floats
+from bayesreg.data.data import Data
+from bayesreg.priors.prior import Decisions
+
+# The test is against the sharpest population that there could be, a single point. So a mild level
+# serves: in trials it found a cut in 1% of uniform populations, and in fewer of others.
+_LEVEL = 0.1
+_FEWEST_ROWS, _MOST_AT_EDGE = 30, 25
+_QUANTILES = (np.arange(50) + 0.5) / 50
+
+
+def find_cuts(data: Data) -> Decisions:
+    """The `lowest` and `highest` x that the one uncertain predictor could have had."""
+    if data.uncertain.sum() != 1 or len(data) < _FEWEST_ROWS:
+        return {}
+    if np.any(data.x_side) or np.any(data.skew("x")):
+        return {}
+    x, errors = (c.reshape(len(data), -1)[:, data.uncertain][:, 0] for c in (data.x, data.x_err))
+    ends = {"lowest": 1, "highest": -1}
+    given = {"lowest": data.x_selected_above, "highest": data.x_selected_below}
+    cuts = {end: _cut(sign * x, errors) for end, sign in ends.items() if given[end] is None}
+    return {end: ends[end] * cut for end, cut in cuts.items() if cut is not None}
+
+
+def _cut(x: Floats, errors: Floats) -> float | None:
+    """Where it lies, if the lowest x are too close together."""
+    count = int(np.clip(len(x) // 8, 5, _MOST_AT_EDGE))
+    lowest = np.argpartition(x, count)[: count + 1]
+    steps = np.diff(np.unique(x))
+    span = np.ptp(x[lowest]) + (steps.min() if len(steps) else np.inf)  # x may be rounded.
+    if not (error := np.quantile(errors[lowest], 0.25)):
+        return None
+    # Given the least of so many normal values, the others fall within the span independently.
+    beyond = _QUANTILES ** (1 / len(x))
+    within = 1 - ndtr(ndtri(beyond) - span / error) / beyond
+    if binom.sf(count - 1, len(x) - 1, within).mean() > _LEVEL:
+        return None
+    return x.min() - span / count  # The least x lies one spacing inside it, on average.

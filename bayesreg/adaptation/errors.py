@@ -1,0 +1,31 @@
+"""The error bars as the likelihood should read them."""
+
+from bayesreg.adaptation.blank_errors import with_blanks_filled
+from bayesreg.adaptation.x_errors import at_true_x
+from bayesreg.adaptation.y_errors import at_true_y
+from bayesreg.backend.arrays import Floats
+from bayesreg.data.data import Data
+from bayesreg.priors.prior import Decisions
+
+
+def corrected(data: Data, found: Decisions, heights: Floats | None = None) -> Data:
+    """Rows other than the fitted ones need the relation's `heights` at them."""
+    if blank := found.get("blank"):
+        data = with_blanks_filled(data, blank)
+    if rule := found.get("y"):
+        data = at_true_y(data, rule, rule["heights"] if heights is None else heights)
+    return at_true_x(data, found["x"]) if found.get("x") else data
+
+
+def describe_errors(found: Decisions) -> list[str]:
+    texts = [
+        f"errors in {name} follow its measured value, and were applied at the true one"
+        for name in (*found.get("x", ()), *["y"] * bool(found.get("y")))
+    ]
+    texts += ["errors in y were applied before its logarithm"] * ("is_linear" in found)
+    if blank := found.get("blank"):
+        source = "those of the nearest detections"
+        if "multiple" in blank:
+            source = f"the limit over {blank['multiple']:.2g}"
+        texts.append(f"the errors of limits were left blank, and were taken as {source}")
+    return texts

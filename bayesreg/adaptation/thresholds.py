@@ -1,0 +1,104 @@
+"""Whether limits and thresholds of selection follow x, as a flux limit follows distance.
+
+With errors in x, one that follows true x says where in the population its row lies.
+"""
+
+import numpy as np
+
+from bayesreg.adaptation import dependence
+from bayesreg.backend.arrays import Floats, Mask
+from bayesreg.data.data import Data
+from bayesreg.data.scales import Scales, locating, spread
+from bayesreg.priors.prior import Decisions
+
+# A dependence is modelled from this many standard errors on, since that costs little where there
+# is none.
+_SIGMAS = 2.0
+_ROWS_AT_ONCE, _MOST_BLOCKS = 500, 40  # Kendall's test compares all pairs within a block.
+_FEWEST_VALUES = 10  # Fewer are no draws from a Gaussian, but the depths of a few surveys.
+# Given x, the population describes the rows seen and not their parent. In trials that biased the
+# slope by this share of the squared ratio of x's error to its spread.
+_BIAS_GIVEN_X = 0.2
+_HARMLESS = 0.3  # Standard errors.
+
+
+def is_negligible(data: Data, scales: Scales, slopes: Floats, variance: Floats) -> bool:
+    """Whether errors in x are so small that selection may be taken at each row's measured x."""
+    errors = data.x_err.reshape(len(data), -1).T
+    bias = _BIAS_GIVEN_X * (abs(slopes) * errors**2 / scales.x_spread[:, None]).sum(axis=0)
+    return not np.any(data.x_side) and bool(np.linalg.norm(bias / variance**0.5) < _HARMLESS)
+
+
+def thresholds_follow_x(data: Data) -> bool:
+    used = np.flatnonzero(locating(data))
+    used = np.random.default_rng(0).permutation(used)[: _ROWS_AT_ONCE * _MOST_BLOCKS]
+    low, high = (
+        np.full(len(data), side * np.inf) if ends is None else ends
+        for side, ends in ((-1, data.selected_above), (1, data.selected_below))
+    )
+    varying = [ends for ends in (low, high) if np.any(ends != ends[0])]
+    columns = data.predictors[:, data.uncertain].T
+    scores = np.zeros((2, len(varying), len(columns)))
+    for rows in np.array_split(used, -(-len(used) // _ROWS_AT_ONCE)) if varying else ():
+        # Two rows that pass each other's thresholds could as well have had them the other way
+        # round (Efron & Petrosian 1992, ApJ 399, 345).
+        passes = (data.y[rows, None] >= low[rows]) & (data.y[rows, None] <= high[rows])
+        for i, j in np.ndindex(scores.shape[1:]):
+            scores[:, i, j] += _kendall(passes & passes.T, varying[i][rows], columns[j][rows])
+    return bool(np.any(abs(scores[0]) > _SIGMAS * scores[1] ** 0.5 + 1e-9))
+
+
+def _kendall(comparable: Mask, a: Floats, b: Floats) -> tuple[float, float]:
+    """Kendall's score over the comparable pairs, and its variance."""
+    first, second = (np.greater.outer(values, values).astype(np.int8) for values in (a, b))
+    by_row = (comparable * (first - first.T) * (second - second.T)).sum(axis=1, dtype=float)
+    return by_row.sum(), 4 * len(a) * by_row.var()
+
+
+def link_thresholds(data: Data, scales: Scales) -> Decisions:
+    """For thresholds that follow x. Empty if they are not one finite column."""
+    sides = {"selected_above": -1, "selected_below": 1}
+    given = {name: ends for name in sides if (ends := getattr(data, name)) is not None}
+    if len(given) > 1 or data.uncertain.sum() > 1:
+        return {}
+    ((name, ends),) = given.items()
+    if not np.isfinite(ends).all():
+        return {}
+    return _line("threshold", sides[name], data, scales, ends, np.ones(len(data), bool))
+
+
+def link_limits(data: Data, scales: Scales) -> Decisions:
+    """For limits in x, or else in y, that are all on one side and follow x."""
+    if data.uncertain.sum() > 1 or np.any(data.skew("x")):
+        return {}
+    x = data.predictors[:, data.uncertain][:, 0]
+    if np.any(data.x_side):
+        # Such a limit is the x that is recorded, so y stands in for true x.
+        kind, values, side, covariate = "x", x, np.sum(data.x_side, axis=1), data.y
+    else:
+        kind, values, side, covariate = "y", data.y, 1.0 * data.upper - data.lower, x
+    is_limit, signs = side != 0, np.unique(side[side != 0])
+    if len(signs) != 1 or len(np.unique(values[is_limit])) < _FEWEST_VALUES:
+        return {}
+    if kind == "y" and dependence.is_function(values[is_limit], x[is_limit]):
+        return {}
+    if abs(dependence.log_rank_z(signs[0] * values, is_limit, covariate)) < _SIGMAS:
+        return {}
+    return _line(kind, signs[0], data, scales, values, is_limit)
+
+
+def _line(
+    kind: str, side: float, data: Data, scales: Scales, values: Floats, seen: Mask
+) -> Decisions:
+    """The decisions of a `LinkedBound`, with estimates from least squares on the rows `seen`."""
+    values, x = values[seen], scales.standard_x(data)[seen]
+    design, unit = np.column_stack([np.ones(len(x)), x]), values.std()
+    weights = np.linalg.lstsq(design, values)[0]
+    width = spread(values - design @ weights)
+    (position,) = np.flatnonzero(data.uncertain)
+    share = 0.0 if dependence.is_function(values, x[:, position]) else None
+    if np.any(data.x_side):  # With no measured x to follow, it follows the true one.
+        share, weights, width = 1.0, np.append(values.mean(), 0 * weights[1:]), unit
+    found = {"kind": kind, "side": float(side), "position": position, "share": share, "unit": unit}
+    found |= {"level": weights[0], "slope": weights[1:] / scales.x_spread}
+    return found | {"sd": max(width, 0.02 * unit)}

@@ -1,0 +1,117 @@
+"""Errors in x that vary along x: worked out from the measured x, or following the true one.
+
+The two need opposite remedies. An error that follows true x says where in the population a row
+lies, so the population is made to follow it. One that was worked out from the measured x says
+nothing more than that x does, but is wrong: the rule belongs at the true value.
+
+The likelihood of true x is then skewed. In its place goes the Gaussian that gives true x the same
+mean and variance under the population, as in expectation propagation (Minka 2001, UAI 17, 362).
+"""
+
+import numpy as np
+from scipy.special import softmax
+
+from bayesreg.adaptation import dependence
+from bayesreg.adaptation.y_errors import is_skewed_by_logarithm, tabulated
+from bayesreg.backend.arrays import Floats
+from bayesreg.data.data import Data
+from bayesreg.priors.prior import Decisions
+from bayesreg.true_x.errors import true_variance
+
+# A dependence is modelled from this many standard errors on. It costs little where there is none,
+# and below this it biases a fit by less than half of its own error in trials.
+_SIGMAS = 2.0
+_MOST_COVARIATES = 2
+_STEPS = np.linspace(-9, 9, 73)[:, None]  # In errors; a rule's tail reaches beyond a Gaussian's.
+_ROWS_AT_ONCE = 10_000
+
+
+def find_x_rules(data: Data, residuals: Floats) -> dict[str, Decisions]:
+    """By predictor's name. `residuals` are those of y about a pilot fit."""
+    if data.x_cov is not None or data.x_err_low is not None or np.any(data.x_side):
+        return {}
+    rules = {}
+    for j in np.flatnonzero(data.uncertain):
+        used = (errors := data.x_err.reshape(len(data), -1)[:, j]) > 0
+        x, errors = data.predictors[used, j], errors[used]
+        population = {"position": j, "centre": x.mean(), "variance": true_variance(x, errors)}
+        if data.x_names[j] in data.linear_errors and is_skewed_by_logarithm(errors):
+            rules[data.x_names[j]] = population
+        elif dependence.is_function(errors, x):
+            rules[data.x_names[j]] = {**tabulated(x, errors), **population, "is_exact": True}
+        elif dependence.varies(errors) and _follows_measured_x(
+            x, errors, data.y[used], residuals[used]
+        ):
+            knots, line = dependence.smoothed(np.log(errors), x)
+            rule = {"knots": knots, "errors": np.exp(line), "is_exact": False}
+            rules[data.x_names[j]] = rule | population
+    return rules
+
+
+def _follows_measured_x(x: Floats, errors: Floats, y: Floats, residuals: Floats) -> bool:
+    """If errors followed true x, then at one measured x they would say on which side true x lay,
+    and so would the residual in y. This asks whether that correlation is clearly missing."""
+    logarithms = np.log(errors)
+    trend = np.cov(x, logarithms)[0, 1]
+    if abs(dependence.correlation_z(x, logarithms)) < 2 * _SIGMAS:
+        return False
+    variance = true_variance(x, errors)
+    given_x = np.mean(1 / (1 / variance + errors**-2))
+    expected = given_x * trend * np.cov(x, y)[0, 1] / variance**2
+    products = dependence.left_over(logarithms, x) * dependence.left_over(residuals, x)
+    lacking = (expected - products.mean()) * np.sign(expected)
+    return bool(lacking > max(abs(expected) / 2, _SIGMAS * products.std() / len(x) ** 0.5))
+
+
+def at_true_x(data: Data, rules: Decisions) -> Data:
+    """With x and its errors replaced, for each predictor that has a rule."""
+    x, errors = data.predictors.copy(), data.x_err.reshape(len(data), -1).copy()
+    for rule in rules.values():
+        j = rule["position"]
+        rows = np.flatnonzero(errors[:, j])
+        for some in np.array_split(rows, 1 + len(rows) // _ROWS_AT_ONCE):
+            x[some, j], errors[some, j] = _matched(x[some, j], errors[some, j], rule)
+    return data.replaced(x=x.reshape(data.x.shape), x_err=errors.reshape(data.x.shape))
+
+
+def _matched(x: Floats, errors: Floats, rule: Decisions) -> tuple[Floats, Floats]:
+    shifts = _STEPS * errors
+    if "knots" in rule:
+        there, here = (np.interp(at, rule["knots"], rule["errors"]) for at in (x + shifts, x))
+        there = there if rule["is_exact"] else there * errors / here
+        log_likelihood = -0.5 * (shifts / there) ** 2 - np.log(there)
+    else:  # x is a logarithm, and its error is Gaussian before that.
+        log_likelihood = (
+            -0.5 * (np.expm1(np.log(10) * shifts.clip(max=9)) / (np.log(10) * errors)) ** 2
+        )
+    pull, precision = (rule["centre"] - x) / rule["variance"], 1 / rule["variance"]
+    log_prior = shifts * (pull - 0.5 * precision * shifts)
+    weights = softmax(log_prior + log_likelihood, axis=0)
+    mean = (weights * shifts).sum(axis=0)
+    variance = (weights * (shifts - mean) ** 2).sum(axis=0).clip((0.1 * errors) ** 2)
+    # What the row adds to the population's own precision; and its mean is kept in any case.
+    added = (1 / variance - precision).clip((3 * errors) ** -2)
+    return x + (mean * (added + precision) - pull) / added, added**-0.5
+
+
+def find_covariates(data: Data, has_rule: Decisions) -> list[int]:
+    """The columns, among the predictors and then y, whose errors the population should follow.
+
+    Errors in y matter to it only under selection. A limit's error is often of another kind than a
+    detection's, and would then give away which rows are limits.
+    """
+    if np.any(data.x_side) or len(data) < 2 * dependence.FEWEST_ROWS:
+        return []
+    names, x = (*data.x_names, data.y_name), data.predictors[:, data.uncertain].T
+    wanted = np.append(data.uncertain, data.is_selected and data.detected.all())
+    errors, strengths = np.column_stack([data.x_err, data.y_err]).T, {}
+    for j in np.flatnonzero(wanted):
+        if names[j] in has_rule or not dependence.varies(errors[j]):
+            continue
+        if not any(dependence.is_function(errors[j], column) for column in x):
+            places = [*map(dependence.normal_scores, x)]
+            scores = dependence.normal_scores(errors[j])
+            tests = (dependence.correlation_z(scores, at) for at in (*places, *map(abs, places)))
+            strengths[int(j)] = max(map(abs, tests))
+    strongest = sorted(strengths, key=strengths.__getitem__)[-_MOST_COVARIATES:]
+    return sorted(j for j in strongest if strengths[j] > _SIGMAS)

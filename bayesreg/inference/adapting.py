@@ -1,0 +1,122 @@
+"""Adapt the textbook plan to how the catalogue was made, where the user has said nothing."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.adaptation import thresholds
+from bayesreg.adaptation.edges import find_cuts
+from bayesreg.adaptation.errors import corrected
+from bayesreg.adaptation.outliers import find_outliers
+from bayesreg.adaptation.x_errors import find_x_rules
+from bayesreg.adaptation.y_errors import find_y_rule, has_linear_errors
+from bayesreg.backend.arrays import Floats
+from bayesreg.data.data import Data
+from bayesreg.means.relation import Relation
+from bayesreg.model.parameters import to_plan
+from bayesreg.model.plan import Plan
+from bayesreg.model.specification import Specification
+from bayesreg.priors.prior import Decisions
+from bayesreg.true_x.bounds import bound_priors, bound_start
+from bayesreg.true_x.cuts import cut_of
+
+_REWEIGHTINGS = 2  # The first pilot fit has the bias that a rule for the errors removes.
+
+
+class Draft(NamedTuple):
+    """A plan in the making."""
+
+    specification: Specification
+    data: Data
+    """With its errors as the plan corrects them."""
+    relation: Relation
+    plan: Plan
+
+    @property
+    def heights(self) -> Floats:
+        """Those of the best pilot fit."""
+        table = self.relation.tabulate(self.data.predictors.T, self.data)
+        return self.relation.form(self.plan.starts[0], table) + np.zeros(len(self.data))
+
+    @property
+    def slopes(self) -> Floats:
+        return self.relation.slopes(self.plan.starts[0], self.data, self.plan.scales)
+
+    @property
+    def is_projected(self) -> bool:
+        return self.relation.form.is_straight and self.specification.scatter_part.is_additive
+
+    def revised(self, **decisions: Decisions) -> "Draft":
+        return self._replace(plan=replace(self.plan, **decisions))  # type: ignore[arg-type]
+
+
+def with_error_rules(draft: Draft, recorded: Data, drafted: Callable[[Decisions], Draft]) -> Draft:
+    """`drafted` plans afresh, for errors that are corrected so."""
+    specification, quoted, found = draft.specification, draft.data, dict(draft.plan.errors)
+    if draft.relation.coupling or quoted.y_cov is not None:
+        return draft
+    if specification.scatter_part.is_gaussian and has_linear_errors(quoted):
+        draft = draft.revised(errors=(found := found | {"is_linear": True}))
+    # Under log scatter, true y may lie far from the relation, and nearer to the measured one.
+    takes_rule = specification.scatter_part.is_additive and "is_linear" not in found
+    for _ in range(_REWEIGHTINGS * takes_rule):
+        if not (rule := find_y_rule(quoted, draft.heights, draft.plan.pilot["inliers"])):
+            break
+        draft = drafted(found := found | {"y": rule})
+    if specification.has_population(quoted) and (
+        rules := find_x_rules(quoted, quoted.y - draft.heights)
+    ):
+        found["x"] = rules
+        return draft._replace(data=corrected(recorded, found)).revised(errors=found)
+    return draft
+
+
+def with_outliers(draft: Draft) -> Draft:
+    specification, data, _, plan = draft
+    background = specification.background_part({})
+    if not background.parameters or {"mu_b", "V_b"} & set(specification.quoted_priors):
+        return draft
+    residuals, has_population = data.y - draft.heights, specification.has_population(data)
+    may_follow = specification.scatter_part.is_additive and (
+        draft.is_projected or not data.x_err.any()
+    )
+    found = find_outliers(
+        data, residuals, plan.pilot["inliers"], may_follow=may_follow, has_population=has_population
+    )
+    draft = draft.revised(background=found)
+    if not {"follows", "wild"} & set(found):
+        return draft
+    # The priors are scaled to the outliers that they describe.
+    if "follows" in found:
+        strays, centre = residuals[found["strays"]], 0.0
+        reach = np.sqrt(np.mean(strays**2))
+    else:
+        strays, centre = data.y[found["strays"]], plan.scales.y_centre
+        reach = max(np.sqrt(np.mean((strays - centre) ** 2)), plan.scales.y_spread)
+    scales = replace(plan.scales, y_centre=centre, y_reach=reach)
+    start = {**background.start(strays, data, scales)}
+    start["p_b"] = plan.starts[0]["p_b"]
+    return draft._replace(plan=draft.plan.with_priors(to_plan(background.priors(scales)), start))
+
+
+def with_selection(draft: Draft) -> Draft:
+    """Cuts in x, and thresholds or limits that follow x. They need a population."""
+    specification, data, _, plan = draft
+    if not specification.has_population(data):
+        return draft
+    cut, bound, given_x = find_cuts(data), {}, False
+    has_cut = bool(cut_of(data, cut))
+    if data.is_selected:
+        given_x = thresholds.is_negligible(data, plan.scales, draft.slopes, plan.pilot["variance"])
+        if not given_x and thresholds.thresholds_follow_x(data):
+            bound = {} if has_cut else thresholds.link_thresholds(data, plan.scales)
+            given_x = not bound
+    elif draft.is_projected and not has_cut:
+        bound = thresholds.link_limits(data, plan.scales)
+    draft = draft.revised(cut=cut, bound=bound, selection={"given_x": given_x})
+    if not bound:
+        return draft
+    priors = to_plan(bound_priors(data, plan.scales, bound))
+    return draft._replace(plan=draft.plan.with_priors(priors, bound_start(bound)))

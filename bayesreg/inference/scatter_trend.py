@@ -1,0 +1,48 @@
+"""Whether the data demand a scatter that varies with x: a score test at the posterior's mode."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesreg.adaptation.dependence import correlation_z, normal_scores
+from bayesreg.model.compatibility import conflict, features
+from bayesreg.model.draws import Draws
+from bayesreg.model.model import Model
+
+# Below this, a trend changes the errors of the relation by a few per cent at most in trials, as its
+# effect is of second order. With several predictors, it rises as Bonferroni's does.
+_SIGMAS = 2.5
+_FEWEST_ROWS, _MOST_ROWS, _MOST_PREDICTORS = 30, 20_000, 8
+_STEP = 0.01
+
+
+def may_take_trend(model: Model) -> bool:
+    """Only a scatter that the user left alone, and whose size in other rows nothing else needs."""
+    specification, data = model.specification, model.data
+    is_plain = specification.scatter is True and "scatter" not in specification.quoted_priors
+    is_sized = len(data) >= _FEWEST_ROWS and len(data.x_names) <= _MOST_PREDICTORS
+    present = [
+        name
+        for name in features(specification, data)
+        if name != "x errors" or not model.plan.selection["given_x"]
+    ]
+    is_allowed = not (model.coupling or conflict([*present, "a varying scatter"]))
+    return specification.adapt and is_plain and is_sized and is_allowed
+
+
+def trending_predictors(mode: Draws) -> list[str]:
+    """`mode` holds one draw."""
+    data = mode.model.data
+    pair = {name: np.repeat(value, 2, axis=1) for name, value in mode.variables.items()}
+    pair["scatter"] = pair["scatter"] * np.exp([_STEP, -_STEP])
+    used = np.arange(len(data)) % -(-len(data) // _MOST_ROWS) == 0
+    scores = np.zeros(len(data))
+    for index, block in replace(mode, variables=pair).log_likelihood(only=used):
+        scores[index] = (block[:, 0] - block[:, 1]) / (2 * _STEP)
+    scores, z = scores[used], []
+    for x in data.predictors[used].T:
+        # Against the variance that the scores show, so that heavy tails do not pass for a trend
+        # (Koenker 1981, J. Econometrics 17, 107).
+        z.append(correlation_z(scores, normal_scores(x)))
+    least = np.sqrt(_SIGMAS**2 + 2 * np.log(len(z)))
+    return [name for name, found in zip(data.x_names, z, strict=True) if abs(found) > least]

@@ -1,0 +1,184 @@
+"""Limits, or thresholds of selection, that follow true x, measured x or both.
+
+Every row has such a bound, t = level + slope · x + share × slope × (true x - x) + sd × a standard
+normal. Where t is recorded, it is one more measurement of true x. A detection shows only which
+side of its value t lay, and that leaves y a Gaussian with one truncated part.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bayesreg.backend.algebra import Array, Values, combine, log, rsqrt
+from bayesreg.backend.arrays import Mask
+from bayesreg.data.data import Data
+from bayesreg.data.scales import Scales
+from bayesreg.laws import orthant
+from bayesreg.laws.gaussian import Gaussian
+from bayesreg.laws.skewed import Skewed
+from bayesreg.noise.responses import Convolution
+from bayesreg.priors.defaults import POSITIVE, Default
+from bayesreg.priors.prior import Decisions, Prior
+from bayesreg.true_x.assumptions import GivenX, Slopes
+from bayesreg.true_x.components import component
+from bayesreg.true_x.partly_known import partly_known
+
+# The least `sd`, as a share of the bounds' spread, so that an exact line gives no funnel.
+_LEAST_SD = 0.02
+_SUBJECTS = {"threshold": "thresholds of selection", "x": "limits in x", "y": "limits in y"}
+
+
+@dataclass(frozen=True)
+class Bound:
+    """Limits and thresholds say nothing of x."""
+
+    is_linked: ClassVar[bool] = False
+
+    def informed(self, values: Values, given: GivenX) -> GivenX:
+        """True x, weighed also by what is known of the row's bound."""
+        return given
+
+    def then(
+        self, values: Values, given: GivenX, slopes: Slopes, finish: Convolution
+    ) -> Convolution:
+        """`finish`, after what that knowledge does to a y with these `slopes`."""
+        return finish
+
+    def less_threshold(
+        self, values: Values, errors: Any, at_x: Gaussian, slopes: Slopes
+    ) -> tuple[Gaussian, Slopes]:
+        """The line of y - t + the row's own threshold, which passes that one just if y passes t."""
+        return at_x, slopes
+
+    def simplest_for(self, rows: Mask) -> Self:
+        return self
+
+
+@dataclass(frozen=True)
+class LinkedBound(Bound):
+    """Its arrays have the row on a last axis."""
+
+    is_threshold: bool
+    side: float
+    """1 if a detection lies above its bound."""
+    position: int
+    """That of the one uncertain predictor."""
+    predictors: int
+    offsets: Array
+    """Of each predictor from its median."""
+    value: Array
+    """The bound, or the detection that hides it."""
+    least_variance: Array
+    is_seen: Any
+    """A mask; and for rows of one kind, a single truth."""
+
+    is_linked = True
+
+    def simplest_for(self, rows: Mask) -> Self:
+        return replace(self, is_seen=bool(self.is_seen[rows].all()))
+
+    def informed(self, values: Values, given: GivenX) -> GivenX:
+        seen: Any = given.component
+        if not self.is_seen:
+            weight = seen.weight.times(orthant.one(self._hidden(values, given)[0]))
+            return replace(given, component=replace(seen, weight=weight))
+        at_x, per_true_x = self._at_x(values)
+        (deviation,), ((width,),) = seen.deviation, seen.covariance
+        precision = 1 / (at_x.variance + per_true_x**2 * width)
+        miss = self.value - at_x.mean + per_true_x * deviation
+        updated = component(
+            seen.log_share + 0.5 * (log(precision) - miss**2 * precision),
+            [deviation - width * per_true_x * miss * precision],
+            [[width * at_x.variance * precision]],
+            given.errors.triangle([self.position]),
+        )
+        return replace(given, component=updated, partly_known=partly_known(given.errors, updated))
+
+    def then(
+        self, values: Values, given: GivenX, slopes: Slopes, finish: Convolution
+    ) -> Convolution:
+        coupling = given.errors.project(slopes).coupling.get(self.position)
+        if self.is_seen or coupling is None:
+            return finish
+        edge, per_coupling = self._hidden(values, given)
+        return lambda law: finish(Skewed.given(law, coupling * per_coupling, edge))
+
+    def less_threshold(
+        self, values: Values, errors: Any, at_x: Gaussian, slopes: Slopes
+    ) -> tuple[Gaussian, Slopes]:
+        if not self.is_threshold:
+            return at_x, slopes
+        bound, per_true_x = self._at_x(values)
+        slope = values["bound_slope"][self.position]
+        per_error = slope - per_true_x
+        of_errors = per_error * (
+            per_error * errors.variance - 2 * errors.with_y.get(self.position, 0)
+        )
+        law = Gaussian(
+            at_x.mean - bound.mean + self.value, at_x.variance + bound.variance + of_errors
+        )
+        return law, {**slopes, self.position: slopes.get(self.position, 0.0) - slope}
+
+    def _at_x(self, values: Values) -> tuple[Gaussian, Array]:
+        """The bound's law if true x were the measured one, and its slope in true x."""
+        mean = values["bound_level"] + combine(values["bound_slope"], self.offsets, self.predictors)
+        law = Gaussian(mean, values["bound_sd"] ** 2 + self.least_variance)
+        return law, values["bound_share"] * values["bound_slope"][self.position]
+
+    def _hidden(self, values: Values, given: GivenX) -> tuple[Array, Array]:
+        """Given x, the edge below which the standardised bound lay; and y's covariance with that,
+        for each unit of y's coupling to the error in x."""
+        seen: Any = given.component
+        at_x, per_true_x = self._at_x(values)
+        error, per_variance = given.errors.variance, seen.whiten.per_diagonal[0] ** 2
+        kept = seen.covariance[0][0] * per_variance
+        mean = at_x.mean - per_true_x * error * per_variance * seen.deviation[0]
+        per_sd = self.side * rsqrt(at_x.variance + per_true_x**2 * error * kept)
+        return (self.value - mean) * per_sd, -per_true_x * kept * per_sd
+
+
+def bound_of(data: Data, scales: Scales, decisions: Decisions) -> Bound:
+    """Other rows than the fitted ones need none, as it stays out of the pointwise values."""
+    if not decisions:
+        return Bound()
+    kind, position, side = decisions["kind"], decisions["position"], decisions["side"]
+    value, is_seen = data.y, ~data.detected
+    if kind == "x":
+        value, is_seen = data.predictors[:, position], np.any(data.x_side, axis=1)
+    elif kind == "threshold":
+        value = data.selected_below if side > 0 else data.selected_above
+        is_seen = np.ones(len(data), bool)
+    offsets = np.ascontiguousarray((data.predictors - scales.x_centre).T)
+    least = np.full(len(data), (_LEAST_SD * decisions["unit"]) ** 2)
+    arguments = side, position, len(offsets), offsets, value, least, is_seen
+    return LinkedBound(kind == "threshold", *arguments)
+
+
+def bound_priors(data: Data, scales: Scales, decisions: Decisions) -> list[Prior]:
+    if not decisions:
+        return []
+    unit, share, hidden = decisions["unit"], decisions["share"], {"is_quoted": False}
+    along: Any = {"coords": {"bound_predictor": data.x_names}} | hidden
+    arguments = {
+        "level": {"mu": decisions["level"], "sigma": 3 * unit},
+        "slope": {"mu": decisions["slope"], "sigma": 3 * unit / scales.x_spread},
+        "share": {"mu": 0.5, "sigma": 1.0} if share is None else {"mu": share, "sigma": 1e-3},
+    }
+    width = {"mu": np.log(decisions["sd"]), "sigma": 1.0}
+    priors: list[Prior] = [
+        Default("bound_sd", "LogNormal", width, bounds=POSITIVE, is_quoted=False)
+    ]
+    return priors + [
+        Default(f"bound_{name}", "Normal", given, **(along if name == "slope" else hidden))
+        for name, given in arguments.items()
+    ]
+
+
+def bound_start(decisions: Decisions) -> Decisions:
+    share = 0.5 if decisions["share"] is None else decisions["share"]
+    return {f"bound_{k}": decisions[k] for k in ("level", "slope", "sd")} | {"bound_share": share}
+
+
+def describe_bound(decisions: Decisions) -> list[str]:
+    return [f"{_SUBJECTS[decisions['kind']]} were modelled as following x"] if decisions else []

@@ -1,0 +1,69 @@
+"""A population that follows the rows' error bars, as when faint objects have larger errors.
+
+The covariates are the logarithms of some of the errors. Each component is a Gaussian in those and
+true x together, and is taken given them: its mean moves with them, and its share follows their
+density under it. That density is kept as deconvolution found it, and the rest is sampled.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesreg.backend.algebra import Array, Values, add_up, dot
+from bayesreg.backend.arrays import Floats
+from bayesreg.data.data import Data
+from bayesreg.priors.prior import Decisions
+from bayesreg.true_x.deconvolution import Mixture
+
+TREND = "population_error_trend"
+BLUR = 0.05
+"""In their spreads, so that no component collapses on errors that are equal. Chosen by trial."""
+
+
+def decide_covariates(data: Data, columns: Sequence[int]) -> Decisions:
+    errors = np.column_stack([data.x_err, data.y_err])[:, columns].T
+    ends = np.array([np.quantile(column[column > 0], [0, 1]) for column in errors]).T[..., None]
+    logarithms = np.log(errors.clip(*ends))
+    moments = logarithms.mean(axis=1, keepdims=True), logarithms.std(axis=1, keepdims=True) + 1e-9
+    return {"columns": list(columns), "ends": ends, "centre": moments[0], "unit": moments[1]}
+
+
+def covariates_of(data: Data, decisions: Decisions) -> Floats | None:
+    """Standardised, as (covariate, row). They stay within the range that was fitted."""
+    if not decisions:
+        return None
+    errors = np.column_stack([data.x_err, data.y_err]).T[list(decisions["columns"])]
+    return (np.log(errors.clip(*decisions["ends"])) - decisions["centre"]) / decisions["unit"]
+
+
+def given_covariates(joint: Mixture, count: int) -> tuple[Mixture, Floats, dict[str, Floats]]:
+    """From a mixture whose last `count` axes are covariates: that of x given them, its trends with
+    them, and the constants of their own density."""
+    own, cross = joint.covariances[:, -count:, -count:], joint.covariances[:, :-count, -count:]
+    own = own + BLUR**2 * np.eye(count)
+    trend, whitener = cross @ np.linalg.inv(own), np.linalg.inv(np.linalg.cholesky(own))
+    left = joint.covariances[:, :-count, :-count] - trend @ cross.mT
+    constants = {"covariate_centre": joint.means[:, -count:], "covariate_whitener": whitener}
+    constants["covariate_log_peak"] = np.linalg.slogdet(whitener)[1]
+    return Mixture(joint.shares, joint.means[:, :-count], left), trend, constants
+
+
+def following(
+    values: Values, covariates: Array, count: int, places: list[Array], first: Any
+) -> tuple[list[Array], Array]:
+    """The `places` less each component's trend; and what adds to the logarithm of its share.
+    `first` puts the components on their axis."""
+    offsets = [covariates[k] - values["covariate_centre"][:, k][first] for k in range(count)]
+
+    def along(name: str, i: int) -> Array:
+        return add_up([values[name][:, i, k][first] * offsets[k] for k in range(count)])
+
+    white = [along("covariate_whitener", i) for i in range(count)]
+    log_density = values["covariate_log_peak"][first] - 0.5 * dot(white, white)
+    return [at - along(TREND, i) for i, at in enumerate(places)], log_density
+
+
+def describe_covariates(data: Data, decisions: Decisions) -> list[str]:
+    names = [(*data.x_names, data.y_name)[j] for j in decisions.get("columns", ())]
+    return [f"the population of true x follows the errors in {' and '.join(names)}"] * bool(names)
