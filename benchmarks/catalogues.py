@@ -83,7 +83,9 @@ def one_fit(job):
     """For each parameter whether the interval held, the miss in standard deviations, and the
     interval's width; then whether it converged, and its time."""
     names, k, rows, seed, method = job
-    settings, data, truth = catalogue(story(*names, k=k), rows, [seed, rows])
+    settings, data, truth = catalogue(
+        story(*names, k=k), rows, [seed, rows, *"".join(names).encode()]
+    )
     start = time.perf_counter()
     if method == "hyperfit":
         draws, converged = in_hyperfit(settings, data)

@@ -5,7 +5,7 @@ import pytest
 
 import bayesreg as br
 from bayesreg.data.scales import Scales
-from bayesreg.noise.thresholds import follow_x
+from bayesreg.adaptation.thresholds import thresholds_follow_x
 from tests.simulation import SCATTER, SLOPE, assert_same_posterior, draws, sigmas_from
 from tests.surveys import GROUP_SD, NU, survey
 

@@ -42,8 +42,10 @@ def is_function(values: Floats, of: Floats) -> bool:
     return varies(values) and varies(of) and roughness(values, of) < most
 
 
-def knots_of(along: Floats) -> Floats:
-    return np.unique(np.quantile(along, np.linspace(0, 1, min(_KNOTS, 2 + len(along) // 30))))
+def knots_of(along: Floats, rows_per_knot: int = 30) -> Floats:
+    return np.unique(
+        np.quantile(along, np.linspace(0, 1, min(_KNOTS, 2 + len(along) // rows_per_knot)))
+    )
 
 
 def hats(along: Floats, knots: Floats) -> Floats:

@@ -9,8 +9,9 @@ from bayesreg.data.data import Data
 from bayesreg.priors.prior import Decisions
 
 # The test is against the sharpest population that there could be, a single point. So a mild level
-# serves: in trials it found a cut in 1% of uniform populations, and in fewer of others.
-_LEVEL = 0.1
+# serves, and a milder one for few rows. At 100 rows it found 98% of cuts in a Gaussian, and a cut
+# in 3% of uniform populations and 6% of exponential ones.
+_LEVELS, _LEVEL_TIMES_ROWS = (0.05, 0.4), 30
 _FEWEST_ROWS, _MOST_AT_EDGE = 30, 25
 _QUANTILES = (np.arange(50) + 0.5) / 50
 
@@ -39,6 +40,8 @@ def _cut(x: Floats, errors: Floats) -> float | None:
     # Given the least of so many normal values, the others fall within the span independently.
     beyond = _QUANTILES ** (1 / len(x))
     within = 1 - ndtr(ndtri(beyond) - span / error) / beyond
-    if binom.sf(count - 1, len(x) - 1, within).mean() > _LEVEL:
+    if binom.sf(count - 1, len(x) - 1, within).mean() > np.clip(
+        _LEVEL_TIMES_ROWS / len(x), *_LEVELS
+    ):
         return None
     return x.min() - span / count  # The least x lies one spacing inside it, on average.

@@ -11,15 +11,18 @@ from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales, locating, spread
 from bayesreg.priors.prior import Decisions
 
-# A dependence is modelled from this many standard errors on, since that costs little where there
-# is none.
-_SIGMAS = 2.0
 _ROWS_AT_ONCE, _MOST_BLOCKS = 500, 40  # Kendall's test compares all pairs within a block.
 _FEWEST_VALUES = 10  # Fewer are no draws from a Gaussian, but the depths of a few surveys.
 # Given x, the population describes the rows seen and not their parent. In trials that biased the
 # slope by this share of the squared ratio of x's error to its spread.
 _BIAS_GIVEN_X = 0.2
 _HARMLESS = 0.3  # Standard errors.
+
+
+def _sigmas(data: Data) -> float:
+    """A dependence is modelled from this many standard errors on. That costs little where there is
+    none, except that among many rows it matters whether the bounds are Gaussian."""
+    return float(np.clip(1.5 * np.log10(len(data)) - 2, 1, 4))
 
 
 def is_negligible(data: Data, scales: Scales, slopes: Floats, variance: Floats) -> bool:
@@ -45,7 +48,7 @@ def thresholds_follow_x(data: Data) -> bool:
         passes = (data.y[rows, None] >= low[rows]) & (data.y[rows, None] <= high[rows])
         for i, j in np.ndindex(scores.shape[1:]):
             scores[:, i, j] += _kendall(passes & passes.T, varying[i][rows], columns[j][rows])
-    return bool(np.any(abs(scores[0]) > _SIGMAS * scores[1] ** 0.5 + 1e-9))
+    return bool(np.any(abs(scores[0]) > _sigmas(data) * scores[1] ** 0.5 + 1e-9))
 
 
 def _kendall(comparable: Mask, a: Floats, b: Floats) -> tuple[float, float]:
@@ -82,7 +85,7 @@ def link_limits(data: Data, scales: Scales) -> Decisions:
         return {}
     if kind == "y" and dependence.is_function(values[is_limit], x[is_limit]):
         return {}
-    if abs(dependence.log_rank_z(signs[0] * values, is_limit, covariate)) < _SIGMAS:
+    if abs(dependence.log_rank_z(signs[0] * values, is_limit, covariate)) < _sigmas(data):
         return {}
     return _line(kind, signs[0], data, scales, values, is_limit)
 

@@ -9,6 +9,7 @@ mean and variance under the population, as in expectation propagation (Minka 200
 """
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 from scipy.special import softmax
 
 from bayesreg.adaptation import dependence
@@ -21,7 +22,7 @@ from bayesreg.true_x.errors import true_variance
 # A dependence is modelled from this many standard errors on. It costs little where there is none,
 # and below this it biases a fit by less than half of its own error in trials.
 _SIGMAS = 2.0
-_MOST_COVARIATES = 2
+_MOST_COVARIATES, _OUTERMOST = 2, 0.08
 _STEPS = np.linspace(-9, 9, 73)[:, None]  # In errors; a rule's tail reaches beyond a Gaussian's.
 _ROWS_AT_ONCE = 10_000
 
@@ -42,10 +43,17 @@ def find_x_rules(data: Data, residuals: Floats) -> dict[str, Decisions]:
         elif dependence.varies(errors) and _follows_measured_x(
             x, errors, data.y[used], residuals[used]
         ):
-            knots, line = dependence.smoothed(np.log(errors), x)
-            rule = {"knots": knots, "errors": np.exp(line), "is_exact": False}
-            rules[data.x_names[j]] = rule | population
+            rule = tabulated(x, _typical(x, errors))
+            rules[data.x_names[j]] = {**rule, **population, "is_exact": False}
     return rules
+
+
+def _typical(x: Floats, errors: Floats) -> Floats:
+    """The error at each x. The outermost rows got there by having large ones, and are left out."""
+    low, high = np.quantile(x, [_OUTERMOST, 1 - _OUTERMOST])
+    inner = (low <= x) & (x <= high)
+    line = make_interp_spline(*dependence.smoothed(np.log(errors[inner]), x[inner]), k=1)
+    return np.exp(line(x).clip(*np.log([errors.min(), errors.max()])))
 
 
 def _follows_measured_x(x: Floats, errors: Floats, y: Floats, residuals: Floats) -> bool:

@@ -15,6 +15,7 @@ from bayesreg.priors.prior import Decisions
 
 _MOST_POINTS = 300  # Of a rule, between which it is interpolated.
 _FEWEST_ROWS, _SIGMAS = 30, 2.5  # For errors that follow y only in part. Chosen by trial.
+_MOST_RATE, _ROWS_PER_KNOT = 2.0, 300  # The rate is 1 for a rule in the measured y.
 
 
 def tabulated(values: Floats, errors: Floats) -> Decisions:
@@ -56,27 +57,33 @@ def find_y_rule(data: Data, heights: Floats, inliers: Mask) -> Decisions:
 
 
 def _in_part(y: Floats, errors: Floats, at: Floats, heights: Floats) -> Decisions:
-    """ln error = a broken line in the height + rate × the scaled residual + the rest."""
-    knots, line = dependence.smoothed(np.log(errors), at)
-    typical = np.interp(at, knots, line)
-    scaled = (y - at) / np.exp(typical)
-    rest, residual = np.log(errors) - typical, dependence.left_over(scaled, at)
+    """ln error = h(height) + rate(height) × (g(y) - g(height)) + the rest, in broken lines."""
+    typical = np.interp(at, *dependence.smoothed(np.log(errors), at))
+    rest, residual = np.log(errors) - typical, dependence.left_over((y - at) / np.exp(typical), at)
     if not (rest.std() > 1e-6 and abs(dependence.correlation_z(rest, residual)) > _SIGMAS):
         return {}
-    rate = rest @ residual / (residual @ residual)
-    # This keeps the errors' mean variance, and so the scatter.
-    factor = np.mean(np.exp(2 * rest)) ** 0.5 / np.mean(np.exp(2 * (rest - rate * scaled))) ** 0.5
-    rule = {"knots": knots, "errors": np.exp(line), "heights": heights}
-    return rule | {"rate": rate, "factor": factor, "reach": abs(scaled).max()}
+    knots, line = dependence.smoothed(np.log(errors), y)
+    change = np.interp(y, knots, line) - np.interp(at, knots, line)
+    # How much of a residual is error changes with the height, and so does the rate.
+    along = dependence.knots_of(at, _ROWS_PER_KNOT)
+    hats = dependence.hats(at, along).T
+    pulls = hats * residual
+    rates = np.linalg.lstsq(pulls @ (hats * dependence.left_over(change, at)).T, pulls @ rest)[0]
+    rates = rates.clip(-_MOST_RATE, _MOST_RATE)
+    # These keep the errors' mean variance, and so the scatter.
+    factors = (hats @ np.exp(2 * rest)) / (hats @ np.exp(2 * (rest - rates @ hats * change)))
+    rule = {"knots": knots, "logarithms": line, "heights": heights}
+    return rule | {"along": along, "rates": rates, "factors": factors**0.5}
 
 
 def at_true_y(data: Data, rule: Decisions, heights: Floats) -> Data:
     """With the errors that the rule gives at these heights."""
-    typical = np.interp(heights, rule["knots"], rule["errors"])
-    if "rate" in rule:
-        scaled = ((data.y - heights) / typical).clip(-rule["reach"], rule["reach"])
-        factor = rule["factor"] * np.exp(-rule["rate"] * scaled)
+    if "rates" in rule:
+        there, here = (np.interp(at, rule["knots"], rule["logarithms"]) for at in (heights, data.y))
+        rate, factor = (np.interp(heights, rule["along"], rule[k]) for k in ("rates", "factors"))
+        factor *= np.exp(rate * (there - here))
     else:
-        factor = typical / np.where(data.y_err > 0, data.y_err, 1)
+        factor = np.interp(heights, rule["knots"], rule["errors"])
+        factor /= np.where(data.y_err > 0, data.y_err, 1)
     given = {name: getattr(data, name) for name in columns_of("y", "error")}
     return data.replaced(**{k: error * factor for k, error in given.items() if error is not None})

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.density import Density, Whitening
-from bayesreg.backend.sample import Diagnostics, Sample
+from bayesreg.backend.sample import Sample
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 
@@ -32,10 +32,7 @@ def calibrated(model: Model, density: Density, sample: Sample) -> Sample:
             whitening = Whitening.around(own, rough)
             stretch = _stretch(model, density, whitening)
             points[inside] = whitening.to_points(whitening.from_points(own) @ stretch)
-    values = density.constrain(points)
-    monitored = {name: values[name] for name in model.monitored}
-    diagnostics = Diagnostics.of(monitored, sample.statistics["diverging"])
-    return replace(sample, values=values, diagnostics=diagnostics, points=points)
+    return replace(sample, values=density.constrain(points), points=points)
 
 
 def _stretch(model: Model, density: Density, whitening: Whitening) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesreg.adaptation.dependence import correlation_z, normal_scores
+from bayesreg.adaptation.dependence import normal_scores
 from bayesreg.model.compatibility import conflict, features
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
@@ -43,6 +43,7 @@ def trending_predictors(mode: Draws) -> list[str]:
     for x in data.predictors[used].T:
         # Against the variance that the scores show, so that heavy tails do not pass for a trend
         # (Koenker 1981, J. Econometrics 17, 107).
-        z.append(correlation_z(scores, normal_scores(x)))
+        x = normal_scores(x)
+        z.append((scores - scores.mean()) @ x / (scores.std() * np.linalg.norm(x) or 1.0))
     least = np.sqrt(_SIGMAS**2 + 2 * np.log(len(z)))
     return [name for name, found in zip(data.x_names, z, strict=True) if abs(found) > least]

@@ -17,7 +17,7 @@ from bayesreg.tables import cells
 from bayesreg.tables.limits import marked_column, with_marks
 from bayesreg.tables.opening import Table
 
-# A lower bar that reaches 0 has no end in the logarithm. It is made to reach this share of the value.
+# A lower bar that reaches 0 has no end in the logarithm. It ends at this share of the value.
 _LEAST_SHARE = 0.01
 _ADVICE = "Give such rows as upper limits, or fit plain values with PowerLaw() and scatter='log'."
 

@@ -18,6 +18,7 @@ from bayesreg.true_x.covariates import (
     covariates_of,
     decide_covariates,
     given_covariates,
+    tell_much,
 )
 from bayesreg.true_x.deconvolution import Mixture, NoisyPoints, best_mixtures
 from bayesreg.true_x.errors import XErrors
@@ -88,7 +89,8 @@ def anchor_population(
     # What lies beyond a limit or a threshold depends on the shape, however small the errors. Too
     # little of it shows for BIC: on two humps, the one component that it chose was 1σ off in slope.
     is_cut = wishes.is_hidden and len(data) >= _FEWEST_FOR_TWO
-    mixtures = best_mixtures(sample, components or 1 + is_cut, components or MOST_COMPONENTS)
+    sizes = components or 1 + is_cut, components or MOST_COMPONENTS
+    mixtures = best_mixtures(sample, *sizes, 0 if tell_much(points, extra) else extra)
     mixture = mixtures[-1]
     if not components and len(mixtures) > 1 and not wishes.is_hidden:
         # Least squares flattens a slope by the share of x's variance that is noise.

@@ -19,6 +19,7 @@ from bayesreg.true_x.deconvolution import Mixture
 TREND = "population_error_trend"
 BLUR = 0.05
 """In their spreads, so that no component collapses on errors that are equal. Chosen by trial."""
+_CLOSE = 0.3  # A correlation; chosen by trial.
 
 
 def decide_covariates(data: Data, columns: Sequence[int]) -> Decisions:
@@ -35,6 +36,15 @@ def covariates_of(data: Data, decisions: Decisions) -> Floats | None:
         return None
     errors = np.column_stack([data.x_err, data.y_err]).T[list(decisions["columns"])]
     return (np.log(errors.clip(*decisions["ends"])) - decisions["centre"]) / decisions["unit"]
+
+
+def tell_much(points: Floats, count: int) -> bool:
+    """Whether the last `count` rows of `points` follow the others so closely that their own
+    distribution shows the shape of the population. Otherwise it would only waste components."""
+    x, covariates = np.split(points, [len(points) - count])
+    with np.errstate(all="ignore"):
+        correlations = np.corrcoef(np.vstack([x, abs(x), covariates]))[: 2 * len(x), 2 * len(x) :]
+    return bool(np.any(abs(correlations) > _CLOSE))
 
 
 def given_covariates(joint: Mixture, count: int) -> tuple[Mixture, Floats, dict[str, Floats]]:

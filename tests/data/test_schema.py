@@ -7,10 +7,21 @@ import bayesreg as br
 from bayesreg.data.schema import COLUMNS
 
 OF_BOTH = {"x", "y", "categorical", "constants"}
-OF_READ = {"source", "limit_sigma", "log10", "label", "drop_missing", "sheet", "decimal"}
+OF_READ = {
+    "source",
+    "limit_sigma",
+    "limit_offset",
+    "log10",
+    "label",
+    "drop_missing",
+    "sheet",
+    "decimal",
+}
 
 
-@pytest.mark.parametrize(("function", "others"), [(br.Data, {"units"}), (br.read, OF_READ)])
+@pytest.mark.parametrize(
+    ("function", "others"), [(br.Data, {"units", "linear_errors"}), (br.read, OF_READ)]
+)
 def test_the_signatures_take_exactly_the_columns_of_the_table(function, others):
     parameters = inspect.signature(function).parameters
     assert set(parameters) - OF_BOTH - others == set(COLUMNS)

@@ -83,7 +83,7 @@ DECIDING = (
     "bayesreg.means.gp.scanning",
     "bayesreg.means.gp.settling",
     "bayesreg.model.checks",
-    "bayesreg.noise.thresholds",
+    "bayesreg.inference.adapting",
     "bayesreg.true_x.anchoring",
     "bayesreg.true_x.deconvolution",
 )
