@@ -39,7 +39,8 @@ def load(
     supplied = iter([functions] if callable(functions) else functions)
     try:
         settings = decode(saved.about["specification"], supplied, priors or {})
-        regression = Regression(**{"adapt": False} | settings)  # Formats 1 and 2 had no other way.
+        settings.setdefault("adapt", False)  # Formats 1 and 2 knew no other way.
+        regression = Regression(**settings)
     except NotSuppliedError as lacking:
         return Fit(f"This needs the fit's whole model. Pass br.load {lacking}.", saved)
     if next(supplied, None):

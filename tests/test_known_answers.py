@@ -49,7 +49,7 @@ def test_hogg_outliers_for_ten_seeds(hogg, scatter):
 def test_msigma(reference):
     columns = {"x_err": "log_sigma_err", "y_err": "log_mbh_err", "upper": "upper_limit"}
     data = br.read(reference("msigma"), x="log_sigma", y="log_mbh", **columns)
-    fit = br.Regression().fit(data, seed=1)
+    fit = br.Regression(adapt=False).fit(data, seed=1)
     assert_within_a_third(fit, slope=(5.28, 0.23), scatter=(0.50, 0.03))
 
 

@@ -97,7 +97,7 @@ def test_a_clump_of_outliers_far_out_in_x(share):
     rows = simulate(100)
     count = int(100 * share)
     rows["x"][:count] += 15
-    fit = br.Regression(outliers=True).fit(br.Data(**rows), seed=1)
+    fit = br.Regression(outliers=True, adapt=False).fit(br.Data(**rows), seed=1)
     assert sigmas_from(fit, "slope", SLOPE) < 3.5
     assert fit.summary().loc["slope", "sd"] < 0.15
     assert fit.outlier_probability()[:count].min() > 0.99

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import bayesreg as br
-from bayesreg.data.scales import Scales
 from bayesreg.adaptation.thresholds import thresholds_follow_x
 from tests.simulation import SCATTER, SLOPE, assert_same_posterior, draws, sigmas_from
 from tests.surveys import GROUP_SD, NU, survey
@@ -40,7 +39,11 @@ def test_recovery_and_the_bias_without(features, rows):
     fit = br.Regression(**settings).fit(data, seed=1)
     assert worst(fit) < 3.5
     assert (
-        worst(br.Regression(components=1 if data.x_err.any() else None).fit(plain(data), seed=1))
+        worst(
+            br.Regression(components=1 if data.x_err.any() else None, adapt=False).fit(
+                plain(data), seed=1
+            )
+        )
         > 3.5
     )
     for feature, name, truth in (("student", "nu", NU), ("groups", "group_offset_sd", GROUP_SD)):
@@ -49,10 +52,10 @@ def test_recovery_and_the_bias_without(features, rows):
             assert sigmas_from(fit, name, truth) < 3.5
 
 
-def test_a_weight_of_two_is_the_row_twice():
+def test_two_repeats_are_the_row_twice():
     data = br.Data(**survey(30)[0])
     twice = data.take(np.r_[0:30, 0:15])
-    weighted = br.Data(**data.keywords(), weights=np.repeat([2, 1], 15))
+    weighted = br.Data(**data.keywords(), repeats=np.repeat([2, 1], 15))
     fits = [br.Regression().fit(each, seed=1) for each in (twice, weighted)]
     for name in ("slope", "scatter"):
         assert_same_posterior(*(draws(fit, name) for fit in fits))
@@ -76,7 +79,7 @@ def test_predictions_for_known_and_new_groups():
 def test_radon(reference_folder):
     columns = {"x": "floor_measure", "y": "log_radon", "group": "county_idx"}
     data = br.read(reference_folder / "radon.csv", **columns)
-    summary = br.Regression(br.Line() + br.Groups()).fit(data, seed=1).summary()
+    summary = br.Regression(br.Line() + br.Groups(), adapt=False).fit(data, seed=1).summary()
     # These are the maximum, from which a median may lie a little apart.
     maximum = {"intercept": 1.492, "slope": -0.663, "scatter": 0.725, "group_offset_sd": 0.312}
     for name, value in maximum.items():
@@ -104,20 +107,17 @@ def flux_limited(threshold, x_err, seed=0):
     return br.Data(rng.normal(x[seen], x_err), y[seen], **errors)
 
 
-@pytest.mark.slow
-def test_thresholds_that_follow_x():
-    fit = br.Regression().fit(flux_limited(lambda x, _: 1 + 2.5 * x, 0.05), seed=1)
+@pytest.mark.parametrize("x_err", [0.05, 0.5])
+def test_thresholds_that_follow_x(x_err):
+    fit = br.Regression().fit(flux_limited(lambda x, _: 1 + 2.5 * x, x_err), seed=1)
     assert worst(fit) < 3.5
-    assert "thresholds follow x" in str(fit)
-    with pytest.raises(ValueError, match="depend on x"):
-        br.Regression().model(flux_limited(lambda x, _: 1 + 2.5 * x, 0.5))
 
 
 def test_thresholds_that_do_not_are_seldom_taken_to():
     """Among the rows seen they do go with x, since a high one needs a high x."""
     sets = [flux_limited(lambda x, rng: rng.normal(1, 1.5, 3000), 0.1, i) for i in range(40)]
     assert all(np.corrcoef(each.x, each.selected_above)[0, 1] > 0.2 for each in sets)
-    assert sum(follow_x(each, Scales.of(each)) for each in sets) <= 2
+    assert sum(map(thresholds_follow_x, sets)) <= 2
 
 
 def test_scores_allow_for_the_covariance():

@@ -7,8 +7,10 @@ from bayesreg.data.data import Data
 from bayesreg.data.schema import columns_of
 from bayesreg.priors.prior import Decisions
 
-# How far, as a factor, the errors that limits imply may reach beyond those of the detections.
+# How far, as a factor, the errors that limits imply may reach beyond those of the detections; and
+# the next few detections above the least significant one. Chosen by trial.
 _SLACK = 1.3
+_MOST_SIGMAS = 7.0  # Surveys detect at 2 to 5.
 _NEAREST = 0.2  # The share of the detections whose errors stand for a limit's.
 
 
@@ -16,11 +18,12 @@ def find_blank_errors(data: Data) -> Decisions:
     """Limits are either a multiple of their noise, the one that every detection passes; or else
     have about the errors of the detections that lie nearest to them."""
     used = data.detected & (data.y_err > 0)
-    if not data.blank_errors.any() or used.sum() < 3:
+    if not data.blank_errors.any() or used.sum() < dependence.FEWEST_ROWS:
         return {}
     y, errors, limits = data.y[used], data.y_err[used], data.y[data.blank_errors]
-    multiple = np.min(y / errors)
-    if multiple >= 1 and not data.lower.any() and dependence.varies(limits):
+    multiple, next_few = np.quantile(y / errors, [0, max(0.02, 3 / len(y))])
+    is_edge = 1 <= multiple <= _MOST_SIGMAS and next_few < _SLACK * multiple
+    if is_edge and not data.lower.any() and dependence.varies(limits):
         low, high = np.quantile(limits / multiple, [0.05, 0.95])
         if errors.min() / _SLACK <= low and high <= errors.max() * _SLACK:
             return {"multiple": multiple}

@@ -20,7 +20,7 @@ def find_cuts(data: Data) -> Decisions:
     """The `lowest` and `highest` x that the one uncertain predictor could have had."""
     if data.uncertain.sum() != 1 or len(data) < _FEWEST_ROWS:
         return {}
-    if np.any(data.x_side) or np.any(data.skew("x")):
+    if data.has_x_limits or np.any(data.skew("x")):
         return {}
     x, errors = (c.reshape(len(data), -1)[:, data.uncertain][:, 0] for c in (data.x, data.x_err))
     ends = {"lowest": 1, "highest": -1}

@@ -29,7 +29,7 @@ def is_negligible(data: Data, scales: Scales, slopes: Floats, variance: Floats) 
     """Whether errors in x are so small that selection may be taken at each row's measured x."""
     errors = data.x_err.reshape(len(data), -1).T
     bias = _BIAS_GIVEN_X * (abs(slopes) * errors**2 / scales.x_spread[:, None]).sum(axis=0)
-    return not np.any(data.x_side) and bool(np.linalg.norm(bias / variance**0.5) < _HARMLESS)
+    return not data.has_x_limits and bool(np.linalg.norm(bias / variance**0.5) < _HARMLESS)
 
 
 def thresholds_follow_x(data: Data) -> bool:
@@ -75,7 +75,7 @@ def link_limits(data: Data, scales: Scales) -> Decisions:
     if data.uncertain.sum() > 1 or np.any(data.skew("x")):
         return {}
     x = data.predictors[:, data.uncertain][:, 0]
-    if np.any(data.x_side):
+    if data.x_side is not None and data.has_x_limits:
         # Such a limit is the x that is recorded, so y stands in for true x.
         kind, values, side, covariate = "x", x, np.sum(data.x_side, axis=1), data.y
     else:
@@ -100,7 +100,7 @@ def _line(
     width = spread(values - design @ weights)
     (position,) = np.flatnonzero(data.uncertain)
     share = 0.0 if dependence.is_function(values, x[:, position]) else None
-    if np.any(data.x_side):  # With no measured x to follow, it follows the true one.
+    if data.has_x_limits:  # With no measured x to follow, it follows the true one.
         share, weights, width = 1.0, np.append(values.mean(), 0 * weights[1:]), unit
     found = {"kind": kind, "side": float(side), "position": position, "share": share, "unit": unit}
     found |= {"level": weights[0], "slope": weights[1:] / scales.x_spread}

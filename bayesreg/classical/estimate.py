@@ -42,7 +42,7 @@ class Estimator(ABC):
         """Each of the data's repeats multiplies its row's square, as a smaller error bar would."""
         data = data.take(data.repeats > 0)
         weights = data.repeats[data.measured]
-        data = self._usable(Data(**data.keywords() | {"repeats": None}))
+        data = self._usable(data.replaced(repeats=None))
         if np.all(weights == 1):
             return self._fit(data)
         if not self._weighs_by:

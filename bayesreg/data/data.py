@@ -360,7 +360,7 @@ def keywords_of(state: Mapping[str, Any]) -> dict[str, Any]:
     for axis in "xy":
         if f"{axis}_err_low" in given or f"{axis}_cov" in given:
             del given[f"{axis}_err"]
-    if np.any(blank := state.get("blank_errors")):
+    if np.any(blank := state.get("blank_errors", False)):
         for name in set(columns_of("y", "error")) & set(given):
             given[name] = np.where(blank, np.nan, given[name])
     if not np.any(given.get("xy_corr")):

@@ -106,7 +106,8 @@ def with_selection(draft: Draft) -> Draft:
     specification, data, _, plan = draft
     if not specification.has_population(data):
         return draft
-    cut, bound, given_x = find_cuts(data), {}, False
+    bound: Decisions = {}
+    cut, given_x = find_cuts(data), False
     has_cut = bool(cut_of(data, cut))
     if data.is_selected:
         given_x = thresholds.is_negligible(data, plan.scales, draft.slopes, plan.pilot["variance"])

@@ -109,9 +109,9 @@ def check_uncertain(data: Data, observation: Observation) -> None:
     fitted = set(observation.true_x.uncertain)
     uncertain = fitted | set(np.flatnonzero(data.uncertain).tolist())
     names = [data.x_names[j] for j in sorted(uncertain)]
-    if np.any(data.x_side) and uncertain != fitted:
+    if data.has_x_limits and uncertain != fitted:
         raise ValueError(f"Limits in x need a population, but the fit has none for {names}.")
-    is_intricate = np.any(data.x_side) or np.any(data.skew("x")) or not observation.is_projected
+    is_intricate = data.has_x_limits or np.any(data.skew("x")) or not observation.is_projected
     if is_intricate and len(uncertain) > 1:
         raise ValueError(f"This fit takes errors in one predictor only, but they are in {names}.")
 

@@ -18,7 +18,7 @@ OF_DATA: dict[str, Callable[[Data], object]] = {
     "xy_corr": lambda data: data.xy_corr.any(),
     "two-sided x errors": lambda data: np.any(data.skew("x")),
     "two-sided y errors": lambda data: np.any(data.skew("y")),
-    "limits in x": lambda data: np.any(data.x_side),
+    "limits in x": lambda data: data.has_x_limits,
     "limits in y": lambda data: not data.detected.all(),
     "selection": lambda data: data.is_selected,
     "cuts in x": lambda data: cut_predictors(data),

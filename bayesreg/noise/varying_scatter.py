@@ -108,7 +108,7 @@ def variation_priors(data: Data, scales: Scales, decisions: Decisions) -> list[P
     priors: list[Prior] = []
     if along := list(decisions.get("along", ())):
         coords = {"trend_along": tuple(data.x_names[j] for j in along)} if len(along) > 1 else {}
-        arguments = {"mu": 0.0, "sigma": np.squeeze(1 / scales.x_spread[along])}
+        arguments: Any = {"mu": 0.0, "sigma": np.squeeze(1 / scales.x_spread[along])}
         priors.append(Default(TREND, "Normal", arguments, coords=coords))
     if labels := tuple(decisions.get("labels", ())):
         name, coords = f"{OF_GROUP}_sd", {"scatter_group": labels}

@@ -15,6 +15,7 @@ from bayesreg.priors.prior import Decisions, Prior
 from bayesreg.true_x.covariates import (
     BLUR,
     TREND,
+    beside_covariates,
     covariates_of,
     decide_covariates,
     given_covariates,
@@ -79,18 +80,19 @@ def anchor_population(
         if data.multiplicity is None
         else data.multiplicity / data.multiplicity.mean()
     )
-    points, extra = ((residual - centre) / unit).T, len(wishes.covariates)
-    covariates = decide_covariates(data, wishes.covariates) if extra else {}
+    points = ((residual - centre) / unit).T
+    covariates = decide_covariates(data, wishes.covariates) if wishes.covariates else {}
+    sides: Any = covariates_of(data, covariates)
+    extra = len(sides) if covariates and tell_much(points, sides) else 0
     if extra:
-        points = np.vstack([points, covariates_of(data, covariates)])
+        points = np.vstack([points, sides])
         errors += [[*[0.0] * j, BLUR**2] for j in range(len(uncertain), len(points))]
     sample = NoisyPoints(points.copy(), errors, counts)
 
     # What lies beyond a limit or a threshold depends on the shape, however small the errors. Too
     # little of it shows for BIC: on two humps, the one component that it chose was 1σ off in slope.
     is_cut = wishes.is_hidden and len(data) >= _FEWEST_FOR_TWO
-    sizes = components or 1 + is_cut, components or MOST_COMPONENTS
-    mixtures = best_mixtures(sample, *sizes, 0 if tell_much(points, extra) else extra)
+    mixtures = best_mixtures(sample, components or 1 + is_cut, components or MOST_COMPONENTS)
     mixture = mixtures[-1]
     if not components and len(mixtures) > 1 and not wishes.is_hidden:
         # Least squares flattens a slope by the share of x's variance that is noise.
@@ -101,8 +103,9 @@ def anchor_population(
         mixture = _simplest_that_serves(mixtures, sample, scaled, standard, pilot)
 
     constants, with_errors = {CENTRE: scales.x_centre[exact]} if exact else {}, np.zeros(1)
-    if extra:
-        mixture, with_errors, gates = given_covariates(mixture, extra)
+    if covariates:
+        joint = mixture if extra else beside_covariates(mixture, sample, sides)
+        mixture, with_errors, gates = given_covariates(joint, len(sides))
         constants |= gates
     if wishes.is_sorted:
         mixture = Mixture(*(field[np.argsort(mixture.means[:, 0])] for field in mixture))

@@ -145,7 +145,10 @@ def bound_of(data: Data, scales: Scales, decisions: Decisions) -> Bound:
     kind, position, side = decisions["kind"], decisions["position"], decisions["side"]
     value, is_seen = data.y, ~data.detected
     if kind == "x":
-        value, is_seen = data.predictors[:, position], np.any(data.x_side, axis=1)
+        value, is_seen = (
+            data.predictors[:, position],
+            (data.x_upper | data.x_lower).reshape(len(data), -1).any(axis=1),
+        )
     elif kind == "threshold":
         value = data.selected_below if side > 0 else data.selected_above
         is_seen = np.ones(len(data), bool)

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from bayesreg.backend.algebra import Array, Values, add_up, dot
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.priors.prior import Decisions
-from bayesreg.true_x.deconvolution import Mixture
+from bayesreg.true_x.deconvolution import Mixture, NoisyPoints
 
 TREND = "population_error_trend"
 BLUR = 0.05
@@ -38,13 +39,20 @@ def covariates_of(data: Data, decisions: Decisions) -> Floats | None:
     return (np.log(errors.clip(*decisions["ends"])) - decisions["centre"]) / decisions["unit"]
 
 
-def tell_much(points: Floats, count: int) -> bool:
-    """Whether the last `count` rows of `points` follow the others so closely that their own
-    distribution shows the shape of the population. Otherwise it would only waste components."""
-    x, covariates = np.split(points, [len(points) - count])
+def tell_much(x: Floats, covariates: Floats) -> bool:
+    """Whether they follow x so closely that their own distribution shows the shape of the
+    population. Otherwise deconvolving them with x would waste its components on that."""
     with np.errstate(all="ignore"):
-        correlations = np.corrcoef(np.vstack([x, abs(x), covariates]))[: 2 * len(x), 2 * len(x) :]
-    return bool(np.any(abs(correlations) > _CLOSE))
+        correlations: Any = np.corrcoef(np.vstack([x, abs(x), covariates]))
+    return bool(np.any(abs(correlations[: 2 * len(x), 2 * len(x) :]) > _CLOSE))
+
+
+def beside_covariates(mixture: Mixture, sample: NoisyPoints, covariates: Floats) -> Mixture:
+    """A mixture of x alone, with further axes on which each component has its members' mean."""
+    membership = sample.explain(mixture)[1] * sample.counts
+    means = membership @ covariates.T / (membership.sum(axis=1, keepdims=True) + 1)
+    covariances = [block_diag(matrix, np.eye(len(covariates))) for matrix in mixture.covariances]
+    return Mixture(mixture.shares, np.hstack([mixture.means, means]), np.array(covariances))
 
 
 def given_covariates(joint: Mixture, count: int) -> tuple[Mixture, Floats, dict[str, Floats]]:

@@ -57,35 +57,21 @@ class NoisyPoints(NamedTuple):
         return seen, terms / whole, (top.exponent + np.log(whole))[..., 0, :]
 
 
-def best_mixtures(sample: NoisyPoints, fewest: int, most: int, given: int = 0) -> list[Mixture]:
-    """The best mixture of 1, 2, ... components: from `fewest` on, while BIC still improves.
-
-    BIC is taken given the last `given` axes, whose own shape is of no interest.
-    """
+def best_mixtures(sample: NoisyPoints, fewest: int, most: int) -> list[Mixture]:
+    """The best mixture of 1, 2, ... components: from `fewest` on, while BIC still improves."""
     width, count = sample.x.shape
     few = _thin(sample)
     penalty = 0.5 * np.log(count) * (1 + width + width * (width + 1) / 2)
     mixtures: list[Mixture] = []
-    scores: list[float] = []
+    score = -np.inf
     for size in range(1, min(most, count) + 1):
         labels = _splits(few, mixtures[-1]) if mixtures else np.zeros((1, len(few.counts)), int)
-        mixtures.append(_maximise(few, labels, size))
-        log_density = sample.explain(mixtures[-1])[2] - _of_last(sample, mixtures[-1], given)
-        scores.append(log_density @ sample.counts - size * penalty if size >= fewest else -np.inf)
-        # A component may be spent on the shape of the given axes, before one that gains.
-        if size > max(fewest, 1 + np.argmax(scores) + bool(given)):
+        mixture = _maximise(few, labels, size)
+        previous, score = score, sample.explain(mixture)[2] @ sample.counts - size * penalty
+        if size > fewest and score <= previous:
             break
-    return mixtures[: max(1 + np.argmax(scores), min(fewest, len(mixtures)))]
-
-
-def _of_last(sample: NoisyPoints, mixture: Mixture, count: int) -> Array:
-    """The log-density of the last `count` axes alone."""
-    if not count:
-        return 0.0
-    last = np.s_[len(sample.x) - count :]
-    margin = Mixture(mixture.shares, mixture.means[:, last], mixture.covariances[:, last, last])
-    errors = [row[last] for row in sample.errors[last]]
-    return NoisyPoints(sample.x[last], errors, sample.counts).explain(margin)[2]
+        mixtures.append(mixture)
+    return mixtures
 
 
 def _along_main_axis(x: Floats) -> Floats:

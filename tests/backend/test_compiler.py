@@ -158,13 +158,16 @@ def test_other_counts_of_components_nodes_and_functions_share_their_code(monkeyp
     monkeypatch.setattr("bayesreg.inference.driver._compiled", {})
     noisy, exact = (br.Data(**simulate(80, x_err=error)) for error in (0.3, 0))
     for models in (
-        [plan_model(br.Regression(components=count), noisy) for count in (3, 5)],
+        [plan_model(br.Regression(components=count, adapt=False), noisy) for count in (3, 5)],
         [plan_model(br.Regression(br.Spline(count)), exact) for count in (10, 30)],
         [
             plan_model(br.Regression(br.GP(exact=False)), exact, [{"size": ((2,), (n,))}])
             for n in (24, 64)
         ],
-        [plan_model(br.Regression(br.Polynomial(2)), noisy.take(np.s_[:n])) for n in (20, 80)],
+        [
+            plan_model(br.Regression(br.Polynomial(2), adapt=False), noisy.take(np.s_[:n]))
+            for n in (20, 80)
+        ],
     ):
         texts.clear()
         assert all(Target(model, Progress(False)).density for model in models)

@@ -154,9 +154,8 @@ def test_loo_prefers_x_plus_sin_x(reference):
 
 
 def test_a_sum_has_one_intercept_and_a_prefix_parts_its_names():
-    model = br.Regression(br.Fourier(1, 3) + br.Fourier(1, 5, prefix="slow_") + br.Line()).model(
-        SMOOTH
-    )
+    mean = br.Fourier(1, 3) + br.Fourier(1, 5, prefix="slow_") + br.Line()
+    model = br.Regression(mean, adapt=False).model(SMOOTH)
     assert {rv.name for rv in model.free_RVs} == {
         "intercept",
         "fourier",

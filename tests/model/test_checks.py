@@ -66,7 +66,7 @@ def test_degenerate_x_is_allowed_where_something_constrains_it(x, settings):
     ("settings", "message"),
     [
         ({"mean": br.Line}, "mean must be"),
-        ({"scatter": 0.3}, "scatter must be True, False or 'log'"),
+        ({"scatter": 0.3}, "scatter must be True, False, 'log' or"),
         ({"true_x": "uniform"}, "true_x must be one of"),
         (PERPENDICULAR | {"outliers": True}, "perpendicular.*outliers"),
         ({"true_x": "flat", "components": 2}, "components needs"),

@@ -30,6 +30,7 @@ KEYWORDS = {
     "limits in x": {"x_upper": {"x": FIRST}},
     "limits in y": {"upper": FIRST},
     "selection": {"selected_above": Y.min() - 0.1},
+    "cuts in x": {"x_err": {"x": 0.2}, "x_selected_above": {"x": 1.9}},
     "y_cov": {"y_cov": 0.1 * np.eye(N) + 0.05},
     "weights": {"weights": 1 + FIRST},
     "Groups": {"group": np.arange(N) % 3},
@@ -44,6 +45,7 @@ SETTINGS = {
     "Student tails": {"tails": "student"},
     "log scatter": {"scatter": "log"},
     "no scatter": {"scatter": False},
+    "a varying scatter": {"scatter": br.Scatter(trend=True)},
     "flat true x": {"true_x": "flat"},
     "perpendicular true x": {"true_x": "perpendicular"},
 }
@@ -69,6 +71,8 @@ EXPECTED = {
     "Groups":                       "x x x x . x . . . . . . . . . .",
     "flat true x":                  ". . . . . x . . . . . . . . . . .",
     "perpendicular true x":         ". . . x x x x x x . x x x . x x x -",
+    "cuts in x":                    ". . . x . x . . x . . . . . . x x . .",
+    "a varying scatter":            ". . . . . . . . x . . . - - . x . . x .",
 }  # fmt: skip
 
 

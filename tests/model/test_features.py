@@ -157,10 +157,10 @@ def test_student_limits_stay_right_far_into_the_tail(scales):
     assert found == pytest.approx(stats.t.logcdf(-scales, 3.5), abs=1e-3)
 
 
-def test_a_weight_multiplies_its_rows_value():
+def test_repeats_multiply_their_rows_value():
     regression, data = prepare(OLD)
     weights = np.linspace(0, 3, 10)
-    weighted = pointwise(regression, br.Data(**data.keywords(), weights=weights))
+    weighted = pointwise(regression, br.Data(**data.keywords(), repeats=weights))
     np.testing.assert_allclose(weighted, weights * pointwise(regression, data))
 
 

@@ -39,7 +39,7 @@ def combinations():
         features = {"y_err": y_err, "scatter": scatter, "limits": limits, "outliers": outliers}
         label = [errors, choice + str(components or ""), *(k for k, on in features.items() if on)]
         settings = {"true_x": choice, "components": components}
-        regression = br.Regression(scatter=scatter, outliers=outliers, **settings)
+        regression = br.Regression(scatter=scatter, outliers=outliers, adapt=False, **settings)
         yield pytest.param(regression, errors, y_err, limits, id="-".join(label))
 
 

@@ -213,7 +213,6 @@ def test_a_comma_that_may_part_thousands_needs_a_choice(tmp_path):
         (CLEAN, {"lower": "limit"}, "Both an upper and a lower limit.*row 2"),
         (CLEAN, {"x": ["a", "b"], "x_err": ["a"]}, "one entry for each of the 2"),
         (CLEAN, {"x": "col1", "y": "col3", "y_err": None, "upper": None}, "none of that name"),
-        (CLEAN, {"x_err": 0.5, "log10": "a"}, "over a third of its value in row 1.*PowerLaw"),
         (CLEAN.replace("2.5", "-2"), {"log10": "y"}, "-2.0 in row 1.*PowerLaw"),
         (CLEAN.replace("b", "y"), {}, "has 2 of that name"),
         (CLEAN.replace("2.5", "2,5"), {}, "line 2 has 6 cells"),

@@ -53,7 +53,7 @@ def test_every_estimate_pickles(estimator):
 def test_a_bayesian_regressor_takes_weights_and_pickles(priors):
     regression = br.Regression(priors=priors)
     regressor = br.Regressor(regression).fit(X, Y, sample_weight=COUNTS, y_err=Y_ERR)
-    direct = regression.fit(br.Data(X, Y, y_err=Y_ERR, weights=COUNTS), seed=0)
+    direct = regression.fit(br.Data(X, Y, y_err=Y_ERR, repeats=COUNTS), seed=0)
     regressor.result_.summary()
     copy = pickle.loads(pickle.dumps(regressor))
     np.testing.assert_array_equal(copy.predict(NEW), direct.predict(NEW)["mean"])
