@@ -249,3 +249,14 @@ def test_each_place_in_a_table_has_its_group():
 def test_every_keyword_of_read_is_an_option():
     keywords = set(inspect.signature(br.read).parameters) - {"source", "constants"}
     assert keywords <= set(inspect.signature(app.registered_commands[0].callback).parameters)
+
+
+def test_cuts_repeats_a_varying_scatter_and_the_textbook_model_reach_the_fit():
+    rows = survey(80, "x_err")[0] | {"copies": 2}
+    pd.DataFrame(rows).to_csv("survey.csv", index=False)
+    options = "--x x --y y --x-err x_err --repeats copies --x-selected-above -9 --scatter-trend x"
+    assert fit("survey.csv", *options.split(), "--no-adapt", "--out", "a").exit_code == 0
+    saved = br.load("a/fit.nc")
+    assert (saved.regression.adapt, saved.regression.scatter.trend) == (False, ("x",))
+    assert (saved.data.repeats[0], saved.data.x_selected_above[0]) == (2, -9)
+    assert "trend" in saved.latex()

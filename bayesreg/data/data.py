@@ -10,10 +10,11 @@ import pandas as pd
 
 from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data import survey
-from bayesreg.data.categories import Categories, decode, encode
+from bayesreg.data.categories import Categories, encode
 from bayesreg.data.columns import RowLabels, as_array, describe
 from bayesreg.data.covariances import between_rows
 from bayesreg.data.errors import measure_errors
+from bayesreg.data.keywords import keywords_of
 from bayesreg.data.predictors import Columns, as_columns, split_like_x, split_x
 from bayesreg.data.schema import COLUMNS, columns_of
 from bayesreg.data.units import to_units
@@ -340,33 +341,6 @@ class Data:
             entries |= {(j, k): self.x_cov[:, j, k] for j in uncertain for k in uncertain if j < k}
         variances = {(j, j): x_err[:, j] ** 2 for j in uncertain} | {(d, d): self.y_err**2}
         return variances | {at: entry for at, entry in entries.items() if entry.any()}
-
-
-def keywords_of(state: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of `Data`, from its attributes by name."""
-    index, categories = state["index"], state["categories"]
-    x = pd.DataFrame(state["x"].reshape(len(index), -1), index, list(state["x_names"]))
-    x = decode(x, categories)
-    names = *COLUMNS, "units", "constants", "linear_errors"
-    given = {name: state[name] for name in names if state.get(name) is not None}
-    numeric = x.shape[1] - len(categories)
-    for name in [name for name in COLUMNS if COLUMNS[name].axis == "x" and name in given]:
-        if not numeric:
-            del given[name]
-        elif COLUMNS[name].role == "covariance":
-            given[name] = given[name][:, :numeric, :numeric]
-        else:
-            given[name] = given[name].reshape(len(index), -1)[:, :numeric]
-    for axis in "xy":
-        if f"{axis}_err_low" in given or f"{axis}_cov" in given:
-            del given[f"{axis}_err"]
-    if np.any(blank := state.get("blank_errors", False)):
-        for name in set(columns_of("y", "error")) & set(given):
-            given[name] = np.where(blank, np.nan, given[name])
-    if not np.any(given.get("xy_corr")):
-        given.pop("xy_corr", None)
-    y = pd.Series(state["y"], index, name=state["y_name"])
-    return {"x": x, "y": y, "categorical": categories} | given
 
 
 def _rows(y: Any, *others: Any) -> RowLabels:

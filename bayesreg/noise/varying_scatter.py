@@ -10,7 +10,7 @@ import pandas as pd
 from bayesreg.backend.algebra import Values, combine, exp, pick
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
-from bayesreg.notation import units
+from bayesreg.notation import latex, units
 from bayesreg.priors.defaults import POSITIVE, Default, HierarchicalScale, proportional
 from bayesreg.priors.prior import Decisions, Prior
 
@@ -72,6 +72,10 @@ class Variation:
     @property
     def parameters(self) -> tuple[str, ...]:
         return (TREND,) * bool(self.trends) + (OF_GROUP, f"{OF_GROUP}_sd") * self.by_group
+
+    def latex(self, values: Values) -> list[str]:
+        names = [name for name in self.parameters if name != OF_GROUP]
+        return [latex.equation(latex.name(name), values[name]) for name in names]
 
     def at_rows(self, values: Values, levers: Any) -> Values:
         """With each row's own `scatter`: its root mean square over where true x may lie."""

@@ -16,7 +16,8 @@ def relation(posterior: Posterior) -> str:
     model, values = posterior.model, posterior.values
     summands, asides = model.relation.latex(values, model.data.x_names)
     formula = f"{latex.name(model.data.y_name)} = {' + '.join(summands)}"
-    return "$" + r",\quad ".join([formula, *asides, *model.observation.scatter.latex(values)]) + "$"
+    asides += model.observation.scatter.latex(values) + model.observation.variation.latex(values)
+    return "$" + r",\quad ".join([formula, *asides]) + "$"
 
 
 def table(summary: pd.DataFrame) -> str:

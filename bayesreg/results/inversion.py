@@ -44,7 +44,10 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
     heights, scattered = np.empty((2, len(grid), posterior.size))
     for index, rows in posterior.blocks(Data(grid, np.zeros(len(grid)), group=NEW)):
         heights[index] = posterior.heights(rows)
-        values = model.observation.variation.at_rows(posterior.values, rows.levers)
+        # Followed beyond the data, a trend in the scatter would outgrow any relation.
+        within = Data(grid[index].clip(x.min(), x.max()), np.zeros(len(index)))
+        levers = model.measurements(within).beside_draws().levers
+        values = model.observation.variation.at_rows(posterior.values, levers)
         scattered[index] = model.observation.scatter.perturb(values, heights[index], intrinsic)
     rising = np.diff(np.median(heights, axis=1)) > 0
     branches = np.cumsum(np.diff(rising, prepend=rising[0]))

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesreg.data.data import Data, keywords_of
+from bayesreg.data.data import Data
+from bayesreg.data.keywords import keywords_of
 from bayesreg.data.schema import COLUMNS
 from bayesreg.report.summary import Summary
 

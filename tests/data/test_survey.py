@@ -111,3 +111,30 @@ def test_a_covariance_labelled_in_another_order_is_refused(tmp_path):
     for each in (matrix, path):
         with pytest.raises(ValueError, match="in another order"):
             br.read(frame, x="a", y="y", y_cov=each)
+
+
+def test_a_row_beyond_a_cut_in_x_is_refused():
+    with pytest.raises(ValueError, match="x_selected_above would have kept the x in row 1 "):
+        br.Data([1, 2, 3], [1, 2, 3], x_err=0.1, x_selected_above=1.5)
+
+
+def test_cuts_in_x_are_read_by_predictor_and_follow_a_logarithm():
+    table = pd.DataFrame({"a": [20.0, 50, 80], "b": [1.0, 3, 2], "y": [1.0, 2, 3]})
+    data = br.read(table, x=["a", "b"], y="y", x_selected_above={"a": 10}, log10="a")
+    np.testing.assert_array_equal(data.x_selected_above, [[1, -np.inf]] * 3)
+
+
+def test_limits_quoted_as_measured_plus_errors_become_measurements():
+    table = pd.DataFrame({"x": [1, 2, 3], "y": ["<4", "5", ">1"], "e": [0.5, 1, 2]})
+    data = br.read(table, x="x", y="y", y_err="e", limit_offset=2)
+    assert (data.y.tolist(), data.detected.all()) == ([3, 5, 5], True)
+    with pytest.raises(ValueError, match="needs the y_err of the limit in row 1"):
+        br.read(table, x="x", y="y", limit_offset=2)
+
+
+def test_a_logarithm_takes_bars_of_any_size():
+    table = pd.DataFrame({"x": [1, 2], "y": [10.0, 10], "low": [9, 15], "high": [90, 10]})
+    data = br.read(table, x="x", y="y", y_err_low="low", y_err_high="high", log10="y")
+    np.testing.assert_allclose([data.y_err_low, data.y_err_high], [[1, 2], [1, np.log10(2)]])
+    data = br.read(table, x="x", y="y", y_err="low", log10="y")
+    assert data.linear_errors == ("log10(y)",)

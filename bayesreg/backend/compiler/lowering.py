@@ -21,6 +21,7 @@ from pytensor.tensor.basic import Eye
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, Elemwise
 
+from bayesreg.backend.compiler import on_numpy
 from bayesreg.backend.compiler.expressions import (
     Axes,
     Builder,
@@ -31,7 +32,6 @@ from bayesreg.backend.compiler.expressions import (
     joined,
 )
 from bayesreg.backend.compiler.scalars import scalar
-from bayesreg.backend.graphs import perform
 
 type Lowered = Known | Expression
 
@@ -102,7 +102,7 @@ class Lowering:
             if isinstance(data, np.ndarray | np.generic)
             else constant
         )
-        return self._known.setdefault(key, Known(value=_Nothing if data is None else data))
+        return self._known.setdefault(key, Known(value=on_numpy.Nothing if data is None else data))
 
     def _node(self, node: Apply) -> Sequence[Lowered]:
         op, inputs = node.op, [self.values[given] for given in node.inputs]
@@ -120,7 +120,7 @@ class Lowering:
             return inputs[:1]
         keeps_order = kind == "DimShuffle" and list(op.shuffle) == sorted(op.shuffle)
         if all(isinstance(given, Known) for given in inputs):
-            found = Known.of(partial(_perform, node), *inputs)  # type: ignore[arg-type]
+            found = Known.of(partial(on_numpy.performed, node), *inputs)  # type: ignore[arg-type]
             results = [Known.of(itemgetter(i), found) for i in range(len(node.outputs))]
             if keeps_order:
                 self._originals[results[0]] = self._originals.get(inputs[0], inputs[0])
@@ -189,7 +189,7 @@ class Lowering:
 
     def _slot(self, known: Known, like: Variable) -> Expression:
         """An array that the compiled code reads."""
-        axes = self._axes(like, lambda i: self._once(_size, known, i))
+        axes = self._axes(like, lambda i: self._once(on_numpy.size_along, known, i))
         if known.value is not None and not axes:
             return self.build.constant(np.ravel(known.value)[0])
         return self.build.node("slot", (), axes, self._originals.get(known, known))
@@ -259,15 +259,22 @@ class Lowering:
         and the operation moves those marks."""
         sources, indices = node.inputs[:count], list(map(self._value, node.inputs[count:]))
         marks = [
-            Known.of(partial(_marks, j, count), *self._sizes(x)) for j, x in enumerate(sources)
+            Known.of(partial(on_numpy.marked, j, count), *self._sizes(x))
+            for j, x in enumerate(sources)
         ]
-        move = _stack if type(node.op).__name__ == "MakeVector" else partial(_perform, node)
+        move = (
+            on_numpy.stacked
+            if type(node.op).__name__ == "MakeVector"
+            else partial(on_numpy.performed, node)
+        )
         moved = Known.of(move, *marks, *indices)  # type: ignore[arg-type]
         results = []
         for k, output in enumerate(node.outputs):
             result = self.build.constant(0)
             for j, source in enumerate(sources):
-                table = self._slot(Known.of(partial(_positions_in, k, j, count), moved), output)
+                table = self._slot(
+                    Known.of(partial(on_numpy.positions_in, k, j, count), moved), output
+                )
                 result = self.build("add", result, self._gather(self._expression(source), table))
             results.append(result)
         return results
@@ -325,53 +332,20 @@ class Lowering:
         ones = [
             value
             if isinstance(value := self._value(given), Known)
-            else Known.of(partial(_ones, given.dtype), *self._sizes(given))
+            else Known.of(partial(on_numpy.ones_like, given.dtype), *self._sizes(given))
             for given in node.inputs
         ]
-        trial = Known.of(partial(_perform, node), *ones)
+        trial = Known.of(partial(on_numpy.performed, node), *ones)
         results = []
         for i, output in enumerate(node.outputs):
             shape = Known.of(itemgetter(i), trial)
-            axes = self._axes(output, partial(self._once, _size, shape))
+            axes = self._axes(output, partial(self._once, on_numpy.size_along, shape))
             others = {
                 j: self._value(given) for j, given in enumerate(node.inputs) if given not in arrays
             }
-            setting = _Callback(node, i, others, sizes)
+            setting = on_numpy.Callback(node, i, others, sizes)
             results.append(self._routine(node, "callback", setting, axes, i))
         return results
-
-
-class _Callback:
-    """One result of a node that only Python can work out."""
-
-    def __init__(
-        self, node: Apply, index: int, others: dict[int, Any], sizes: list[list[Known]]
-    ) -> None:
-        self.node, self.index, self.others, self.sizes = node, index, others, sizes
-
-    def __call__(self, arrays: Sequence[Any], found: dict[Known, Any]) -> Any:
-        """From the flat arrays of doubles among its inputs."""
-        shaped = (
-            array.reshape([size.given(found) for size in shape])
-            for array, shape in zip(arrays, self.sizes, strict=True)
-        )
-        inputs = [
-            self.others[j].given(found) if j in self.others else next(shaped).astype(given.dtype)
-            for j, given in enumerate(self.node.inputs)
-        ]
-        return _perform(self.node, *inputs)[self.index]
-
-
-class _Nothing:
-    """Stands for a constant None, which to a `Known` means "not yet worked out"."""
-
-
-def _perform(node: Apply, *inputs: Any) -> list[Any]:
-    return perform(node, [None if given is _Nothing else given for given in inputs])
-
-
-def _stack(*numbers: float) -> list[Any]:
-    return [np.array(numbers)]
 
 
 def _is_identity(matrix: Variable) -> bool:
@@ -392,21 +366,3 @@ def _positions(variable: Variable) -> list[int]:
     return [
         at for at, size in enumerate(reversed(getattr(variable.type, "shape", ()))) if size != 1
     ]
-
-
-def _size(axis: int, array: Any) -> int:
-    return np.shape(array)[axis]
-
-
-def _ones(dtype: str, *shape: int) -> Any:
-    """For a matrix, the identity, which can be factored."""
-    return np.eye(*shape, dtype=dtype) if len(shape) == 2 else np.ones(shape, dtype)
-
-
-def _marks(source: int, count: int, *shape: int) -> Any:
-    return np.arange(np.prod(shape, dtype=int), dtype=float).reshape(shape) * count + source
-
-
-def _positions_in(output: int, source: int, count: int, moved: Sequence[Any]) -> Any:
-    positions, sources = np.divmod(moved[output], count)
-    return np.where(sources == source, positions, -1.0)

@@ -1,0 +1,37 @@
+"""From the attributes of `Data` back to the arguments that give them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.data.categories import decode
+from bayesreg.data.schema import COLUMNS, columns_of
+
+
+def keywords_of(state: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `Data`, from its attributes by name."""
+    index, categories = state["index"], state["categories"]
+    x = pd.DataFrame(state["x"].reshape(len(index), -1), index, list(state["x_names"]))
+    x = decode(x, categories)
+    names = *COLUMNS, "units", "constants", "linear_errors"
+    given = {name: state[name] for name in names if state.get(name) is not None}
+    numeric = x.shape[1] - len(categories)
+    for name in [name for name in COLUMNS if COLUMNS[name].axis == "x" and name in given]:
+        if not numeric:
+            del given[name]
+        elif COLUMNS[name].role == "covariance":
+            given[name] = given[name][:, :numeric, :numeric]
+        else:
+            given[name] = given[name].reshape(len(index), -1)[:, :numeric]
+    for axis in "xy":
+        if f"{axis}_err_low" in given or f"{axis}_cov" in given:
+            del given[f"{axis}_err"]
+    if np.any(blank := state.get("blank_errors", False)):
+        for name in set(columns_of("y", "error")) & set(given):
+            given[name] = np.where(blank, np.nan, given[name])
+    if not np.any(given.get("xy_corr")):
+        given.pop("xy_corr", None)
+    y = pd.Series(state["y"], index, name=state["y_name"])
+    return {"x": x, "y": y, "categorical": categories} | given
