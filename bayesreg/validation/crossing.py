@@ -146,7 +146,9 @@ def _fold(
     training = np.flatnonzero(fold != k)
     if size:  # Each size's rows include those of the smaller ones.
         training = np.sort(np.random.default_rng([seed, k]).permutation(training)[:size])
-    return _score(estimator, data.take(training), data.take(fold == k), seed + k, options)
+    # Held-out rows keep the weights that they have among all rows, however few a fold holds.
+    held = data.replaced(weights=None, repeats=data.multiplicity).take(fold == k)
+    return _score(estimator, data.take(training), held, seed + k, options)
 
 
 def _score(

@@ -262,11 +262,8 @@ class Lowering:
             Known.of(partial(on_numpy.marked, j, count), *self._sizes(x))
             for j, x in enumerate(sources)
         ]
-        move = (
-            on_numpy.stacked
-            if type(node.op).__name__ == "MakeVector"
-            else partial(on_numpy.performed, node)
-        )
+        is_stack = type(node.op).__name__ == "MakeVector"
+        move = on_numpy.stacked if is_stack else partial(on_numpy.performed, node)
         moved = Known.of(move, *marks, *indices)  # type: ignore[arg-type]
         results = []
         for k, output in enumerate(node.outputs):
