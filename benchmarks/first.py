@@ -1,6 +1,6 @@
 """How long a scientist waits for an answer. Prints Markdown tables.
 
-    python -m benchmarks.first [--parts lines means command hard] [--only WORD]
+    python -m benchmarks.first [--parts lines means command] [--only WORD]
 
 Each figure is a ratio to a new process that only imports PyMC, nutpie and ArviZ, timed in turn
 with the others.

@@ -8,8 +8,6 @@ A rate is the least bulk ESS of intercept, slope and scatter over the time of th
 import argparse
 import os
 import platform
-import subprocess
-import sys
 import time
 import warnings
 
@@ -18,7 +16,7 @@ from arviz_stats.base import array_stats
 
 import bayesreg as br
 from benchmarks import peers
-from tests.simulation import HOGG, simulate
+from tests.simulation import simulate
 
 CASES = {  # How the data are simulated, what the peers are told, and which peers can fit them.
     "gaussian": (
@@ -73,28 +71,6 @@ def repeat_fits(cases, sizes):
                 print(f"| {case} | {n:,} | {cells} | {speed / peer:,.0f} |", flush=True)
 
 
-def first_fits():
-    read = f"import bayesreg as br; data = br.read({str(HOGG)!r}, x='x', y='y', y_err='y_err', "
-    programs = {
-        "`import pymc, nutpie, arviz`": "import pymc, nutpie, arviz",
-        "import, read and fit, x errors": read + "x_err='x_err'); br.Regression().fit(data)",
-        "the same, with correlations and outliers": read
-        + "x_err='x_err', xy_corr='xy_corr'); br.Regression(outliers=True).fit(data)",
-    }
-
-    def run(program):
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", program], check=True)
-        return time.perf_counter() - start
-
-    # The first round warms the cache.
-    rounds = [[run(program) for program in programs.values()] for _ in range(1 + REPEATS)]
-    seconds = np.median(rounds[1:], axis=0)
-    print("| a new process, from start to exit | s | ratio |\n|---|--:|--:|")
-    for label, each in zip(programs, seconds, strict=True):
-        print(f"| {label} | {each:.2f} | {each / seconds[0]:.2f} |")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="*", default=[200, 2000, 20000])
@@ -102,8 +78,6 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    first_fits()
-    print()
     repeat_fits(arguments.cases, arguments.rows)
 
 

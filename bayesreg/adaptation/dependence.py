@@ -8,6 +8,7 @@ from bayesreg.backend.arrays import Floats, Mask
 
 FEWEST_ROWS = 10
 """Fewer show no dependence that chance would not."""
+_ROWS_TRIED = 2000
 _KNOTS = 6  # Enough to follow a curve with two bends.
 # A function of a column that was then rounded to a tenth of its spread is about this rough.
 _ROUNDED = 2e-3
@@ -38,6 +39,8 @@ def roughness(values: Floats, along: Floats) -> float:
 
 def is_function(values: Floats, of: Floats) -> bool:
     """Also after rounding, since steps have a roughness of 3 / rows at most."""
+    step = 1 + len(values) // _ROWS_TRIED
+    values, of = values[::step], of[::step]
     most = np.clip(3 / len(values), _ROUNDED, 0.1)
     return varies(values) and varies(of) and roughness(values, of) < most
 

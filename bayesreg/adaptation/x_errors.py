@@ -16,6 +16,7 @@ from bayesreg.adaptation import dependence
 from bayesreg.adaptation.y_errors import is_skewed_by_logarithm, tabulated
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
+from bayesreg.data.scales import spreads
 from bayesreg.priors.prior import Decisions
 from bayesreg.true_x.errors import true_variance
 
@@ -23,6 +24,7 @@ from bayesreg.true_x.errors import true_variance
 # and below this it biases a fit by less than half of its own error in trials.
 _SIGMAS = 2.0
 _MOST_COVARIATES, _OUTERMOST = 2, 0.08
+_WILD = 6.0  # Spreads of x.
 _STEPS = np.linspace(-9, 9, 73)[:, None]  # In errors; a rule's tail reaches beyond a Gaussian's.
 _ROWS_AT_ONCE = 10_000
 
@@ -113,13 +115,17 @@ def find_covariates(data: Data, has_rule: Decisions) -> list[int]:
     names, x = (*data.x_names, data.y_name), data.predictors[:, data.uncertain].T
     wanted = np.append(data.uncertain, data.is_selected and data.detected.all())
     errors, strengths = np.column_stack([data.x_err, data.y_err]).T, {}
+    # Where true x does not follow the errors, nor do these first two moments of it.
+    centres, widths = (column[:, None] for column in spreads(x.T))
+    offsets = (x - centres).clip(-_WILD * widths, _WILD * widths)
+    offsets -= offsets.mean(axis=1, keepdims=True)
+    moments = *offsets, *(offsets**2 - errors[:-1][data.uncertain] ** 2)
     for j in np.flatnonzero(wanted):
         if names[j] in has_rule or not dependence.varies(errors[j]):
             continue
         if not any(dependence.is_function(errors[j], column) for column in x):
-            places = [*map(dependence.normal_scores, x)]
             scores = dependence.normal_scores(errors[j])
-            tests = (dependence.correlation_z(scores, at) for at in (*places, *map(abs, places)))
+            tests = (dependence.correlation_z(scores, moment) for moment in moments)
             strengths[int(j)] = max(map(abs, tests))
     strongest = sorted(strengths, key=strengths.__getitem__)[-_MOST_COVARIATES:]
     return sorted(j for j in strongest if strengths[j] > _SIGMAS)

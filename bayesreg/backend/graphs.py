@@ -14,7 +14,7 @@ import pytensor.tensor as pt
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import Apply, Constant, Variable
 from pytensor.graph.traversal import toposort
-from pytensor.scalar import ScalarOp
+from pytensor.scalar import ScalarOp, Softplus
 from pytensor.tensor import TensorType
 
 
@@ -50,6 +50,8 @@ def perform(node: Apply, inputs: Sequence[Any]) -> list[Any]:
     """One operation's results, on NumPy."""
     if isinstance(node.op, OpFromGraph):  # Its own `perform` would compile it.
         return interpreted(node.op.inner_inputs, node.op.inner_outputs)(*inputs)
+    if isinstance(getattr(node.op, "scalar_op", None), Softplus):  # Its own is a Python loop.
+        return [np.asarray(np.logaddexp(0.0, inputs[0]))]
     if not hasattr(node.tag, "is_prepared"):
         node.op.prepare_node(node, None, None, "py")
         node.tag.is_prepared = True

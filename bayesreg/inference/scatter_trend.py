@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesreg.adaptation.dependence import normal_scores
+from bayesreg.adaptation.dependence import correlation_z, normal_scores
 from bayesreg.model.compatibility import conflict, features
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
@@ -13,7 +13,7 @@ from bayesreg.model.model import Model
 # effect is of second order. With several predictors, it rises as Bonferroni's does.
 _SIGMAS = 2.5
 _FEWEST_ROWS, _MOST_ROWS, _MOST_PREDICTORS = 30, 20_000, 8
-_STEP = 0.01
+_MANY_ROWS, _STEP = 300, 0.01
 
 
 def may_take_trend(model: Model) -> bool:
@@ -42,8 +42,9 @@ def trending_predictors(mode: Draws) -> list[str]:
     scores, z = scores[used], []
     for x in data.predictors[used].T:
         # Against the variance that the scores show, so that heavy tails do not pass for a trend
-        # (Koenker 1981, J. Econometrics 17, 107).
+        # (Koenker 1981, J. Econometrics 17, 107). With many rows, that may vary along x too.
         x = normal_scores(x)
-        z.append((scores - scores.mean()) @ x / (scores.std() * np.linalg.norm(x) or 1.0))
+        pooled = (scores - scores.mean()) @ x / (scores.std() * np.linalg.norm(x) or 1.0)
+        z.append(min(pooled, correlation_z(scores, x), key=abs) if len(x) > _MANY_ROWS else pooled)
     least = np.sqrt(_SIGMAS**2 + 2 * np.log(len(z)))
     return [name for name, found in zip(data.x_names, z, strict=True) if abs(found) > least]

@@ -11,11 +11,12 @@ from typing import Any
 from bayesreg.backend.compiler import routines, vector_math
 from bayesreg.backend.compiler.expressions import BOOLEAN, REDUCTIONS, Expression, Length
 from bayesreg.backend.compiler.library import SCIPY, external_symbol
-from bayesreg.backend.compiler.loops import Loop, finished_at, path, schedule
+from bayesreg.backend.compiler.loops import Loop, finished_at, schedule
+from bayesreg.backend.compiler.storage import storage_of, width_along
 from bayesreg.backend.compiler.writer import Writer, literal, vector_type
 
-WIDTH = 8
-"""Rows at a time: two AVX2 registers, whose chains of operations overlap."""
+WIDTH = 16
+"""The most rows that are taken at a time, and so the padding after every array."""
 
 _LEAVES = "constant", "slot", "parameter"
 _ARITHMETIC = {"add": "fadd contract", "subtract": "fsub contract", "multiply": "fmul contract"}
@@ -29,22 +30,6 @@ _REDUCERS = {"sum": "fadd", "product": "fmul", "max": "fmax"}
 _INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor", "ceil": "ceil", "trunc": "trunc"}
 
 
-def width_along(length: Length) -> int:
-    """A loop that is known to be short takes one element at a time."""
-    size = length.root.size.value
-    return 1 if size is not None and size < WIDTH else WIDTH
-
-
-@dataclass(frozen=True)
-class _Storage:
-    """An array in the workspace, that lives as long as one pass of the `depth` outermost loops."""
-
-    depth: int
-    positions: tuple[int, ...]
-    lanes: int
-    """How many numbers each element holds."""
-
-
 @dataclass
 class _Scope:
     """The body of a loop that is being written."""
@@ -55,8 +40,10 @@ class _Scope:
 
 
 class Emitter:
-    def __init__(self, outputs: Sequence[Expression], order: Sequence[Expression]) -> None:
-        """`order` holds all expressions, each after its arguments."""
+    def __init__(
+        self, outputs: Sequence[Expression], order: Sequence[Expression], lanes: int
+    ) -> None:
+        """`order` holds all expressions, each after its arguments. `lanes` rows go at a time."""
         needed = set(outputs)
         for node in reversed(order):
             if node in needed:
@@ -64,7 +51,7 @@ class Emitter:
         body = schedule(
             [node for node in order if node in needed and node.operation not in _LEAVES]
         )
-        self._storage = _storage(body, outputs)
+        self._lanes, self._storage = lanes, storage_of(body, outputs, lanes)
         self.entries: dict[tuple[Any, ...], int] = {("workspace",): 0}
         """By a kind and its details, the position in the table."""
         declarations: dict[str, str] = {}
@@ -104,7 +91,7 @@ class Emitter:
                 continue
             assert step.axis
             position, length = step.axis
-            self._width = self._width if depth else width_along(length)
+            self._width = self._width if depth else width_along(length, self._lanes)
             for node, _ in step.walk():
                 if node.operation in REDUCTIONS and finished_at(node) == depth:
                     self._clear(node)
@@ -316,32 +303,3 @@ class Emitter:
         if operation in _INTRINSICS:
             return w.intrinsic(_INTRINSICS[operation], width, x)
         return vector_math.elementary(w, operation, width, x)
-
-
-def _storage(body: Loop, outputs: Sequence[Expression]) -> dict[Expression, _Storage]:
-    """For each expression that is used outside the pass that works it out, the least that holds
-    it."""
-    places = dict(body.walk())
-    depths = dict.fromkeys(outputs, 0)
-    for node, around in places.items():
-        takes_arrays = node.operation in ("routine", "shift")
-        if node.operation in ("routine", "collapse"):
-            depths[node] = 0
-        for argument in node.arguments:
-            own = places.get(argument, ())
-            shared = next(
-                (i for i, loop in enumerate(own) if around[i : i + 1] != (loop,)), len(own)
-            )
-            if takes_arrays or shared < len(own):
-                depths[argument] = min(shared, depths.get(argument, shared))
-    found = {}
-    for node in places:
-        lanes = width_along(path(node.axes)[0][1]) if node.axes else 1
-        if node.operation in REDUCTIONS:
-            depth = finished_at(node)
-            found[node] = _Storage(depth, tuple(node.detail)[depth:], lanes)
-        elif node in depths and node.operation != "shift":
-            found[node] = _Storage(
-                depths[node], tuple(node.axes)[depths[node] :], lanes if depths[node] else 1
-            )
-    return found

@@ -13,9 +13,10 @@ from bayesreg.backend.arrays import Floats
 from bayesreg.backend.compiler.emitting import WIDTH, Emitter
 from bayesreg.backend.compiler.expressions import Expression, Known, Length
 from bayesreg.backend.compiler.gradient import gradient
-from bayesreg.backend.compiler.llvm import MachineCode
+from bayesreg.backend.compiler.llvm import MachineCode, has_wide_registers
 from bayesreg.backend.compiler.lowering import Lowering
 
+_LONG = 1500  # Expressions. Chosen by trial.
 _EVALUATE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_int64))
 
@@ -37,7 +38,12 @@ class CompiledFunction:
         outputs = lowering.lower([output])
         if with_gradient:
             outputs += gradient(lowering, outputs[0], self.parameters)
-        emitter = Emitter(outputs, list(lowering.build.built.values()))
+        # Two registers at a time let their chains of operations overlap. A long function has
+        # enough to overlap in one, and compiles sooner so.
+        order = list(lowering.build.built.values())
+        is_short = len(order) < _LONG
+        self.lanes = WIDTH if is_short and has_wide_registers() else WIDTH // 2
+        emitter = Emitter(outputs, order, self.lanes)
         self.entries, self._code = list(emitter.entries), MachineCode(emitter.text, 1)
         self.address = self._code.address("evaluate")
 
@@ -91,12 +97,13 @@ class BoundFunction:
         array = self._value(node)
         if is_tiled:
             array = array.reshape(self._count(*list(node.axes.values())[1:]), -1)
-            whole, rest = divmod(array.shape[1], WIDTH)
-            tiles = np.ones((whole + 1, len(array), WIDTH))
+            lanes = self.function.lanes
+            whole, rest = divmod(array.shape[1], lanes)
+            tiles = np.ones((whole + 1, len(array), lanes))
             tiles[:whole] = (
-                array[:, : whole * WIDTH].reshape(len(array), whole, WIDTH).swapaxes(0, 1)
+                array[:, : whole * lanes].reshape(len(array), whole, lanes).swapaxes(0, 1)
             )
-            tiles[whole, :, :rest] = array[:, whole * WIDTH :]
+            tiles[whole, :, :rest] = array[:, whole * lanes :]
         self._kept.append(tiles if is_tiled else padded(array))
         self.numbers += array.size
         return self._kept[-1].ctypes.data

@@ -27,6 +27,11 @@ def _processor() -> tuple[str, str, str]:
     )
 
 
+def has_wide_registers() -> bool:
+    """Whether they hold eight doubles."""
+    return "+avx512f" in _processor()[2]
+
+
 def _machine() -> Any:
     triple, name, features = _processor()
     return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=2, jit=True)
