@@ -70,7 +70,7 @@ def in_hyperfit(settings, data):
     def loss(z):
         a, b, scatter = z * unit
         normal, width = peer.compute_normal(coords=np.array([b, a]), vert_scat=abs(scatter))
-        return -peer._lnlike(np.append(normal, width)).sum()
+        return -np.sum(peer.weights * peer._lnlike(np.append(normal, width)))
 
     best = minimize(loss, [intercept, slope, unit[2]] / unit, method="Nelder-Mead").x
     spread = np.linalg.pinv(approx_hess(best, loss, 1e-4))
