@@ -145,6 +145,7 @@ def price(pool, arguments):
         means = []
         for method in ("default", "textbook"):
             jobs = [(("textbook",), 1.0, rows, seed, method) for seed in range(arguments.fits)]
+            list(pool.map(one_fit, jobs))  # The times are those of repeat fits.
             means.append(np.mean(list(pool.map(one_fit, jobs)), axis=0)[[6, 7, 8, 10]])
         print(
             f"| {rows:,} | " + " | ".join(f"{r:.2f}" for r in np.divide(*means)) + " |", flush=True

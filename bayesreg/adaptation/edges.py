@@ -33,8 +33,11 @@ def _cut(x: Floats, errors: Floats) -> float | None:
     """Where it lies, if the lowest x are too close together."""
     count = int(np.clip(len(x) // 8, 5, _MOST_AT_EDGE))
     lowest = np.argpartition(x, count)[: count + 1]
-    steps = np.diff(np.unique(x))
-    span = np.ptp(x[lowest]) + (steps.min() if len(steps) else np.inf)  # x may be rounded.
+    values, ties = np.unique(x, return_counts=True)
+    # A pile at the least x holds rows that were moved there, as by a floor at 0. None were lost.
+    if len(values) < 2 or ties[0] > 2 + 2 * ties[1:_MOST_AT_EDGE].max():
+        return None
+    span = np.ptp(x[lowest]) + np.diff(values).min()  # x may be rounded.
     if not (error := np.quantile(errors[lowest], 0.25)):
         return None
     # Given the least of so many normal values, the others fall within the span independently.

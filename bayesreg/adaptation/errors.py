@@ -13,8 +13,8 @@ def corrected(data: Data, found: Decisions, heights: Floats | None = None) -> Da
     if blank := found.get("blank"):
         data = with_blanks_filled(data, blank)
     if rule := found.get("y"):
-        data = at_true_y(data, rule, rule["heights"] if heights is None else heights)
-    return at_true_x(data, found["x"]) if found.get("x") else data
+        data = at_true_y(data, rule, heights)
+    return at_true_x(data, found["x"], is_fitted=heights is None) if found.get("x") else data
 
 
 def describe_errors(found: Decisions) -> list[str]:

@@ -16,7 +16,8 @@ _FEWEST_VALUES = 10  # Fewer are no draws from a Gaussian, but the depths of a f
 # Given x, the population describes the rows seen and not their parent. In trials that biased the
 # slope by this share of the squared ratio of x's error to its spread.
 _BIAS_GIVEN_X = 0.2
-_HARMLESS = 0.3  # Standard errors.
+HARMLESS, NEGLIGIBLE = 0.3, 0.05
+"""Such biases in standard errors. Thresholds that follow true x make it several times as large."""
 
 
 def _sigmas(data: Data) -> float:
@@ -25,11 +26,11 @@ def _sigmas(data: Data) -> float:
     return float(np.clip(1.5 * np.log10(len(data)) - 2, 1, 4))
 
 
-def is_negligible(data: Data, scales: Scales, slopes: Floats, variance: Floats) -> bool:
-    """Whether errors in x are so small that selection may be taken at each row's measured x."""
+def bias_given_x(data: Data, scales: Scales, slopes: Floats, variance: Floats) -> float:
+    """In standard errors, that of taking selection at each row's measured x."""
     errors = data.x_err.reshape(len(data), -1).T
     bias = _BIAS_GIVEN_X * (abs(slopes) * errors**2 / scales.x_spread[:, None]).sum(axis=0)
-    return not data.has_x_limits and bool(np.linalg.norm(bias / variance**0.5) < _HARMLESS)
+    return np.inf if data.has_x_limits else float(np.linalg.norm(bias / variance**0.5))
 
 
 def thresholds_follow_x(data: Data) -> bool:

@@ -73,11 +73,12 @@ def _follows_measured_x(x: Floats, errors: Floats, y: Floats, residuals: Floats)
     return bool(lacking > max(abs(expected) / 2, _SIGMAS * products.std() / len(x) ** 0.5))
 
 
-def at_true_x(data: Data, rules: Decisions) -> Data:
-    """With x and its errors replaced, for each predictor that has a rule."""
+def at_true_x(data: Data, rules: Decisions, *, is_fitted: bool) -> Data:
+    """With x and its errors replaced, for each predictor that has a rule. The errors of other rows
+    than the fitted ones follow only its shape."""
     x, errors = data.predictors.copy(), data.x_err.reshape(len(data), -1).copy()
     for rule in rules.values():
-        j = rule["position"]
+        j, rule = rule["position"], rule if is_fitted else {**rule, "is_exact": False}
         rows = np.flatnonzero(errors[:, j])
         for some in np.array_split(rows, 1 + len(rows) // _ROWS_AT_ONCE):
             x[some, j], errors[some, j] = _matched(x[some, j], errors[some, j], rule)

@@ -57,7 +57,8 @@ def with_error_rules(draft: Draft, recorded: Data, drafted: Callable[[Decisions]
     specification, quoted, found = draft.specification, draft.data, dict(draft.plan.errors)
     if draft.relation.coupling or quoted.y_cov is not None:
         return draft
-    if specification.scatter_part.is_gaussian and has_linear_errors(quoted):
+    is_along_y = specification.true_x_part({}).has_true_values
+    if specification.scatter_part.is_gaussian and is_along_y and has_linear_errors(quoted):
         draft = draft.revised(errors=(found := found | {"is_linear": True}))
     # Under log scatter, true y may lie far from the relation, and nearer to the measured one.
     takes_rule = specification.scatter_part.is_additive and "is_linear" not in found
@@ -110,9 +111,11 @@ def with_selection(draft: Draft) -> Draft:
     cut, given_x = find_cuts(data), False
     has_cut = bool(cut_of(data, cut))
     if data.is_selected:
-        given_x = thresholds.is_negligible(data, plan.scales, draft.slopes, plan.pilot["variance"])
-        if not given_x and thresholds.thresholds_follow_x(data):
-            bound = {} if has_cut else thresholds.link_thresholds(data, plan.scales)
+        bias = thresholds.bias_given_x(data, plan.scales, draft.slopes, plan.pilot["variance"])
+        given_x = bias < thresholds.HARMLESS
+        if bias > thresholds.NEGLIGIBLE and thresholds.thresholds_follow_x(data):
+            may_link = draft.is_projected and not has_cut
+            bound = thresholds.link_thresholds(data, plan.scales) if may_link else {}
             given_x = not bound
     elif draft.is_projected and not has_cut:
         bound = thresholds.link_limits(data, plan.scales)

@@ -19,12 +19,11 @@ from bayesreg.inference.planning import with_components, with_variation
 from bayesreg.inference.refinement import revised, with_fewest_nodes
 from bayesreg.inference.run import sample, weighty
 from bayesreg.inference.sandwich import calibrated
-from bayesreg.inference.scatter_trend import may_take_trend, trending_predictors
+from bayesreg.inference.scatter_trend import find_trend, may_take_trend
 from bayesreg.inference.sufficient import sufficient
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.model.to_pymc import Inputs, to_pymc
-from bayesreg.noise.varying_scatter import Scatter
 
 _MOST_REVISIONS = 2
 # Spare components go if that moves no parameter by the first number of standard deviations, or
@@ -123,8 +122,7 @@ def with_any_trend(target: Target) -> Target:
     model = target.model
     if may_take_trend(model):
         mode = Draws(model, target.around_mode(np.zeros((1, 1, target.density.size))))
-        if names := trending_predictors(mode):
-            variation = Scatter(trend=names).decide(model.data, model.plan.scales)
+        if variation := find_trend(mode):
             return Target(with_variation(model, variation), target.progress)
     return target
 

@@ -8,12 +8,18 @@ from bayesreg.adaptation.dependence import correlation_z, normal_scores
 from bayesreg.model.compatibility import conflict, features
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
+from bayesreg.noise.varying_scatter import Scatter
+from bayesreg.priors.prior import Decisions
 
 # Below this, a trend changes the errors of the relation by a few per cent at most in trials, as its
 # effect is of second order. With several predictors, it rises as Bonferroni's does.
 _SIGMAS = 2.5
 _FEWEST_ROWS, _MOST_ROWS, _MOST_PREDICTORS = 30, 20_000, 8
 _MANY_ROWS, _STEP = 300, 0.01
+_DETECTED = 1.4  # In roots of the standard error of scatter², so about 2σ.
+# Beyond this many spreads from the median x, a trend that nobody asked for is held level. An
+# exponential would run away in the tail of a skewed predictor.
+_REACH = 3.5
 
 
 def may_take_trend(model: Model) -> bool:
@@ -30,9 +36,11 @@ def may_take_trend(model: Model) -> bool:
     return specification.adapt and is_plain and is_sized and is_allowed
 
 
-def trending_predictors(mode: Draws) -> list[str]:
-    """`mode` holds one draw."""
-    data = mode.model.data
+def find_trend(mode: Draws) -> Decisions:
+    """The decisions of such a scatter, or none. `mode` holds one draw."""
+    data, plan = mode.model.data, mode.model.plan
+    if mode.values["scatter"] < _DETECTED * plan.scatter["least"]:
+        return {}
     pair = {name: np.repeat(value, 2, axis=1) for name, value in mode.variables.items()}
     pair["scatter"] = pair["scatter"] * np.exp([_STEP, -_STEP])
     used = np.arange(len(data)) % -(-len(data) // _MOST_ROWS) == 0
@@ -47,4 +55,5 @@ def trending_predictors(mode: Draws) -> list[str]:
         pooled = (scores - scores.mean()) @ x / (scores.std() * np.linalg.norm(x) or 1.0)
         z.append(min(pooled, correlation_z(scores, x), key=abs) if len(x) > _MANY_ROWS else pooled)
     least = np.sqrt(_SIGMAS**2 + 2 * np.log(len(z)))
-    return [name for name, found in zip(data.x_names, z, strict=True) if abs(found) > least]
+    names = [name for name, found in zip(data.x_names, z, strict=True) if abs(found) > least]
+    return {**Scatter(trend=names).decide(data, plan.scales), "spreads": _REACH} if names else {}

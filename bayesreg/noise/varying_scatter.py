@@ -98,7 +98,8 @@ def levers_of(data: Data, scales: Scales, decisions: Decisions) -> dict[str, Any
     if along := list(decisions.get("along", ())):
         noise = data.x_err.reshape(len(data), -1).T[along] ** 2
         kept = 1 / (1 + noise / decisions["true_variance"][:, None])
-        offsets = (data.predictors - scales.x_centre).T[along]
+        reach = decisions.get("spreads", np.inf) * scales.x_spread
+        offsets = (data.predictors - scales.x_centre).clip(-reach, reach).T[along]
         levers |= {"offsets": kept * offsets, "variances": kept * noise}
     if labels := decisions.get("labels"):
         group = np.full(len(data), None) if data.group is None else data.group

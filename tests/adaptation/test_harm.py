@@ -1,0 +1,69 @@
+"""Awkward data on which adapting must do no harm."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesreg as br
+from tests.simulation import sigmas_from
+
+N = 300
+
+
+def fit(data, **settings):
+    return br.Regression(**settings).fit(data, seed=1, draws=500, chains=2)
+
+
+def fractional(rng, share=0.1, shift=0):
+    x = rng.uniform(1, 10, N) + shift
+    return x, (5 + 3 * x) * rng.normal(1, share, N)
+
+
+def test_a_stray_row_keeps_its_own_large_error():
+    x, y = fractional(np.random.default_rng(0))
+    y[:3] = 300, 3000, 3000
+    found = fit(br.Data(x, y, y_err=0.1 * y))
+    assert sigmas_from(found, "slope", 3) < 4
+    assert found.summary()["median"]["scatter"] < 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_rows_with_large_errors_on_one_side_set_no_rule(seed):
+    rng = np.random.default_rng(seed)
+    x, errors = rng.uniform(1, 10, N), rng.uniform(0.25, 0.35, N)
+    y = rng.normal(1 + 2 * x, np.hypot(0.4, errors))
+    errors[:15] = 10
+    y[:15] += 10 * abs(rng.normal(size=15))
+    assert sigmas_from(fit(br.Data(x, y, y_err=errors)), "scatter", 0.4) < 4
+
+
+@pytest.mark.parametrize(("share", "shift"), [(0.3, 0), (0.1, 40)])
+def test_other_rows_are_scored_with_errors_of_their_own_size(share, shift):
+    rng = np.random.default_rng(0)
+    (x, y), (new_x, new_y) = fractional(rng), fractional(rng, share, shift)
+    score = fit(br.Data(x, y, y_err=0.1 * y)).score(br.Data(new_x, new_y, y_err=share * abs(new_y)))
+    assert score["chi2"] / N == pytest.approx(1, abs=0.4)
+
+
+def test_a_trend_in_the_scatter_does_not_run_away_along_a_skewed_predictor():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 1.5, N)
+    found = fit(br.Data(x, rng.normal(1 + 2 * x, x**0.5)))
+    assert "scatter_trend" in found.draws()
+    assert found.predict([x.max()], new_object=True)["sd"].item() < 3 * x.max() ** 0.5
+
+
+def test_a_floor_in_x_is_no_cut():
+    rng = np.random.default_rng(0)
+    x = rng.exponential(1, N)
+    data = br.Data(rng.normal(x, 0.5).clip(0), rng.normal(1 + 2 * x, 0.3), x_err=0.5, y_err=0.3)
+    assert "edge" not in str(fit(data))
+
+
+def test_logarithms_keep_the_density_across_the_line():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1, 10, N)
+    y = 2 * x**1.5 * rng.normal(1, 0.15, N)
+    table = pd.DataFrame({"x": x, "y": y, "e": 0.15 * y})
+    data = br.read(table, x="x", y="y", y_err="e", log10=["x", "y"])
+    assert fit(data, true_x="perpendicular").summary()["median"]["scatter"] < 0.04
