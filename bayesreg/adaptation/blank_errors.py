@@ -12,6 +12,9 @@ from bayesreg.priors.prior import Decisions
 _SLACK = 1.3
 _MOST_SIGMAS = 7.0  # Surveys detect at 2 to 5.
 _NEAREST = 0.2  # The share of the detections whose errors stand for a limit's.
+# Where the next such share has errors this many times as large, as in a spectrum that spans
+# decades, the detections do not show a limit's error.
+_STEEP = 3.0
 
 
 def find_blank_errors(data: Data) -> Decisions:
@@ -28,8 +31,13 @@ def find_blank_errors(data: Data) -> Decisions:
         if errors.min() / _SLACK <= low and high <= errors.max() * _SLACK:
             return {"multiple": multiple}
     knots, count = dependence.knots_of(limits), max(3, int(_NEAREST * len(y)))
-    nearest = [np.argpartition(abs(y - knot), count - 1)[:count] for knot in knots]
-    return {"knots": knots, "errors": np.sqrt(np.mean(errors[nearest] ** 2, axis=1))}
+    by_distance = errors[np.argsort(abs(y - knots[:, None]), axis=1)]
+    nearest, further = by_distance[:, :count], by_distance[:, count : 2 * count]
+    if np.any(
+        abs(np.log(np.median(further, axis=1) / np.median(nearest, axis=1))) > np.log(_STEEP)
+    ):
+        return {}
+    return {"knots": knots, "errors": np.sqrt(np.mean(nearest**2, axis=1))}
 
 
 def with_blanks_filled(data: Data, found: Decisions) -> Data:

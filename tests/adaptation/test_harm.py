@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import bayesreg as br
+from bayesreg.inference.planning import plan_model
 from tests.simulation import sigmas_from
 
 N = 300
@@ -67,3 +68,12 @@ def test_logarithms_keep_the_density_across_the_line():
     table = pd.DataFrame({"x": x, "y": y, "e": 0.15 * y})
     data = br.read(table, x="x", y="y", y_err="e", log10=["x", "y"])
     assert fit(data, true_x="perpendicular").summary()["median"]["scatter"] < 0.04
+
+
+def test_a_steep_spectrum_does_not_show_the_errors_of_its_limits():
+    x = np.geomspace(0.1, 100, 30)
+    errors = np.where(x > 40, np.nan, 0.05 * x**-2.0)
+    y = np.where(x > 40, 0.3, 1) * x**-2.5
+    assert not plan_model(
+        br.Regression(br.PowerLaw()), br.Data(x, y, y_err=errors, upper=x > 40)
+    ).data.y_err[-1]

@@ -19,7 +19,7 @@ def test_certified_values(reference, name):
     curve, data, certified = nist_curve(reference, name)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always" if name in MAY_WARN else "error", br.ConvergenceWarning)
-        fit = br.Regression(curve).fit(data, seed=1)
+        fit = br.Regression(curve, adapt=False).fit(data, seed=1)
     for row in () if caught else certified.itertuples():
         values = draws(fit, row.param)
         low, high = np.quantile(values, [0.025, 0.975])
