@@ -12,6 +12,8 @@ from bayesreg.priors.prior import Decisions
 # serves, and a milder one for few rows. At 100 rows it found 98% of cuts in a Gaussian, and a cut
 # in 3% of uniform populations and 6% of exponential ones.
 _LEVELS, _LEVEL_TIMES_ROWS = (0.05, 0.4), 30
+# Unless x varies by this many times its errors' variance, the population may be such a point.
+_WIDE, _STRICT = 2.5, 1e-3
 _FEWEST_ROWS, _MOST_AT_EDGE = 30, 25
 _QUANTILES = (np.arange(50) + 0.5) / 50
 
@@ -43,8 +45,8 @@ def _cut(x: Floats, errors: Floats) -> float | None:
     # Given the least of so many normal values, the others fall within the span independently.
     beyond = _QUANTILES ** (1 / len(x))
     within = 1 - ndtr(ndtri(beyond) - span / error) / beyond
-    if binom.sf(count - 1, len(x) - 1, within).mean() > np.clip(
-        _LEVEL_TIMES_ROWS / len(x), *_LEVELS
-    ):
+    is_wide = x.var() > _WIDE * np.mean(errors**2)
+    level = np.clip(_LEVEL_TIMES_ROWS / len(x), *_LEVELS) if is_wide else _STRICT
+    if binom.sf(count - 1, len(x) - 1, within).mean() > level:
         return None
     return x.min() - span / count  # The least x lies one spacing inside it, on average.

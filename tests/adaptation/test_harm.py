@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import bayesreg as br
+from bayesreg.adaptation.edges import find_cuts
 from bayesreg.inference.planning import plan_model
 from tests.simulation import sigmas_from
 
@@ -77,3 +78,9 @@ def test_a_steep_spectrum_does_not_show_the_errors_of_its_limits():
     assert not plan_model(
         br.Regression(br.PowerLaw()), br.Data(x, y, y_err=errors, upper=x > 40)
     ).data.y_err[-1]
+
+
+def test_errors_that_swamp_the_population_show_no_edge():
+    for rng in np.random.default_rng(0).spawn(50):
+        data = br.Data(rng.normal(0, 1.1, 60), rng.normal(size=60), x_err=1.0)
+        assert not find_cuts(data)
