@@ -10,6 +10,7 @@ import bayesreg as br
 from bayesreg.backend.compiler import llvm
 from bayesreg.backend.compiler.function import BoundFunction, CompiledFunction
 from bayesreg.backend.density import CompiledModel, WhitenedDensity, Whitening
+from bayesreg.backend.elementwise import elementwise as on_elements
 from bayesreg.backend.graphs import interpreted
 from bayesreg.backend.progress import Progress
 from bayesreg.inference.driver import Target
@@ -172,3 +173,11 @@ def test_other_counts_of_components_nodes_and_functions_share_their_code(monkeyp
         texts.clear()
         assert all(Target(model, Progress(False)).density for model in models)
         assert len(set(texts)) == 1
+
+
+def test_a_formula_of_arrays_alone_runs_in_compiled_code(monkeypatch):
+    function = on_elements(lambda a, b: pt.exp(a) * b)
+    function(np.ones(3), 2.0)
+    monkeypatch.setattr("bayesreg.backend.compiler.on_numpy.perform", None)
+    a = np.linspace(-3, 3, 37)[:, None]
+    np.testing.assert_allclose(function(a, np.arange(3.0)), np.exp(a) * np.arange(3))

@@ -34,6 +34,9 @@ class CompiledFunction:
     ) -> None:
         lowering, self.data = Lowering(), [Known() for _ in data]
         lowering.values |= zip(data, self.data, strict=True)
+        if not parameters:  # All of the work is then on the data, and none is to be set aside.
+            for variable, known in zip(data, self.data, strict=True):
+                lowering.argument(variable, known)
         self.parameters = [lowering.parameter(variable, i) for i, variable in enumerate(parameters)]
         outputs = lowering.lower([output])
         if with_gradient:

@@ -55,6 +55,10 @@ class Lowering:
         self.values[variable] = found = self.build.node("parameter", (), axes, position)
         return found
 
+    def argument(self, variable: Variable, known: Known) -> None:
+        """Data on which the compiled code itself works, and NumPy does not."""
+        self.values[variable] = self._slot(known, variable)
+
     def lower(self, outputs: Sequence[Variable]) -> list[Expression]:
         self._visit(outputs)
         return list(map(self._expression, outputs))
