@@ -24,7 +24,7 @@ def with_populations(draft: Draft, size: int | None) -> Plan:
         covariates = find_covariates(data, plan.errors.get("x", {}))
     is_selected = data.is_selected and not plan.selection["given_x"]
     is_hidden = is_selected or data.has_x_limits or bool(cut_of(data, plan.cut))
-    wishes, inliers = Wishes(size, covariates, is_hidden, is_sorted=bool(given)), None
+    wishes, inliers = Wishes(size, covariates, is_hidden, bool(given), not draft.is_projected), None
     if "clump" in plan.background:
         inliers = ~plan.background["strays"]
         decisions, priors, start = _anchored(draft, ~inliers, Wishes(1, prefix=OF_OUTLIERS))

@@ -46,6 +46,9 @@ class Wishes(NamedTuple):
     """Whether selection, limits or a cut keep part of it from view."""
     is_sorted: bool = False
     """Whether the components start in the order of their means, as a user's priors number them."""
+    has_nodes: bool = False
+    """Whether true x is summed over nodes, which could not resolve the narrow components that
+    deconvolving it together with the covariates gives."""
     prefix: str = ""
 
 
@@ -83,7 +86,7 @@ def anchor_population(
     points = ((residual - centre) / unit).T
     covariates = decide_covariates(data, wishes.covariates) if wishes.covariates else {}
     sides: Any = covariates_of(data, covariates)
-    extra = len(sides) if covariates and tell_much(points, sides) else 0
+    extra = len(sides) if covariates and not wishes.has_nodes and tell_much(points, sides) else 0
     if extra:
         points = np.vstack([points, sides])
         errors += [[*[0.0] * j, BLUR**2] for j in range(len(uncertain), len(points))]
