@@ -20,9 +20,10 @@ from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 from bayesreg.fit import Fit
 from bayesreg.inference.driver import Target, with_any_trend
-from bayesreg.inference.joining import Joint, owners_of, refit_jointly, solve_jointly
+from bayesreg.inference.joining import Joint, refit_jointly, solve_jointly
 from bayesreg.inference.planning import plan_model
 from bayesreg.inference.run import checked_run
+from bayesreg.inference.sharing import owners_of
 from bayesreg.model.posterior import Posterior
 from bayesreg.model.specification import Specification
 from bayesreg.report.summary import Summary
@@ -41,8 +42,8 @@ def fit_joint(
     """Fit each (regression, data), with the parameters named in `shared` common to the parts that
     have them. The others are named for their part, as in `a_intercept`.
 
-    A shared parameter takes the first prior that a part gives it, or else the default of the part
-    with the most rows. The other arguments are those of `Regression.fit`.
+    A shared parameter takes the first prior or the bounds that a part gives it, or else the default
+    of the part with the most rows. The other arguments are those of `Regression.fit`.
     """
     seed, shared = checked_run(seed, draws, chains), [shared] if isinstance(shared, str) else shared
     _check(parts)

@@ -19,6 +19,7 @@ from bayesreg.backend.threads import one_thread
 from bayesreg.fit import ConvergenceWarning
 from bayesreg.inference import run
 from bayesreg.inference.modes import Mode, find_modes
+from bayesreg.inference.softplus import add_knees, place_knees
 
 # Chosen by trial: the searches for modes, from the priors and as many from near the start;
 # the most coordinates to search in; and how far the density around a mode may depart from a
@@ -47,9 +48,17 @@ def sample(
     with double_precision, one_thread(), Progress(progress) as bar:
         bar.stage("Compiling")
         start = initial_values(model, {})
-        density = CompiledModel(_with_known_sizes(model)).given({})
+        knees = add_knees(copy := _with_known_sizes(model))
+        density = CompiledModel(copy).given(knees)
         bar.stage("Finding the modes")
         modes = _modes(model, density, start, rng)
+        if not density.model.white.any() and (
+            placed := place_knees(copy, knees, density, modes[0])
+        ):
+            peaks = [density.constrain(mode.whitening.centre[None]) for mode in modes]
+            density = density.model.given(placed)
+            starts = (density.unconstrain({k: v[0] for k, v in peak.items()}) for peak in peaks)
+            modes = find_modes(density, starts)
         options: dict[str, Any] = {"chains": int(chains), "draws": int(draws), "target_accept": 0.8}
         result = run.sample(density, modes, list(start), rng=rng, progress=bar, **options)
     if faults := result.diagnostics.faults:

@@ -107,6 +107,48 @@ def test_a_bad_extension_is_refused_by_cause(extend, cause):
         br.Regression().fit(br.Data(**simulate(20)), extend=extend)
 
 
+def test_the_modes_of_an_added_parameter_are_found():
+    def inclined(model):
+        angle = pm.Uniform("angle", 0, np.pi)
+        pm.Normal("projected", model["slope"] * pm.math.sin(angle), 0.02, observed=1.0)
+
+    fit = br.Regression().fit(br.Data(**simulate(100)), extend=inclined, seed=1)
+    is_obtuse = 1.0 * (draws(fit, "angle") > np.pi / 2)
+    assert abs(is_obtuse.mean() - 0.5) < 4 * mcse(is_obtuse)
+
+
+def test_the_modes_that_a_term_gives_the_slope_are_found():
+    def squared(model):
+        pm.Normal("square", model["slope"] ** 2, 0.02, observed=1.0)
+
+    x, y = np.array([-1.0, -1, 1, 1]), np.array([1.0, -1, 1, -1])  # Even in the slope.
+    fit = br.Regression(scatter=False).fit(br.Data(x, y, y_err=2), extend=squared, seed=1)
+    is_rising = 1.0 * (draws(fit, "slope") > 0)
+    assert abs(is_rising.mean() - 0.5) < 4 * mcse(is_rising)
+
+
+def test_a_hard_limit_may_rule_out_the_best_line():
+    def steep(model):
+        pm.Potential("steep", pm.math.switch(model["slope"] > 2.05, 0, -np.inf))
+
+    x = np.linspace(-1, 1, 21)
+    data, sd = br.Data(x, 2 * x, y_err=0.3), 0.3 / np.linalg.norm(x)
+    fit = br.Regression(scatter=False, priors=FLAT).fit(data, extend=steep, seed=1)
+    exact = stats.truncnorm(0.05 / sd, np.inf, 2, sd)
+    assert_moments(draws(fit, "slope"), exact.mean(), exact.std())
+
+
+def test_sample_takes_a_spread_that_may_be_zero():
+    y, grid = np.random.default_rng(0).normal(0, 1.03, 200), np.linspace(0, 2, 2001)
+    with pm.Model() as model:
+        pm.Normal("y", 0, (1 + pm.HalfNormal("spread", 5) ** 2) ** 0.5, observed=y)
+    found = br.sample(model, seed=1).posterior["spread"].to_numpy()
+    log_weights = stats.norm.logpdf(y[:, None], 0, np.hypot(1, grid)).sum(axis=0) - grid**2 / 50
+    weights = np.exp(log_weights - log_weights.max())
+    mean = np.average(grid, weights=weights)
+    assert_moments(found, mean, np.average((grid - mean) ** 2, weights=weights) ** 0.5)
+
+
 def test_sample_gives_a_conjugate_posterior_with_its_labels():
     y = np.random.default_rng(0).poisson([3, 30], (25, 2))
     with pm.Model(coords={"site": ["north", "south"]}):

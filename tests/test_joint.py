@@ -152,3 +152,56 @@ def test_what_cannot_be_shared_is_refused():
         br.fit_joint(parts | {"b": parts["b"][::-1]})
     with pytest.raises(ValueError, match="does not mean the same"):
         br.fit_joint(halves(simulate(30), br.Regression(br.Spline(5))), shared="spline")
+
+
+def in_units(scale, unit):
+    rows = simulate(40, seed=len(unit))
+    return br.Data(rows["x"], scale * rows["y"], units={"x": "s", "y": unit})
+
+
+def test_a_parameter_is_shared_only_in_one_unit():
+    km, miles = (br.Regression(), in_units(1, "km")), (br.Regression(), in_units(1 / 1.609, "mile"))
+    with pytest.raises(ValueError, match=r"different units.*km.*mile"):
+        br.fit_joint({"a": km, "b": miles}, shared="slope")
+    summary = br.fit_joint({"a": km, "b": km}, shared="slope", seed=1).summary()
+    assert abs(summary.loc["slope", "mean"] - 2) < 5 * summary.loc["slope", "sd"]
+
+
+def test_a_scatter_in_dex_is_not_one_in_natural_logarithms():
+    rng, x = np.random.default_rng(0), np.linspace(1, 5, 30)
+    parts = {"a": (br.Regression(scatter="log"), br.Data(x, x * 10 ** rng.normal(0, 0.2, 30)))}
+    parts["b"] = br.Regression(), br.Data(**counted(30, rng, scatter=0.46))
+    with pytest.raises(ValueError, match=r"dex.*natural logarithms"):
+        br.fit_joint(parts, shared="scatter")
+
+
+def test_the_bounds_of_the_smaller_part_hold():
+    def growth(x, rate=1.5):
+        return np.exp(rate * x)
+
+    def part(n, **options):
+        x = np.linspace(0, 1, n)
+        data = br.Data(x, np.random.default_rng(n).normal(np.exp(1.1 * x), 0.5), y_err=0.5)
+        return br.Regression(br.Curve(growth, **options), scatter=False), data
+
+    bounded = part(20, bounds={"rate": (1.2, 3)})
+    joint = br.fit_joint({"a": part(60), "b": bounded}, shared="rate", seed=1)
+    assert joint.draws()["rate"].min() >= 1.2
+    assert len({fit.summary().loc["rate", "prior"] for fit in joint.values()}) == 1
+    with pytest.raises(ValueError, match="other bounds"):
+        br.fit_joint({"a": part(60, bounds={"rate": (0, 2)}), "b": bounded}, shared="rate")
+
+
+@pytest.mark.parametrize("priors", [None, {"slope": pm.Normal.dist(1.9, 0.05)}])
+def test_each_part_states_the_prior_that_was_used(priors, tmp_path):
+    parts = halves(simulate(60), br.Regression())
+    parts["a"] = br.Regression(priors=priors), parts["a"][1]
+    joint = br.fit_joint(parts, shared="slope", seed=1)
+    used = joint.summary().loc["slope", "prior"]
+    assert ("1.9" in used and "0.05" in used) == bool(priors)
+    for name, fit in joint.items():
+        fit.save(path := tmp_path / f"{name}.nc")
+        for own in (fit, br.load(path)):
+            assert own.summary().loc["slope", "prior"] == used
+            assert used in own.methods(latex=False)
+            assert "fitted jointly, with slope in common" in own.methods(latex=False)

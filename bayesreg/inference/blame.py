@@ -29,4 +29,6 @@ def blame(start: Draws) -> NoReturn:
     raise ValueError(
         f"Every row has a finite likelihood {where}, but the posterior density or its gradient is "
         "not finite there. Check that the priors allow such values, in the data's units."
+        + " So must the terms that extend adds: give a hard limit as a truncated prior."
+        * bool(model.specification.extension)
     )

@@ -75,11 +75,13 @@ class Target:
 
     @cached_property
     def starts(self) -> list[Floats]:
+        starts, extension = self.model.plan.starts, self.model.specification.extension
+        others = [{**starts[0], **other} for other in extension.other_starts] if extension else []
         return [
             self.density.unconstrain(
                 {k: v for prior in self.model.priors for k, v in prior.free_values(start).items()}
             )
-            for start in self.model.plan.starts
+            for start in (*starts, *others)
         ]
 
     @cached_property
@@ -154,9 +156,7 @@ def _with_fewest_components(target: Target) -> Target:
     count's height is summed over nodes. Do without those that hardly move the mode, or that
     Laplace's estimate of the evidence is against."""
     model, size = target.model, target.model.plan.true_x.get("size", 1)
-    is_costly = model.plan.true_x.get("is_hidden") or model.tabulation(model.data).integrated.along
-    is_costly = is_costly or model.specification.family.is_discrete
-    if model.specification.components or size == 1 or not is_costly:
+    if model.specification.components or size == 1 or not model.plan.true_x["has_spare"]:
         return target
 
     def at_mode(rival: Target) -> tuple[Floats, Floats, float]:

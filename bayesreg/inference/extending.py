@@ -10,11 +10,13 @@ import pytensor.tensor as pt
 from pymc.printing import str_for_dist
 
 from bayesreg.backend.graphs import interpreted
-from bayesreg.backend.initial import initial_values
+from bayesreg.backend.initial import initial_values, prior_draws
 from bayesreg.backend.trees import map_arrays
 from bayesreg.model.model import Model
 from bayesreg.model.to_pymc import build_priors, coordinates
 from bayesreg.priors.prior import Decisions, Prior
+
+_STARTS = 16  # From the priors. Chosen by trial.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,8 @@ class Extension:
     function: Callable[[pm.Model], Any]
     added: Decisions
     start: Decisions
+    other_starts: list[Decisions]
+    """Its terms may make modes of which no pilot fit knows, or rule out the pilot's values."""
     flat: Mapping[str, Any]
     """The priors that stand in for those that it sets."""
     compiled: dict[Any, Any] = field(default_factory=dict)
@@ -60,7 +64,13 @@ class Extension:
         }
         texts = {name: str_for_dist(prior).split(" ~ ")[-1] for name, prior in priors.items()}
         flat = {name: _flat(settable[name]) for name in priors}
-        return cls(function, {"parameters": parameters, "texts": texts}, start, flat)
+        # Each start draws what was added, and every second one the relation's parameters too.
+        varied = [{*start}, {*start, *(p.name for p in settable.values() if p.is_quoted)}]
+        others: list[Decisions] = [
+            {name: draw[name] for name in draw.keys() & varied[i % 2]}
+            for i, draw in enumerate(prior_draws(trial, every, _STARTS, np.random.default_rng(0)))
+        ]
+        return cls(function, {"parameters": parameters, "texts": texts}, start, others, flat)
 
     def apply(self, built: pm.Model, values: Mapping[str, Any]) -> None:
         """Inside the model's `with` block. `values` are its parameters by title."""

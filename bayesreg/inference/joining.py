@@ -1,6 +1,6 @@
 """Several models as one posterior, with some parameters in common."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from graphlib import TopologicalSorter
@@ -20,52 +20,15 @@ from bayesreg.inference.modes import Mode, find_modes
 from bayesreg.inference.refinement import revised, with_fewest_nodes, with_nodes_for_results
 from bayesreg.inference.refits import left_out
 from bayesreg.inference.reparametrising import reparametrised
+from bayesreg.inference.sharing import as_part
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.model.posterior import Posterior
 from bayesreg.model.to_pymc import Inputs, add_likelihood, placeholder
-from bayesreg.priors.defaults import Default
-from bayesreg.priors.derived import Derived
-from bayesreg.priors.prior import Fixed, Prior
+from bayesreg.priors.prior import Prior
 
 _DRAWS_FOR_NODES, _MOST_REVISIONS = 20, 2
 _compiled: dict[Hashable, CompiledModel] = {}
-
-
-def owners_of(models: Mapping[str, Model], shared: Collection[str]) -> dict[str, str]:
-    """For each shared parameter, the part whose prior it takes: the first that was given one, or
-    else the one with the most rows."""
-    owners = {}
-    for title in shared:
-        having = {k: p for k, model in models.items() for p in model.priors if p.title == title}
-        if len(having) < 2:
-            names = {k: [prior.title for prior in model.quoted] for k, model in models.items()}
-            raise ValueError(
-                f"shared names {title!r}, which two parts must have. They have {names}."
-            )
-        if any(isinstance(prior, Fixed | Derived) for prior in having.values()):
-            raise ValueError(
-                f"{title!r} is fixed, or follows from other parameters, so it cannot be shared. "
-                "Give it a distribution in each part's priors."
-            )
-        meanings = {k: _meaning(models[k], prior) for k, prior in having.items()}
-        if len(set(map(repr, meanings.values()))) > 1:
-            raise ValueError(
-                f"{title!r} does not mean the same in each part: {meanings}. Give them the same "
-                "predictors, pivots and knots."
-            )
-        owners[title] = min(
-            having, key=lambda k: (isinstance(having[k], Default), -len(models[k].data))
-        )
-    return owners
-
-
-def _meaning(model: Model, prior: Prior) -> list[Any]:
-    """Its elements' labels; and for a height, where that is quoted."""
-    is_height = prior.title.endswith(("intercept", "amplitude", "coefficient"))
-    pivots = [t for term in model.relation.terms for t in term.describe() if t.startswith("pivot")]
-    adapted = model.adaptations * (not prior.is_quoted)  # A population may follow the errors.
-    return [*prior.coords.values(), *pivots * is_height, *adapted]
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,7 +165,7 @@ def solve_jointly(
         own = {name: values[part][name] for name in model.monitored}
         diagnostics = Diagnostics.of(own, result.statistics["diverging"])
         model = with_nodes_for_results(Draws(model, values[part]))
-        model = model.revised(added={"joined": list(joint.models)})
+        model = as_part(model, joint.models, joint.owners)
         found[part] = (
             model,
             replace(result, values=values[part], diagnostics=diagnostics, points=None),

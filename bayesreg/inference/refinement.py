@@ -18,8 +18,6 @@ _ROW_ERROR, _SUM_ERROR = 0.008, 0.3
 _ROUGH = {"across": 3, "scatter": 5}
 # Pointwise values of counts are right to 1e-6. This leaves a margin for the rows and draws untried.
 _FOR_RESULTS, _RESULT_ERROR, _ROWS_TRIED = (7, 11, 15, 31), 5e-8, 200
-# Below the information of about this many counts, the fewest nodes. Chosen by trial.
-_SPARSE, _FOR_SPARSE = 30, 31
 
 
 def with_rough_nodes(model: Model) -> Model:
@@ -52,17 +50,12 @@ def with_fewest_nodes(draws: Draws) -> Model:
     model = draws.model.revised(reference=reference, nodes=None)
     few = replace(draws, model=model).spanning()
     expected, nodes = _pointwise(few, None), model.ample_nodes
+    fewest = model.specification.family.fewest_nodes(model.data, lambda: few.precision)
     for name, most in nodes._asdict().items():
-        least = _FOR_SPARSE if name == "scatter" and _is_sparse(few) else 0
+        least = fewest if name == "scatter" else 0
         trials = (nodes._replace(**{name: count}) for count in _LADDER if least <= count < most)
         nodes = next((trial for trial in trials if _error(few, trial, expected) < 1 / 3), nodes)
     return model.revised(nodes=nodes)
-
-
-def _is_sparse(draws: Draws) -> bool:
-    """Whether there are so few counts that the spread of a row's height, from the scatter or from
-    errors in x, may be far larger than about the mode."""
-    return draws.model.specification.family.is_discrete and draws.precision < _SPARSE
 
 
 def revised(draws: Draws) -> Model | None:

@@ -30,6 +30,9 @@ from bayesreg.laws.quadrature import rule
 _NEWTON_STEPS, _LONGEST_STEP, _END_STEPS = 4, 2.0, 2  # Chosen by trial.
 _TAIL_NODES = 9
 
+type Rule = tuple[Array, Array]
+"""Nodes, and the logarithms of their weights."""
+
 
 class Counting(ABC):
     """Its arrays have the row on a last axis."""
@@ -59,6 +62,13 @@ class Counting(ABC):
 
     @abstractmethod
     def draw(self, height: Array, rng: Any) -> Array: ...
+
+    def nodes(self, rule: Rule) -> Rule:
+        """What `law` sums over, from a `quadrature.rule` along the first axis."""
+        return rule
+
+    def law(self, height: Gaussian, nodes: Rule | None) -> Counted:
+        return Counted(height, self, nodes)
 
 
 @dataclass(frozen=True)
@@ -138,14 +148,20 @@ class Binomial(Counting):
         return rng.binomial(self.trials.astype(int), p) if rng else pm.Binomial.dist(self.trials, p)
 
 
+def ahead_of(rule: Rule, array: Array) -> Rule:
+    """With its nodes on an axis before all those of the array."""
+    axes = (slice(None), *[None] * (array.ndim + 1 - rule[0].ndim))
+    return rule[0][axes], rule[1][axes]
+
+
 @dataclass(frozen=True)
 class Counted:
     """The law of a count whose height is Gaussian. Without a `rule`, that has no spread."""
 
     height: Gaussian
     counting: Counting
-    rule: tuple[Array, Array] | None
-    """A `quadrature.rule` along the first axis."""
+    rule: Rule | None
+    """The `nodes` of its counting."""
 
     def at_least(self, variance: Array) -> Counted:
         lacking = variance - self.counting.variance_at(self.height.mean)
@@ -164,8 +180,7 @@ class Counted:
             return Probability(self.counting.log_mass(y, self.height.mean)[0] + constant)
         mean, sd = self.height.mean + 0 * y, (self.height.variance + 1e-20) ** 0.5
         low, high = self._ends(y, stop_gradient(mean), stop_gradient(sd), reach := self.rule[0][-1])
-        axes = (slice(None), *[None] * (low.ndim + 1 - self.rule[0].ndim))
-        nodes, log_weights = (column[axes] for column in self.rule)
+        nodes, log_weights = ahead_of(self.rule, low)
         t = (low + high) / 2 + (width := (high - low) / (2 * reach)) * nodes
         exponent = self.counting.log_mass(y, mean + sd * t)[0] + 0.5 * (nodes**2 - t**2)
         return total_along(Probability(exponent + log_weights)).times(Probability(constant, width))

@@ -118,6 +118,7 @@ class Model:
     def units(self) -> dict[str, Any]:
         """By name, and shaped like the parameter, where they follow from those of the data."""
         y, *x = (self.data.units.get(name, "") for name in (self.data.y_name, *self.data.x_names))
+        y = "" if self.relation.link.function else y  # The mean is then not in y's units.
         units = self.observation.scatter.units(y) | self.observation.background.units(y)
         known = units | variation_units(x, self.plan.variation) | self.relation.units(y, x)
         shapes = {prior.name: prior.shape for prior in self.quoted}

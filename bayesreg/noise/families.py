@@ -1,5 +1,6 @@
 """What kind of number y is: a measurement, a count, or the number of times that it was "yes"."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -8,14 +9,17 @@ import numpy as np
 from bayesreg.backend.algebra import Array
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
+from bayesreg.laws.bernoulli import Bernoulli
 from bayesreg.laws.conditional import Conditional
-from bayesreg.laws.discrete import Binomial, Counted, Counting, Poisson
+from bayesreg.laws.discrete import Binomial, Counting, Poisson
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.laws.links import Link, Log, Logit
 from bayesreg.laws.skewed import Skewed
 from bayesreg.noise.responses import Convolution, Response
 
 AMPLE_NODES = 65
+# Below the information of about this many counts, the fewest nodes. Chosen by trial.
+_SPARSE, _FOR_SPARSE = 30, 31
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +42,11 @@ class CountResponse(Response):
         return Gaussian(self.counting.working(y).mean - self.mean, self.variance)
 
     def with_rule(self, rule: tuple[Array, Array]) -> CountResponse:
-        return replace(self, link_nodes=rule)
+        return replace(self, link_nodes=self.counting.nodes(rule))
 
     def convolve(self, law: Gaussian | Skewed, then: Convolution) -> Conditional:
         """The height must be Gaussian, so that `then` has nothing to add."""
-        return Counted(law.matched(), self.counting, self.link_nodes)
+        return self.counting.law(law.matched(), self.link_nodes)
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,10 @@ class Family:
     def shows_scatter(self, data: Data) -> bool:
         return True
 
+    def fewest_nodes(self, data: Data, precision: Callable[[], float]) -> int:
+        """For the scatter, however few would do about the mode."""
+        return 0
+
     def working(self, data: Data) -> Data:
         """As measurements on the link's scale, for pilot fits."""
         return data
@@ -83,6 +91,10 @@ class _Discrete(Family):
     def response(self, data: Data) -> CountResponse:
         counting = self.counting(data)
         return CountResponse(counting.working(data.y).variance, counting=counting)
+
+    def fewest_nodes(self, data: Data, precision: Callable[[], float]) -> int:
+        """With few counts, the spread of a row's height may be far larger than about the mode."""
+        return _FOR_SPARSE if precision() < _SPARSE else 0
 
     def check(self, data: Data) -> None:
         super().check(data)
@@ -122,7 +134,12 @@ class Binary(_Discrete):
     link, columns, description = Logit(), ("trials",), "binomial"
 
     def counting(self, data: Data) -> Binomial:
-        return Binomial(np.ones(len(data)) if data.trials is None else data.trials)
+        trials = np.ones(len(data)) if data.trials is None else data.trials
+        return Bernoulli(trials) if np.all(trials == 1) else Binomial(trials)
+
+    def fewest_nodes(self, data: Data, precision: Callable[[], float]) -> int:
+        is_single = isinstance(self.counting(data), Bernoulli)
+        return 0 if is_single else super().fewest_nodes(data, precision)
 
     def check(self, data: Data) -> None:
         super().check(data)

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesreg.model.model import Model
 from bayesreg.model.posterior import Posterior
+from bayesreg.report.notes import joint_notes
 from bayesreg.report.summary import Summary
 
 # By the words that cite each in the text.
@@ -67,7 +68,9 @@ def _likelihood(model: Model) -> list[str]:
     if kind := model.specification.family.description:
         scale = "logarithm of the rate" if kind == "Poisson" else "logit of the probability"
         found[0] = f"y is {kind}. Its mean has the form {mean}, with {scatter} in the {scale}."
-    if model.plan.added:
+    if "joined" in model.plan.added:
+        found += joint_notes(model)
+    elif model.plan.added:
         found.append("The model had further terms, which are not described here.")
     if data.has_error.any():
         found.append(

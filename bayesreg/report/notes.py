@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayesreg.model.model import Model
 from bayesreg.model.posterior import Posterior
 from bayesreg.results.checking.sensitivity import sensitivity
 
@@ -53,6 +54,7 @@ def notes(posterior: Posterior) -> list[str]:
     adapted = f"Adapted to these data: {'; '.join(model.adaptations)}. adapt=False turns that off."
     return [
         *[adapted] * bool(model.adaptations),
+        *joint_notes(model),
         *_other_modes(posterior),
         *model.relation.notes(posterior.fitted()),
         *_hard_limits(posterior),
@@ -60,6 +62,13 @@ def notes(posterior: Posterior) -> list[str]:
         *([] if model.relation.curves else _exact(posterior)),
         *_unused_groups(posterior),
     ]
+
+
+def joint_notes(model: Model) -> list[str]:
+    if "joined" not in (added := model.plan.added):
+        return []
+    parts, shared = ", ".join(added["joined"]), ", ".join(added["shared"]) or "nothing"
+    return [f"The data sets {parts} were fitted jointly, with {shared} in common."]
 
 
 def _unused_groups(posterior: Posterior) -> list[str]:

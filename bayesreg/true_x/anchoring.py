@@ -54,8 +54,13 @@ class Wishes(NamedTuple):
     groups: Decisions | None = None
     """Those between which its mean varies."""
     has_link: bool = False
-    """Whether y follows the mean through a link. The pilot's line then cannot tell which
-    components matter."""
+    """Whether y follows the mean through a link."""
+
+    @property
+    def keeps_spare(self) -> bool:
+        """Whether it keeps all the components that x shows, until the mode says which are spare.
+        A pilot's slopes tell that only where y is straight in x, and all of it is in view."""
+        return self.is_hidden or self.has_nodes or self.has_link
 
 
 def anchor_population(
@@ -111,7 +116,7 @@ def anchor_population(
     is_cut = wishes.is_hidden and len(data) >= _FEWEST_FOR_TWO
     mixtures = best_mixtures(sample, components or 1 + is_cut, components or MOST_COMPONENTS)
     mixture = mixtures[-1]
-    if not components and len(mixtures) > 1 and not (wishes.is_hidden or wishes.has_link):
+    if not components and len(mixtures) > 1 and not wishes.keeps_spare:
         # Least squares flattens a slope by the share of x's variance that is noise.
         steep = slopes[uncertain] / np.maximum(1 - (noise / unit) ** 2, 0.25)[:, None]
         coupling = x_errors.project(dict(zip(uncertain, steep, strict=True))).coupling
@@ -146,7 +151,11 @@ def anchor_population(
     }
     size = len(members)
     decisions = {"uncertain": uncertain, "exact": exact, "size": size, "constants": constants}
-    decisions |= {"covariates": covariates, "is_hidden": wishes.is_hidden, "prefix": wishes.prefix}
+    decisions |= {
+        "covariates": covariates,
+        "has_spare": wishes.keeps_spare,
+        "prefix": wishes.prefix,
+    }
     decisions["groups"] = wishes.groups or {}
     priors, start = [], dict(of_groups)
     for prior in Population.of(decisions).priors(data):

@@ -8,6 +8,7 @@ import statsmodels.api as sm
 from scipy import integrate, special, stats
 
 import bayesreg as br
+from bayesreg.laws.bernoulli import Bernoulli
 from bayesreg.laws.discrete import Binomial, Counted, Poisson
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.laws.quadrature import rule
@@ -60,6 +61,24 @@ def test_the_sum_is_right_far_from_where_the_count_puts_the_height(rows, sd):
     law = Counted(Gaussian(mean, sd**2 * ones), counting, rule(AMPLE_NODES))
     expected = [log_integral(rows, i, mean[i], sd) for i in range(6)]
     np.testing.assert_allclose(law.density(1.0 * y).log(), expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("sd", [0.0, 0.3, 3.0, 30.0])
+@pytest.mark.parametrize(("nodes", "tolerance"), [(3, 1e-3), (15, 1e-6)])
+def test_a_single_trial_is_the_integral_at_any_spread(nodes, tolerance, sd):
+    mean, t = np.array([-300, -50, -12, -4, -0.1, 0, 0.5, 5, 30]), np.linspace(-40, 40, 80_001)
+    counting = Bernoulli(np.ones(len(mean)))
+    law = counting.law(Gaussian(mean, sd**2 + 0 * mean), counting.nodes(rule(nodes)))
+    for y, side in (1.0, -1.0), (0.0, 1.0):
+        terms = special.log_expit(-side * (mean[:, None] + sd * t)) - t**2 / 2
+        expected = special.logsumexp(terms, axis=1) - special.logsumexp(-(t**2) / 2)
+        for found in law.density(y + 0 * mean), law.tail(0.5 + 0 * mean, side):
+            np.testing.assert_allclose(found.log(), expected, atol=tolerance, rtol=0)
+
+
+def test_parameters_on_the_scale_of_a_link_do_not_have_the_unit_of_y():
+    data = br.Data(**counted(30, np.random.default_rng(0)), units={"x": "keV", "y": "photon"})
+    assert "photon" not in "".join(br.Regression().fit(data, seed=1).summary()["unit"])
 
 
 @pytest.mark.parametrize("mean", [-20.0, -3.0, 1.0])

@@ -40,3 +40,13 @@ def test_deconvolution_takes_the_errors_out():
     (mixture,) = best_mixtures(sample, 1, 3)
     np.testing.assert_allclose(mixture.means[0], x.mean(axis=0), atol=1e-6)
     np.testing.assert_allclose(mixture.covariances[0], np.cov(x.T) - errors, atol=0.03)
+
+
+def test_a_weak_bend_on_two_humps_keeps_both_components():
+    """One Gaussian puts true x where the humps have none, and so halves the bend."""
+    rng = np.random.default_rng(0)
+    true_x = rng.normal(rng.choice([-1.0, 1.0], 1000), 0.3)
+    data = br.Data(rng.normal(true_x, 0.5), rng.normal(true_x**2, 5), x_err=0.5, y_err=5)
+    regression = br.Regression(br.Polynomial(2), scatter=False)
+    found = regression.fit(data, seed=1, chains=2, draws=500)
+    assert "from 2 Gaussians" in found.summary().title

@@ -1,0 +1,86 @@
+"""Which parameters the parts of a joint fit can share, and whose prior each then takes."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayesreg.model.model import Model
+from bayesreg.priors.defaults import Default
+from bayesreg.priors.derived import Derived
+from bayesreg.priors.prior import Fixed, Prior
+
+
+def owners_of(models: Mapping[str, Model], shared: Collection[str]) -> dict[str, str]:
+    """For each shared parameter, the part whose prior it takes: the first that was given one, else
+    one that bounds it, or else the one with the most rows."""
+    owners = {}
+    for title in shared:
+        having = {k: p for k, model in models.items() for p in model.priors if p.title == title}
+        if len(having) < 2:
+            names = {k: [prior.title for prior in model.quoted] for k, model in models.items()}
+            raise ValueError(
+                f"shared names {title!r}, which two parts must have. They have {names}."
+            )
+        if any(isinstance(prior, Fixed | Derived) for prior in having.values()):
+            raise ValueError(
+                f"{title!r} is fixed, or follows from other parameters, so it cannot be shared. "
+                "Give it a distribution in each part's priors."
+            )
+        meanings = {k: _meaning(models[k], prior) for k, prior in having.items()}
+        if len(set(map(repr, meanings.values()))) > 1:
+            raise ValueError(
+                f"{title!r} does not mean the same in each part: {meanings}. Give them the same "
+                "predictors, pivots and knots."
+            )
+        units = {k: unit for k, prior in having.items() if (unit := _unit(models[k], prior))}
+        if len({unit.replace(" ", "") for unit in units.values()}) > 1:
+            raise ValueError(
+                f"{title!r} has different units in each part: {units}. Convert the data to the "
+                "same units, or leave it out of shared."
+            )
+        ranks = {
+            k: (isinstance(prior, Default), -np.isfinite(prior.cut).sum(), -len(models[k].data))
+            for k, prior in having.items()
+        }
+        owners[title] = min(ranks, key=ranks.__getitem__)
+        low, high = having[owners[title]].cut
+        if any(prior.cut[0] > low or prior.cut[1] < high for prior in having.values()):
+            bounds = {k: tuple(map(float, prior.cut)) for k, prior in having.items()}
+            raise ValueError(
+                f"{title!r} has other bounds in each part: {bounds}. Give it the same."
+            )
+    return owners
+
+
+def _meaning(model: Model, prior: Prior) -> list[Any]:
+    """Its elements' labels; and for a height, where that is quoted."""
+    is_height = prior.title.endswith(("intercept", "amplitude", "coefficient"))
+    pivots = [t for term in model.relation.terms for t in term.describe() if t.startswith("pivot")]
+    adapted = model.adaptations * (not prior.is_quoted)  # A population may follow the errors.
+    return [*prior.coords.values(), *pivots * is_height, *adapted]
+
+
+def _unit(model: Model, prior: Prior) -> str:
+    """Empty where it is not known."""
+    if prior.name in model.observation.scatter.parameters and model.relation.link.function:
+        return "natural logarithms"
+    return ", ".join(filter(None, np.ravel(model.units.get(prior.name, ""))))
+
+
+def as_part(model: Model, models: Mapping[str, Model], owners: Mapping[str, str]) -> Model:
+    """One of the `models`, with the priors that its shared parameters were sampled under."""
+    given, planned = dict(model.specification.priors or {}), dict(model.plan.priors)
+    for prior in (prior for prior in model.priors if prior.title in owners):
+        owner = models[owners[prior.title]]
+        source = next(p for p in owner.priors if p.title == prior.title)
+        given = {k: v for k, v in given.items() if k.split("[")[0] != prior.title}
+        theirs = (owner.specification.priors or {}).items()
+        given |= {k: v for k, v in theirs if k.split("[")[0] == prior.title}
+        planned |= (
+            {prior.name: owner.plan.priors[source.name]} if source.name in owner.plan.priors else {}
+        )
+    added = {"joined": list(models), "shared": list(owners)}
+    plan = replace(model.plan, priors=planned, added=added)
+    return Model.of(replace(model.specification, priors=given or None), model.recorded, plan)
