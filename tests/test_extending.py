@@ -127,13 +127,16 @@ def test_the_modes_that_a_term_gives_the_slope_are_found():
     assert abs(is_rising.mean() - 0.5) < 4 * mcse(is_rising)
 
 
-def test_a_hard_limit_may_rule_out_the_best_line():
+def test_a_hard_limit_that_leaves_no_start_gets_advice_that_works():
     def steep(model):
         pm.Potential("steep", pm.math.switch(model["slope"] > 2.05, 0, -np.inf))
 
     x = np.linspace(-1, 1, 21)
     data, sd = br.Data(x, 2 * x, y_err=0.3), 0.3 / np.linalg.norm(x)
-    fit = br.Regression(scatter=False, priors=FLAT).fit(data, extend=steep, seed=1)
+    with pytest.raises(ValueError, match=r"extend.*truncated prior"):
+        br.Regression(scatter=False, priors=FLAT).fit(data, extend=steep)
+    priors = {"slope": pm.TruncatedNormal.dist(2, 100, lower=2.05)}
+    fit = br.Regression(scatter=False, priors=priors).fit(data, seed=1)
     exact = stats.truncnorm(0.05 / sd, np.inf, 2, sd)
     assert_moments(draws(fit, "slope"), exact.mean(), exact.std())
 

@@ -34,9 +34,9 @@ from bayesreg.model.to_pymc import Inputs, to_pymc
 
 _MOST_REVISIONS = 2
 _MOST_STEPS = 200  # From a mode, to gauge its widths: along each axis, or else at random.
-# Spare components go if that moves no parameter by the first number of standard deviations, or
-# raises the log evidence by the second (odds of 4.5 to 1).
-_HARMLESS, _CLEAR = 0.3, 1.5
+# Spare components go if that moves no parameter by the first number of standard deviations and
+# narrows none by the second share, or if it raises the log evidence by the third (odds of 4.5).
+_HARMLESS, _NARROWER, _CLEAR = 0.3, 0.15, 1.5
 _DRAWS_FOR_NODES, _MANY_WEIGHTS = 20, 500
 
 _compiled: dict[Hashable, CompiledModel] = {}
@@ -153,7 +153,7 @@ def with_any_trend(target: Target) -> Target:
 
 def _with_fewest_components(target: Target) -> Target:
     """Spare components are slow to sample where part of the population is hidden, or x or a
-    count's height is summed over nodes. Do without those that hardly move the mode, or that
+    count's height is summed over nodes. Do without those that hardly change the answer, or that
     Laplace's estimate of the evidence is against."""
     model, size = target.model, target.model.plan.true_x.get("size", 1)
     if model.specification.components or size == 1 or not model.plan.true_x["has_spare"]:
@@ -175,8 +175,9 @@ def _with_fewest_components(target: Target) -> Target:
     best, sd, evidence = at_mode(target)
     for fewer in range(1, size):
         rival = Target(with_rough_nodes(with_components(model, fewer)), target.progress)
-        top, _, rival_evidence = at_mode(rival)
-        if rival_evidence > evidence + _CLEAR or np.all(abs(top - best) < _HARMLESS * sd):
+        top, width, rival_evidence = at_mode(rival)
+        is_alike = (abs(top - best) < _HARMLESS * sd) & (width > (1 - _NARROWER) * sd)
+        if rival_evidence > evidence + _CLEAR or is_alike.all():
             return rival
     return target
 

@@ -45,7 +45,7 @@ class Softplus(Transform):
 
 
 def add_knees(model: pm.Model) -> Knees:
-    """Change the model's logarithms to `Softplus`. This gives knees that leave them as they were."""
+    """Change the model's logarithms to `Softplus`. It gives knees that leave them the same."""
     knees: Knees = {}
     for rv in model.free_RVs:
         shape = model.rvs_to_values[rv].type.shape
