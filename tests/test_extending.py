@@ -132,7 +132,8 @@ def test_a_hard_limit_that_leaves_no_start_gets_advice_that_works():
         pm.Potential("steep", pm.math.switch(model["slope"] > 2.05, 0, -np.inf))
 
     x = np.linspace(-1, 1, 21)
-    data, sd = br.Data(x, 2 * x, y_err=0.3), 0.3 / np.linalg.norm(x)
+    y = 2 * x + 0.3 * (-1) ** np.arange(21)  # Even in x, so least squares has a slope of 2.
+    data, sd = br.Data(x, y, y_err=0.3), 0.3 / np.linalg.norm(x)
     with pytest.raises(ValueError, match=r"extend.*truncated prior"):
         br.Regression(scatter=False, priors=FLAT).fit(data, extend=steep)
     priors = {"slope": pm.TruncatedNormal.dist(2, 100, lower=2.05)}

@@ -11,18 +11,14 @@ from math import comb
 import numpy as np
 
 from bayesreg.backend.arrays import Floats
-from bayesreg.backend.density import Density, WhitenedDensity, Whitening
-from bayesreg.backend.sample import Sample
+from bayesreg.backend.density import Density, Whitening
 from bayesreg.backend.trees import arrays_of
+from bayesreg.inference.agreement import agrees, density_gap
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.model.rows import Rows
 from bayesreg.model.to_pymc import Inputs
 
-# The standard deviation of the error in the log-density, which bounds the shift of any posterior
-# mean in its own standard deviations; and the most that it may be at any draw that is checked.
-_TYPICAL, _WORST = 0.01, 0.1
-_CHECKED, _EXTREME = 32, 6
 # Probes number half as many again as the terms of a cubic in the parameters, and the rows that are
 # kept outnumber them so that their weights need change little. The limits were chosen by trial.
 _MOST_PROBES, _MOST_PARAMETERS, _ROWS_PER_PROBE, _LEAST_GAIN = 600, 22, 2.5, 3
@@ -58,7 +54,7 @@ def coreset(
     draws = Draws(model, exact.constrain(points[None]))
     with np.errstate(all="ignore"):
         table = np.column_stack(
-            [_terms(draws, blocks).T * count / kept, _gap(exact, weighted(even), points)]
+            [_terms(draws, blocks).T * count / kept, density_gap(exact, weighted(even), points)]
         )
     if not np.isfinite(table).all():
         return None
@@ -67,37 +63,6 @@ def coreset(
     change = np.linalg.solve(terms @ terms.T + _RIDGE * np.eye(probes), gap) @ terms
     density = weighted(even * (1 + change))
     return density if agrees(exact, density, whitening, rng) else None
-
-
-def agrees(exact: Density, other: Density, whitening: Whitening, rng: np.random.Generator) -> bool:
-    """Whether it does so about the mode, and so is worth sampling."""
-    points = whitening.to_points(rng.standard_normal((_CHECKED // 2, exact.size)))
-    return _is_small(_gap(exact, other, points))
-
-
-def confirmed(sample: Sample, exact: Density, density: Density) -> Sample | None:
-    """A `sample` of the coreset's `density`, if that agrees with the exact one at its draws."""
-    if sample.diagnostics.faults or sample.regions.any():
-        return None
-    order = np.argsort(sample.statistics["lp"], axis=None)
-    spaced = order[(2 * np.arange(_CHECKED) + 1) * len(order) // (2 * _CHECKED)]
-    picks = [*spaced, *order[:_EXTREME], order[-1]]
-    gap = _gap(exact, density, sample.points.reshape(len(order), -1)[picks])
-    if not _is_small(gap, _CHECKED):
-        return None
-    offset, statistics = np.median(gap), sample.statistics
-    shifted = {"lp": statistics["lp"] + offset, "energy": statistics["energy"] - offset}
-    return replace(sample, statistics=statistics | shifted)
-
-
-def _is_small(gap: Floats, typical: int | None = None) -> bool:
-    return bool(np.isfinite(gap).all() and gap[:typical].std() < _TYPICAL and np.ptp(gap) < _WORST)
-
-
-def _gap(exact: Density, other: Density, points: Floats) -> Floats:
-    plain = Whitening(np.zeros(exact.size), np.eye(exact.size))
-    first, second = WhitenedDensity(exact, plain), WhitenedDensity(other, plain)
-    return np.array([first(point)[0] - second(point)[0] for point in points])
 
 
 def _terms(draws: Draws, blocks: list[Rows]) -> Floats:

@@ -12,8 +12,9 @@ from bayesreg.backend.density import CompiledModel, Density
 from bayesreg.backend.progress import Progress
 from bayesreg.backend.sample import Sample
 from bayesreg.backend.trees import arrays_of, structure
+from bayesreg.inference.agreement import confirmed
 from bayesreg.inference.blame import blame
-from bayesreg.inference.coreset import confirmed, coreset
+from bayesreg.inference.coreset import coreset
 from bayesreg.inference.modes import Mode, NoFiniteStartError, find_modes
 from bayesreg.inference.planning import with_components, with_variation
 from bayesreg.inference.pruning import pruned

@@ -7,7 +7,6 @@ from bayesreg.adaptation.blank_errors import find_blank_errors
 from bayesreg.adaptation.errors import corrected
 from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
-from bayesreg.data.scales import Scales
 from bayesreg.estimation.design import linear_design
 from bayesreg.inference.adapting import Draft, with_error_rules, with_outliers, with_selection
 from bayesreg.inference.latent import with_latent_weights
@@ -87,7 +86,7 @@ def _draft(
     """The textbook model, short of its population."""
     family = specification.family
     data, expected = family.working(data), family.shown(data)
-    scales, mean, given = Scales.of(data), specification.mean, specification.quoted_priors
+    scales, mean, given = family.scales(data), specification.mean, specification.quoted_priors
     scatter, background = specification.scatter_part, specification.background_part({})
     of_scatter = scatter.decide(data, scales, rough_variance(data, scales))
     variation: Decisions = {}

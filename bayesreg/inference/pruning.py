@@ -12,7 +12,7 @@ from bayesreg.backend.algebra import total
 from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.backend.density import Density, Whitening
 from bayesreg.backend.trees import arrays_of, map_arrays
-from bayesreg.inference.coreset import agrees
+from bayesreg.inference.agreement import agrees
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.model.rows import Rows
@@ -42,7 +42,7 @@ def pruned(
 
 
 def _is_apt(rows: Rows) -> bool:
-    """Shared errors move a row among its nodes. A limit in x leaves it free to lie at most."""
+    """Shared errors move a row among its nodes. A limit in x leaves most of them open."""
     is_free = rows.effects or rows.x_errors.side or rows.x_errors.unknown
     return bool(rows.x_nodes and len(rows.x_nodes.log_weight) >= _FEWEST and not is_free)
 

@@ -9,6 +9,7 @@ import numpy as np
 from bayesreg.backend.algebra import Array
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
+from bayesreg.data.scales import Scales
 from bayesreg.laws.bernoulli import Bernoulli
 from bayesreg.laws.conditional import Conditional
 from bayesreg.laws.discrete import Binomial, Counting, Poisson
@@ -76,6 +77,9 @@ class Family:
     def working(self, data: Data) -> Data:
         """As measurements on the link's scale, for pilot fits."""
         return data
+
+    def scales(self, working: Data) -> Scales:
+        return Scales.of(working)
 
     def shown(self, data: Data) -> Data:
         """As measurements of what the mean predicts, for figures and residuals."""
@@ -151,6 +155,11 @@ class Binary(_Discrete):
 
     def shows_scatter(self, data: Data) -> bool:
         return bool(self.counting(data).trials.max() > 1)
+
+    def scales(self, working: Data) -> Scales:
+        """Single trials show no spread of the logit, so its own unit serves."""
+        scales = Scales.of(working)
+        return scales if self.shows_scatter(working) else replace(scales, y_spread=1.0)
 
     def shown(self, data: Data) -> Data:
         trials = self.counting(data).trials

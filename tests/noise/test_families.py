@@ -76,6 +76,14 @@ def test_a_single_trial_is_the_integral_at_any_spread(nodes, tolerance, sd):
             np.testing.assert_allclose(found.log(), expected, atol=tolerance, rtol=0)
 
 
+@pytest.mark.parametrize("slope", [1.0, 15.0])
+def test_the_default_prior_of_single_trials_leaves_gentle_and_steep_slopes_to_the_data(slope):
+    rows = counted(400, np.random.default_rng(0), trials=1, line=(0.5, slope))
+    oracle = sm.Logit(rows["y"], sm.add_constant(rows["x"])).fit(disp=False)
+    found = draws(br.Regression().fit(br.Data(**rows), seed=1), "slope")
+    assert abs(np.median(found) - oracle.params[1]) < 0.5 * oracle.bse[1]
+
+
 def test_parameters_on_the_scale_of_a_link_do_not_have_the_unit_of_y():
     data = br.Data(**counted(30, np.random.default_rng(0)), units={"x": "keV", "y": "photon"})
     assert "photon" not in "".join(br.Regression().fit(data, seed=1).summary()["unit"])
