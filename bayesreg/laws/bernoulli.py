@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import kolmogi, ndtr
 
 from bayesreg.backend.algebra import Array, Probability, total_along, where
-from bayesreg.laws.discrete import Binomial, Counted, Rule, ahead_of
+from bayesreg.laws.discrete import Binomial, Counted, WeightedNodes, ahead_of
 from bayesreg.laws.gaussian import Gaussian
 
 
@@ -19,12 +19,12 @@ from bayesreg.laws.gaussian import Gaussian
 class Bernoulli(Binomial):
     """Every row is a single trial."""
 
-    def nodes(self, rule: Rule) -> Rule:
+    def nodes(self, rule: WeightedNodes) -> WeightedNodes:
         """The squares of the widths, at the quantiles of the rule's nodes."""
         widths = 2 * kolmogi(ndtr(-rule[0][:, :1]))
         return np.broadcast_to(widths**2, rule[0].shape), rule[1]
 
-    def law(self, height: Gaussian, nodes: Rule | None) -> Counted:
+    def law(self, height: Gaussian, nodes: WeightedNodes | None) -> Counted:
         return YesOrNo(height, self, nodes)
 
 

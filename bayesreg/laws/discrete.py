@@ -30,7 +30,7 @@ from bayesreg.laws.quadrature import rule
 _NEWTON_STEPS, _LONGEST_STEP, _END_STEPS = 4, 2.0, 2  # Chosen by trial.
 _TAIL_NODES = 9
 
-type Rule = tuple[Array, Array]
+type WeightedNodes = tuple[Array, Array]
 """Nodes, and the logarithms of their weights."""
 
 
@@ -63,11 +63,11 @@ class Counting(ABC):
     @abstractmethod
     def draw(self, height: Array, rng: Any) -> Array: ...
 
-    def nodes(self, rule: Rule) -> Rule:
+    def nodes(self, rule: WeightedNodes) -> WeightedNodes:
         """What `law` sums over, from a `quadrature.rule` along the first axis."""
         return rule
 
-    def law(self, height: Gaussian, nodes: Rule | None) -> Counted:
+    def law(self, height: Gaussian, nodes: WeightedNodes | None) -> Counted:
         return Counted(height, self, nodes)
 
 
@@ -148,7 +148,7 @@ class Binomial(Counting):
         return rng.binomial(self.trials.astype(int), p) if rng else pm.Binomial.dist(self.trials, p)
 
 
-def ahead_of(rule: Rule, array: Array) -> Rule:
+def ahead_of(rule: WeightedNodes, array: Array) -> WeightedNodes:
     """With its nodes on an axis before all those of the array."""
     axes = (slice(None), *[None] * (array.ndim + 1 - rule[0].ndim))
     return rule[0][axes], rule[1][axes]
@@ -160,7 +160,7 @@ class Counted:
 
     height: Gaussian
     counting: Counting
-    rule: Rule | None
+    rule: WeightedNodes | None
     """The `nodes` of its counting."""
 
     def at_least(self, variance: Array) -> Counted:

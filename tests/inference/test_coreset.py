@@ -5,8 +5,7 @@ import pytest
 
 import bayesreg as br
 from bayesreg.backend.trees import arrays_of
-from bayesreg.inference import coreset as condensing
-from bayesreg.inference import driver
+from bayesreg.inference import agreement, driver
 from tests.simulation import assert_same_posterior, draws
 from tests.surveys import survey
 
@@ -16,7 +15,7 @@ def confirmations(monkeypatch):
     found = []
 
     def confirmed(*arguments):
-        found.append(condensing.confirmed(*arguments))
+        found.append(agreement.confirmed(*arguments))
         return found[-1]
 
     monkeypatch.setattr(driver, "confirmed", confirmed)

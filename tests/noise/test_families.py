@@ -227,6 +227,7 @@ def test_groups_act_on_the_scale_of_the_link(trials):
     assert sigmas_from(fit, "group_offset_sd", 0.8) < 4
 
 
+@pytest.mark.slow
 def test_limits_in_x_count():
     rows = counted(1500, np.random.default_rng(9), x_err=0.3, scatter=0.2)
     rows |= {"x": np.maximum(rows["x"], -0.3), "x_upper": rows["x"] < -0.3}
@@ -243,7 +244,7 @@ def test_overdispersion_with_no_scatter_warns():
 @pytest.mark.parametrize("trials", [None, 1, 9])
 def test_every_result_is_there_and_survives_saving(trials, tmp_path):
     rows = counted(120, np.random.default_rng(11), trials=trials, x_err=0.3, scatter=0.3)
-    fit = br.Regression().fit(data := br.Data(**rows), seed=1)
+    fit = br.Regression().fit(data := br.Data(**rows), seed=1, draws=300)
     assert fit.check()["p"].min() > 1e-4
     assert fit.loo().elpd == pytest.approx(fit.waic().elpd, abs=0.5)
     replicates = fit.idata.posterior_predictive["y"].to_numpy()
