@@ -51,7 +51,7 @@ def intervals(sizes, simulations, workers):
             print("|", " | ".join(cells), "|", flush=True)
 
 
-def counts(simulations, workers, sizes=(100, 1000)):
+def counts(only, simulations, workers, sizes=(100, 1000)):
     """The scatter of the last is that of a gamma distribution, as in a negative binomial."""
     print("| response | true x | rows | fits | warned | intercept: 95% | slope: 95% | slope |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
@@ -64,6 +64,8 @@ def counts(simulations, workers, sizes=(100, 1000)):
     for (kind, options), population, n in product(
         kinds.items(), ("gaussian", "exponential"), sizes
     ):
+        if not any(words in f"{kind} {POPULATIONS[population]} {n}" for words in only):
+            continue
         rng, sets = np.random.default_rng([n, len(kind), len(population)]), []
         for _ in range(simulations // (4 if n <= 100 else 10)):
             offsets = np.log(rng.gamma(5, size=n)) - digamma(5) if not options else 0
@@ -127,6 +129,7 @@ def main():
     parser.add_argument("--rows", type=int, nargs="*", default=[10, 50, 1000])
     parser.add_argument("--simulations", type=int, default=1000)
     parser.add_argument("--parts", nargs="*", default=["intervals", "bias", "outliers", "counts"])
+    parser.add_argument("--only", nargs="*", default=[""], help="Words in a row of the counts.")
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -134,7 +137,7 @@ def main():
         "intervals": partial(intervals, arguments.rows),
         "bias": bias,
         "outliers": outliers,
-        "counts": counts,
+        "counts": partial(counts, arguments.only),
     }
     for part in arguments.parts:
         parts[part](arguments.simulations, arguments.workers)
