@@ -37,6 +37,7 @@ _MOST_REVISIONS = 2
 _MOST_STEPS = 200  # From a mode, to gauge its widths: along each axis, or else at random.
 # Spare components go if that moves no parameter by the first number of standard deviations and
 # narrows none by the second share, or if it raises the log evidence by the third (odds of 4.5).
+# A 95% interval that is narrowed by that share still covers 90%.
 _HARMLESS, _NARROWER, _CLEAR = 0.3, 0.15, 1.5
 _DRAWS_FOR_NODES, _MANY_WEIGHTS = 20, 500
 

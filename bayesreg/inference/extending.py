@@ -16,7 +16,8 @@ from bayesreg.model.model import Model
 from bayesreg.model.to_pymc import build_priors, coordinates
 from bayesreg.priors.prior import Decisions, Prior
 
-_STARTS = 16  # From the priors. Chosen by trial.
+# From the priors. The half that vary the relation miss one of two equal modes once in 2⁸ times.
+_STARTS = 16
 
 
 @dataclass(frozen=True, eq=False)

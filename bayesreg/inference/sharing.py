@@ -78,9 +78,8 @@ def as_part(model: Model, models: Mapping[str, Model], owners: Mapping[str, str]
         given = {k: v for k, v in given.items() if k.split("[")[0] != prior.title}
         theirs = (owner.specification.priors or {}).items()
         given |= {k: v for k, v in theirs if k.split("[")[0] == prior.title}
-        planned |= (
-            {prior.name: owner.plan.priors[source.name]} if source.name in owner.plan.priors else {}
-        )
+        if source.name in owner.plan.priors:
+            planned[prior.name] = owner.plan.priors[source.name]
     added = {"joined": list(models), "shared": list(owners)}
     plan = replace(model.plan, priors=planned, added=added)
     return Model.of(replace(model.specification, priors=given or None), model.recorded, plan)

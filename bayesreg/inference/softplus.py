@@ -17,7 +17,7 @@ from bayesreg.inference.modes import Mode
 
 _NO_KNEE = 230.0  # The logarithm of one that no value reaches.
 # A variable gets a knee if, this many standard deviations from the mode, the density has fallen so
-# many times as far above as below. Chosen by trial.
+# many times as far above as below. A Gaussian's ratio is 1, and a half-normal's logarithm's is 7.
 _REACH, _LOPSIDED = 2.0, 2.0
 
 type Knees = dict[str, Floats]

@@ -11,8 +11,9 @@ import numpy as np
 from scipy.special import kolmogi, ndtr
 
 from bayesreg.backend.algebra import Array, Probability, total_along, where
-from bayesreg.laws.discrete import Binomial, Counted, WeightedNodes, ahead_of
+from bayesreg.laws.discrete import Binomial, Counted
 from bayesreg.laws.gaussian import Gaussian
+from bayesreg.laws.quadrature import WeightedNodes, ahead_of
 
 
 @dataclass(frozen=True)

@@ -25,13 +25,10 @@ from bayesreg.backend.algebra import (
 from bayesreg.laws.conditional import Noise
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.laws.links import Log, Logit
-from bayesreg.laws.quadrature import rule
+from bayesreg.laws.quadrature import WeightedNodes, ahead_of, rule
 
 _NEWTON_STEPS, _LONGEST_STEP, _END_STEPS = 4, 2.0, 2  # Chosen by trial.
 _TAIL_NODES = 9
-
-type WeightedNodes = tuple[Array, Array]
-"""Nodes, and the logarithms of their weights."""
 
 
 class Counting(ABC):
@@ -146,12 +143,6 @@ class Binomial(Counting):
     def draw(self, height: Array, rng: Any) -> Array:
         p = Logit().inverse(height)
         return rng.binomial(self.trials.astype(int), p) if rng else pm.Binomial.dist(self.trials, p)
-
-
-def ahead_of(rule: WeightedNodes, array: Array) -> WeightedNodes:
-    """With its nodes on an axis before all those of the array."""
-    axes = (slice(None), *[None] * (array.ndim + 1 - rule[0].ndim))
-    return rule[0][axes], rule[1][axes]
 
 
 @dataclass(frozen=True)

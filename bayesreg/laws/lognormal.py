@@ -24,7 +24,7 @@ from bayesreg.backend.algebra import (
 )
 from bayesreg.laws.conditional import Noise
 from bayesreg.laws.gaussian import Gaussian
-from bayesreg.laws.quadrature import half_line
+from bayesreg.laws.quadrature import ahead_of, half_line
 
 _TINY = 1e-100
 
@@ -81,13 +81,9 @@ class LogScattered:
 
     def _place(self, y: Array, centre: Array, width: Array) -> tuple[Array, Probability]:
         """The nodes in p, with their weights for a plain integral."""
-        nodes, log_weights = self._rule(centre)
+        nodes, log_weights = ahead_of((self.nodes, self.weights), centre)
         weight = Probability(log_weights + 0.5 * nodes**2, width * (2 * math.pi) ** 0.5)
         return centre + width * nodes, weight
-
-    def _rule(self, beside: Array) -> tuple[Array, Array]:
-        axes = (slice(None), *[None] * (beside.ndim + 1 - self.nodes.ndim))
-        return self.nodes[axes], self.weights[axes]
 
     def _root(self, y: Array, p: Array) -> _Root:
         """Solve size exp(σa) + error a = reach, by Wright's ω function: v + exp(v) = z."""
@@ -143,5 +139,5 @@ class OneSided(LogScattered):
     def _place(self, y: Array, centre: Array, width: Array) -> tuple[Array, Probability]:
         step = self.sign * self._mirror * width
         edge = (self._crossing(y) - centre) / step
-        t, weight = half_line(edge, self._rule(edge))
+        t, weight = half_line(edge, ahead_of((self.nodes, self.weights), edge))
         return centre + step * t, weight.times(Probability(factor=2 * width))

@@ -26,6 +26,9 @@ _MOST_HERMITE = 15  # This and the next were chosen by trial.
 HALF_LINE_NODES = 24
 _LEGENDRE = leggauss(HALF_LINE_NODES)
 
+type WeightedNodes = tuple[Array, Array]
+"""Nodes, and their weights or the logarithms of those."""
+
 
 def rule(count: int) -> tuple[Floats, Floats]:
     """Nodes and the logarithms of their weights, as columns, for a standard normal."""
@@ -41,6 +44,12 @@ def legendre(count: int) -> tuple[Floats, Floats]:
     """Nodes and their weights, as columns, for an integral from -1 to 1."""
     nodes, weights = leggauss(count)
     return nodes[:, None], weights[:, None]
+
+
+def ahead_of(rule: WeightedNodes, array: Array) -> WeightedNodes:
+    """With its nodes on an axis before all those of the array."""
+    axes = (slice(None), *[None] * (array.ndim + 1 - rule[0].ndim))
+    return rule[0][axes], rule[1][axes]
 
 
 def half_line(edge: Array, rule: tuple[Array, Array] | None = None) -> tuple[Array, Probability]:

@@ -80,7 +80,10 @@ def test_a_single_trial_is_the_integral_at_any_spread(nodes, tolerance, sd):
 def test_the_default_prior_of_single_trials_leaves_gentle_and_steep_slopes_to_the_data(slope):
     rows = counted(400, np.random.default_rng(0), trials=1, line=(0.5, slope))
     oracle = sm.Logit(rows["y"], sm.add_constant(rows["x"])).fit(disp=False)
-    found = draws(br.Regression().fit(br.Data(**rows), seed=1), "slope")
+    fit = br.Regression().fit(br.Data(**rows), seed=1)
+    width = float(fit.summary().loc["slope", "prior"].split("sigma=")[1].rstrip(")"))
+    assert width * rows["x"].std() == pytest.approx(5, rel=0.2)
+    found = draws(fit, "slope")
     assert abs(np.median(found) - oracle.params[1]) < 0.5 * oracle.bse[1]
 
 
