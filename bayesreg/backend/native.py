@@ -54,7 +54,8 @@ def _code() -> MachineCode:
     copy = Writer("i64 @copy(i64 %size, i64 %same, ptr %z, ptr %draw, ptr %table)", declarations)
     routines.copy(copy, "%draw", "%z", "%size")
     copy.do("ret i64 0")
-    return MachineCode("\n".join([_logp(declarations), str(copy), *declarations.values()]), 2)
+    text = "\n".join([_logp(declarations), str(copy), *declarations.values()])
+    return MachineCode(text, optimising=True)
 
 
 def _logp(declarations: dict[str, str]) -> str:

@@ -23,7 +23,7 @@ def is_loaded(tmp_path, monkeypatch):
 
     def compile_afresh():
         with patch.object(llvm, "_compiled", wraps=llvm._compiled) as compiling:
-            code = llvm.MachineCode(TRIPLE, 1)
+            code = llvm.MachineCode(TRIPLE)
         assert ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(code.address("triple"))(2) == 6
         return not compiling.called
 

@@ -151,9 +151,9 @@ def test_any_pymc_model_has_its_own_density_and_gradient():
 def test_other_counts_of_components_nodes_and_functions_share_their_code(monkeypatch):
     texts, original = [], llvm.MachineCode.__init__
 
-    def record(self, text, *others):
+    def record(self, text, **others):
         texts.append(text)
-        original(self, text, *others)
+        original(self, text, **others)
 
     monkeypatch.setattr(llvm.MachineCode, "__init__", record)
     monkeypatch.setattr("bayesreg.inference.driver._compiled", {})

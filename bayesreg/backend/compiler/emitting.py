@@ -18,6 +18,8 @@ from bayesreg.backend.compiler.writer import Writer, literal, vector_type
 WIDTH = 16
 """The most rows that are taken at a time, and so the padding after every array."""
 
+# Tuned for some processors, LLVM orders the instructions twice: slow, and no gain at run time.
+_HEADER = 'void @evaluate(ptr %point, ptr %results, ptr %table) "tune-cpu"="generic"'
 _LEAVES = "constant", "slot", "parameter"
 _ARITHMETIC = {"add": "fadd contract", "subtract": "fsub contract", "multiply": "fmul contract"}
 _ARITHMETIC |= {
@@ -55,7 +57,7 @@ class Emitter:
         self.entries: dict[tuple[Any, ...], int] = {("workspace",): 0}
         """By a kind and its details, the position in the table."""
         declarations: dict[str, str] = {}
-        self._w = w = Writer("void @evaluate(ptr %point, ptr %results, ptr %table)", declarations)
+        self._w = w = Writer(_HEADER, declarations)
         self._scopes, self._width, self._mask = [_Scope(None, "0")], 1, ""
         self._locals: dict[Expression, str] = {}
         self._workspace = w.call("malloc", "ptr", ("i64", self._entry("workspace")))

@@ -13,7 +13,7 @@ from bayesreg.backend.arrays import Floats
 from bayesreg.backend.compiler.emitting import WIDTH, Emitter
 from bayesreg.backend.compiler.expressions import Expression, Known, Length
 from bayesreg.backend.compiler.gradient import gradient
-from bayesreg.backend.compiler.llvm import MachineCode, has_wide_registers
+from bayesreg.backend.compiler.llvm import MachineCode
 from bayesreg.backend.compiler.lowering import Lowering
 
 _LONG = 1500  # Expressions. Chosen by trial.
@@ -41,13 +41,12 @@ class CompiledFunction:
         outputs = lowering.lower([output])
         if with_gradient:
             outputs += gradient(lowering, outputs[0], self.parameters)
-        # Two registers at a time let their chains of operations overlap. A long function has
-        # enough to overlap in one, and compiles sooner so.
+        # Several registers at a time let their chains of operations overlap. A long function has
+        # enough to overlap in fewer, and compiles sooner so.
         order = list(lowering.build.built.values())
-        is_short = len(order) < _LONG
-        self.lanes = WIDTH if is_short and has_wide_registers() else WIDTH // 2
+        self.lanes = WIDTH if len(order) < _LONG else WIDTH // 2
         emitter = Emitter(outputs, order, self.lanes)
-        self.entries, self._code = list(emitter.entries), MachineCode(emitter.text, 1)
+        self.entries, self._code = list(emitter.entries), MachineCode(emitter.text)
         self.address = self._code.address("evaluate")
 
 

@@ -27,11 +27,6 @@ def _processor() -> tuple[str, str, str]:
     )
 
 
-def has_wide_registers() -> bool:
-    """Whether they hold eight doubles."""
-    return "+avx512f" in _processor()[2]
-
-
 def _machine() -> Any:
     triple, name, features = _processor()
     return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=2, jit=True)
@@ -40,19 +35,20 @@ def _machine() -> Any:
 class MachineCode:
     """Its functions' addresses hold as long as it does.
 
-    `passes` is LLVM's level of optimising. An entry in the cache is named by all that its code
-    depends on, so unlike nodes can share a home. One that is damaged is compiled again, and one
-    that cannot be written costs only the next process's time.
+    Text that is scheduled and vectorised already needs no `optimising`, which takes as long as the
+    rest. An entry in the cache is named by all that its code depends on, so unlike nodes can share
+    a home. One that is damaged is compiled again, and one that cannot be written costs only the
+    next process's time.
     """
 
-    def __init__(self, text: str, passes: int) -> None:
+    def __init__(self, text: str, *, optimising: bool = False) -> None:
         key = sha256(
-            repr((text, passes, _processor(), llvm.llvm_version_info)).encode()
+            repr((text, optimising, _processor(), llvm.llvm_version_info)).encode()
         ).hexdigest()
         path = Path(pytensor.config.base_compiledir, "bayesreg", key)
         with _lock:
             if not (code := _read(path)):
-                _write(path, code := _compiled(text, passes))
+                _write(path, code := _compiled(text, optimising))
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
@@ -61,13 +57,13 @@ class MachineCode:
         return self._engine.get_function_address(name)
 
 
-def _compiled(text: str, passes: int) -> bytes:
+def _compiled(text: str, optimising: bool) -> bytes:
     machine, module = _machine(), llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    options = llvm.create_pipeline_tuning_options(speed_level=passes)
-    options.loop_vectorization = options.loop_unrolling = passes > 1
-    builder = llvm.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(module, builder)
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
+    passes = builder.getModulePassManager() if optimising else llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()  # It puts local variables in registers.
+    passes.run(module, builder)
     return machine.emit_object(module)
 
 

@@ -139,11 +139,17 @@ def _sine(name: str, v: _Vectors, x: str) -> str:
 
 
 def _slowly(v: _Vectors, name: str, x: str) -> str:
-    """By C's function, in a function of its own that keeps the loops short."""
-    label = f"slow.{name}.{v.width}"
+    """By C's function, one lane at a time."""
+    return _called(v, f"slow.{name}", lambda inner, x: inner.w.by_lane(name, v.width, [x]), x)
+
+
+def _called(v: _Vectors, name: str, body: Callable[[_Vectors, str], str], x: str) -> str:
+    """`body` as a function of its own. Written out at each use, it would run no quicker, and a
+    long likelihood would take twice as long to compile."""
+    label = f"{name}.vector{v.width}"
     if label not in v.w.declarations:
-        inner = Writer(f"internal {v.kind} @{label}({v.kind} %x) noinline cold", v.w.declarations)
-        inner.do(f"ret {v.kind} {inner.by_lane(name, v.width, ['%x'])}")
+        inner = Writer(f"internal {v.kind} @{label}({v.kind} %x) nounwind", v.w.declarations)
+        inner.do(f"ret {v.kind} {body(_Vectors(inner, v.width), '%x')}")
         v.w.declarations[label] = str(inner)
     return v.w.call(label, v.kind, (v.kind, x))
 
@@ -162,4 +168,4 @@ def elementary(writer: Writer, name: str, width: int, x: str) -> str:
     """One of the `FUNCTIONS`. A single number goes to C's library, where that has it."""
     if width == 1 and name != "erfcx":
         return writer.by_lane(name, 1, [x])
-    return FUNCTIONS[name](_Vectors(writer, width), x)
+    return _called(_Vectors(writer, width), name, FUNCTIONS[name], x)
