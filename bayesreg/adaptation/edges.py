@@ -1,21 +1,25 @@
-"""An edge in measured x that is sharper than the errors allow, and so is a cut."""
+"""An edge in measured x that is sharper than the errors allow, and so is a cut.
+
+Two accounts of the outermost rows are compared by their likelihoods: a smooth density that stops at
+the last row; and the likeliest of all populations, blurred by the rows' errors (the nonparametric
+maximum likelihood of Laird 1978, JASA 73, 805).
+"""
 
 import numpy as np
-from scipy.special import ndtr, ndtri
-from scipy.stats import binom
+from scipy.special import exprel, ndtr
+from scipy.stats import norm
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.priors.prior import Decisions
 
-# The test is against the sharpest population that there could be, a single point. So a mild level
-# serves, and a milder one for few rows. At 100 rows it found 98% of cuts in a Gaussian, and a cut
-# in 3% of uniform populations and 6% of exponential ones.
-_LEVELS, _LEVEL_TIMES_ROWS = (0.05, 0.4), 30
-# Unless x varies by this many times its errors' variance, the population may be such a point.
-_WIDE, _STRICT = 2.5, 1e-3
-_FEWEST_ROWS, _MOST_AT_EDGE = 30, 25
-_QUANTILES = (np.arange(50) + 0.5) / 50
+# All chosen by trial. The rows that are compared lie within this many errors of the last.
+_REACH, _FEWEST_AT_EDGE, _MOST_AT_EDGE = 3, 8, 100
+_FEWEST_ROWS, _PLACES, _STEPS = 30, 40, 60
+_SLOPES = np.linspace(-4, 4, 33)  # Of the smooth density's logarithm, across those rows.
+# Unless x varies by this many times its errors' variance, a false cut would mislead badly, and the
+# edges together must show so much more.
+_WIDE, _MORE_IF_NARROW = 2.5, 4.5
 
 
 def find_cuts(data: Data) -> Decisions:
@@ -25,28 +29,47 @@ def find_cuts(data: Data) -> Decisions:
     if data.has_x_limits or np.any(data.skew("x")):
         return {}
     x, errors = (c.reshape(len(data), -1)[:, data.uncertain][:, 0] for c in (data.x, data.x_err))
-    ends = {"lowest": 1, "highest": -1}
-    given = {"lowest": data.x_selected_above, "highest": data.x_selected_below}
-    cuts = {end: _cut(sign * x, errors) for end, sign in ends.items() if given[end] is None}
-    return {end: ends[end] * cut for end, cut in cuts.items() if cut is not None}
+    # With no cut, the log-likelihood ratio passes 2 at a tenth of a uniform population's edges, and
+    # 4 at a fiftieth. Among few rows, that is the price of finding most cuts.
+    needed = max(1.5 * np.log10(len(x)) - 0.75, 2)
+    cuts, surplus = {}, 0.0
+    for end, sign, given in (
+        ("lowest", 1, data.x_selected_above),
+        ("highest", -1, data.x_selected_below),
+    ):
+        ratio, place = _lower_edge(sign * x, errors) if given is None else (0.0, 0.0)
+        if ratio > needed:
+            cuts[end], surplus = sign * place, surplus + ratio - needed
+    is_wide = x.var() > _WIDE * np.mean(errors**2)
+    return cuts if is_wide or surplus > _MORE_IF_NARROW else {}
 
 
-def _cut(x: Floats, errors: Floats) -> float | None:
-    """Where it lies, if the lowest x are too close together."""
-    count = int(np.clip(len(x) // 8, 5, _MOST_AT_EDGE))
-    lowest = np.argpartition(x, count)[: count + 1]
+def _lower_edge(x: Floats, errors: Floats) -> tuple[float, float]:
+    """The log-likelihood ratio in favour of a cut, and where that would lie."""
     values, ties = np.unique(x, return_counts=True)
     # A pile at the least x holds rows that were moved there, as by a floor at 0. None were lost.
-    if len(values) < 2 or ties[0] > 2 + 2 * ties[1:_MOST_AT_EDGE].max():
-        return None
-    span = np.ptp(x[lowest]) + np.diff(values).min()  # x may be rounded.
-    if not (error := np.quantile(errors[lowest], 0.25)):
-        return None
-    # Given the least of so many normal values, the others fall within the span independently.
-    beyond = _QUANTILES ** (1 / len(x))
-    within = 1 - ndtr(ndtri(beyond) - span / error) / beyond
-    is_wide = x.var() > _WIDE * np.mean(errors**2)
-    level = np.clip(_LEVEL_TIMES_ROWS / len(x), *_LEVELS) if is_wide else _STRICT
-    if binom.sf(count - 1, len(x) - 1, within).mean() > level:
-        return None
-    return x.min() - span / count  # The least x lies one spacing inside it, on average.
+    if len(values) < 2 or ties[0] > 2 + 2 * ties[1:25].max():
+        return 0.0, 0.0
+    error = np.median(errors[np.argpartition(x, _FEWEST_AT_EDGE)[:_FEWEST_AT_EDGE]])
+    near = np.sum(x < values[0] + _REACH * error)
+    count = np.clip(near, _FEWEST_AT_EDGE, min(len(x) // 2, _MOST_AT_EDGE))
+    beyond = values[np.searchsorted(ties.cumsum(), count).clip(max=len(values) - 2) + 1]
+    # x may be rounded, so each value stands for a bin.
+    rows, half_step = x < beyond, np.diff(values).min() / 2
+    span = beyond - values[0]
+    depth = (x[rows] - values[0] + half_step) / span
+    smooth = np.max(_SLOPES * depth.sum() - len(depth) * np.log(exprel(_SLOPES)))
+    # The least x lies one spacing inside the cut, on average.
+    place = values[0] - max(span / len(depth), half_step)
+    return smooth - _blurred(depth, errors[rows] / span), place
+
+
+def _blurred(x: Floats, errors: Floats) -> float:
+    """The log-likelihood of rows that are seen from 0 to 1, under the best population on a grid."""
+    places = np.linspace(0, 1 + 2 * np.median(errors), _PLACES)[:, None]
+    widths = np.hypot(errors, places[1])  # No row falls between two places.
+    densities = norm.pdf(x, places, widths) / ndtr((1 - places) / widths).clip(1e-300)
+    shares = np.full(_PLACES, 1 / _PLACES)
+    for _ in range(_STEPS):  # Expectation-maximisation.
+        shares *= np.mean(densities / (shares @ densities), axis=1)
+    return np.log(shares @ densities).sum()
