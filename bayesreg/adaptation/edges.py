@@ -17,13 +17,14 @@ from bayesreg.priors.prior import Decisions
 _REACH, _FEWEST_AT_EDGE, _MOST_AT_EDGE = 3, 8, 100
 _FEWEST_ROWS, _PLACES, _STEPS = 30, 40, 60
 _SLOPES = np.linspace(-4, 4, 33)  # Of the smooth density's logarithm, across those rows.
-# Unless x varies by this many times its errors' variance, a false cut would mislead badly, and the
-# edges together must show so much more.
-_WIDE, _MORE_IF_NARROW = 2.5, 4.5
+# The edges together must show up to this much more where x varies by few times its errors'
+# variance, since a false cut would then mislead badly. Beside one cut, a second is likely.
+_MORE, _NARROW_TO_WIDE, _LESS_FOR_SECOND = 4.5, (1.5, 2.5), 1.0
 
 
-def find_cuts(data: Data) -> Decisions:
-    """The `lowest` and `highest` x that the one uncertain predictor could have had."""
+def find_cuts(data: Data, *, has_rule: bool = False) -> Decisions:
+    """The `lowest` and `highest` x that the one uncertain predictor could have had. Errors that
+    follow a rule are not Gaussian, and can give a sharp edge of themselves."""
     if data.uncertain.sum() != 1 or len(data) < _FEWEST_ROWS:
         return {}
     if data.has_x_limits or np.any(data.skew("x")):
@@ -32,16 +33,14 @@ def find_cuts(data: Data) -> Decisions:
     # With no cut, the log-likelihood ratio passes 2 at a tenth of a uniform population's edges, and
     # 4 at a fiftieth. Among few rows, that is the price of finding most cuts.
     needed = max(1.5 * np.log10(len(x)) - 0.75, 2)
-    cuts, surplus = {}, 0.0
-    for end, sign, given in (
-        ("lowest", 1, data.x_selected_above),
-        ("highest", -1, data.x_selected_below),
-    ):
-        ratio, place = _lower_edge(sign * x, errors) if given is None else (0.0, 0.0)
-        if ratio > needed:
-            cuts[end], surplus = sign * place, surplus + ratio - needed
-    is_wide = x.var() > _WIDE * np.mean(errors**2)
-    return cuts if is_wide or surplus > _MORE_IF_NARROW else {}
+    sides = {"lowest": (1, data.x_selected_above), "highest": (-1, data.x_selected_below)}
+    edges = {end: _lower_edge(s * x, errors) for end, (s, given) in sides.items() if given is None}
+    edges = {end: edge for end, edge in edges.items() if edge[0] > needed - _LESS_FOR_SECOND}
+    surplus = sum(max(ratio - needed, 0) for ratio, _ in edges.values())
+    breadth = 0 if has_rule else x.var() / np.mean(errors**2)
+    if surplus <= np.interp(breadth, _NARROW_TO_WIDE, (_MORE, 0)):
+        return {}
+    return {end: sides[end][0] * place for end, (_, place) in edges.items()}
 
 
 def _lower_edge(x: Floats, errors: Floats) -> tuple[float, float]:

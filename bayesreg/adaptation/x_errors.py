@@ -24,6 +24,7 @@ from bayesreg.true_x.errors import true_variance
 # and the sweeps in docs/calibration.md show no bias above half an error below it.
 _SIGMAS = 2.0
 _MOST_COVARIATES, _OUTERMOST = 2, 0.08
+_LEAST_OWN = 0.1  # The share of the residuals' variance that is y's own, at least.
 _WILD = 6.0  # Spreads of x.
 _STEPS = np.linspace(-9, 9, 73)[:, None]  # In errors; a rule's tail reaches beyond a Gaussian's.
 _ROWS_AT_ONCE = 10_000
@@ -66,9 +67,14 @@ def _follows_measured_x(x: Floats, errors: Floats, y: Floats, residuals: Floats)
     if abs(dependence.correlation_z(x, logarithms)) < 2 * _SIGMAS:
         return False
     variance = true_variance(x, errors)
-    given_x = np.mean(1 / (1 / variance + errors**-2))
-    expected = given_x * trend * np.cov(x, y)[0, 1] / variance**2
-    products = dependence.left_over(logarithms, x) * dependence.left_over(residuals, x)
+    slope = np.cov(x, y)[0, 1] / variance
+    given_x = 1 / (1 / variance + np.exp(-2 * np.interp(x, *dependence.smoothed(logarithms, x))))
+    residuals, from_x = dependence.left_over(residuals, x), slope**2 * given_x
+    # Rows count by their precision in y, or those with the largest errors would drown the rest.
+    spread = np.mean(residuals**2)
+    weights = 1 / (from_x + max(spread - from_x.mean(), _LEAST_OWN * spread))
+    expected = np.mean(weights * given_x) * slope * trend / variance
+    products = weights * dependence.left_over(logarithms, x) * residuals
     lacking = (expected - products.mean()) * np.sign(expected)
     return bool(lacking > max(abs(expected) / 2, _SIGMAS * products.std() / len(x) ** 0.5))
 

@@ -121,7 +121,7 @@ def with_selection(draft: Draft) -> Draft:
     bound: Decisions = {}
     # The tests for a cut and for a link need every x, with errors that are its own.
     is_plain = data.full_cov is None and not data.has_gaps
-    cut, given_x = find_cuts(data) if is_plain else {}, False
+    cut, given_x = find_cuts(data, has_rule="x" in plan.errors) if is_plain else {}, False
     may_link = is_plain and draft.is_projected and not cut_of(data, cut)
     if data.is_selected:
         bias = thresholds.bias_given_x(data, plan.scales, draft.slopes, plan.pilot["variance"])

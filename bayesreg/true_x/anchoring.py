@@ -113,8 +113,10 @@ def anchor_population(
 
     # What lies beyond a limit or a threshold depends on the shape, however small the errors. Too
     # little of it shows for BIC: on two humps, the one component that it chose was 1σ off in slope.
-    is_cut = wishes.is_hidden and len(data) >= _FEWEST_FOR_TWO
-    mixtures = best_mixtures(sample, components or 1 + is_cut, components or MOST_COMPONENTS)
+    # It was as far off where true x follows its errors closely, as one trend cannot bend.
+    fewest = 2 if (wishes.is_hidden or extra) and len(data) >= _FEWEST_FOR_TWO else 1
+    mixtures = best_mixtures(sample, components or fewest, components or MOST_COMPONENTS)
+    mixtures = mixtures[min(fewest, len(mixtures)) - 1 :]
     mixture = mixtures[-1]
     if not components and len(mixtures) > 1 and not wishes.keeps_spare:
         # Least squares flattens a slope by the share of x's variance that is noise.
