@@ -25,6 +25,8 @@ from bayesreg.true_x.errors import true_variance
 _SIGMAS = 2.0
 _MOST_COVARIATES, _OUTERMOST = 2, 0.08
 _LEAST_OWN = 0.1  # The share of the residuals' variance that is y's own, at least.
+# Errors to such a power are straight in x: those of magnitudes, of a share of x, and of counts.
+_POWERS = 0.01, 1.0, 2.0
 _WILD = 6.0  # Spreads of x.
 _STEPS = np.linspace(-9, 9, 73)[:, None]  # In errors; a rule's tail reaches beyond a Gaussian's.
 _ROWS_AT_ONCE = 10_000
@@ -52,11 +54,26 @@ def find_x_rules(data: Data, residuals: Floats) -> dict[str, Decisions]:
 
 
 def _typical(x: Floats, errors: Floats) -> Floats:
-    """The error at each x. The outermost rows got there by having large ones, and are left out."""
+    """The error at each x. The outermost rows got there by having large ones, and are left out.
+    The rule is carried out to them on the scale on which it is straightest."""
     low, high = np.quantile(x, [_OUTERMOST, 1 - _OUTERMOST])
     inner = (low <= x) & (x <= high)
-    line = make_interp_spline(*dependence.smoothed(np.log(errors[inner]), x[inner]), k=1)
-    return np.exp(line(x).clip(*np.log([errors.min(), errors.max()])))
+    knots, heights = dependence.smoothed(np.log(errors[inner]), x[inner])
+
+    def through(values: Floats, power: float) -> Floats:
+        line = make_interp_spline(knots, values, k=1)
+        return line(x).clip(errors.min() ** power, errors.max() ** power) ** (1 / power)
+
+    def straight(power: float) -> Floats:
+        values = np.exp(power * heights)
+        return through(np.polynomial.Polynomial.fit(knots, values, 1, w=1 / values)(knots), power)
+
+    def deviance(typical: Floats) -> float:
+        return inner.sum() * np.log(np.mean(np.log(errors / typical)[inner] ** 2))
+
+    power = min(_POWERS, key=lambda power: deviance(straight(power)))
+    broken, penalty = through(np.exp(power * heights), power), np.log(len(x)) * (len(knots) - 2)
+    return broken if deviance(broken) + penalty < deviance(straight(power)) else straight(power)
 
 
 def _follows_measured_x(x: Floats, errors: Floats, y: Floats, residuals: Floats) -> bool:
