@@ -19,7 +19,7 @@ from bayesreg.backend.progress import Progress
 from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 from bayesreg.fit import Fit
-from bayesreg.inference.driver import Target, with_any_trend
+from bayesreg.inference.driver import Target, adapted_at_mode
 from bayesreg.inference.joining import Joint, refit_jointly, solve_jointly
 from bayesreg.inference.planning import plan_model
 from bayesreg.inference.run import checked_run
@@ -51,7 +51,7 @@ def fit_joint(
         bar.stage("Finding starting points")
         models = {name: plan_model(*part) for name, part in parts.items()}
         if "scatter" not in shared:  # With a trend it would be quoted at each part's own median.
-            models = {k: with_any_trend(Target(model, bar)).model for k, model in models.items()}
+            models = {k: adapted_at_mode(Target(model, bar)).model for k, model in models.items()}
         joint = Joint(models, owners_of(models, shared), bar)
         solved = solve_jointly(joint, int(chains), int(draws), np.random.default_rng(seed))
     fits = {k: Fit(Posterior(model, run.values, run, seed)) for k, (model, run) in solved.items()}

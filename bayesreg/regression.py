@@ -12,7 +12,7 @@ from bayesreg.backend.progress import Progress
 from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 from bayesreg.fit import Fit
-from bayesreg.inference.driver import Target, solve, with_any_trend
+from bayesreg.inference.driver import Target, adapted_at_mode, solve
 from bayesreg.inference.extending import Extension
 from bayesreg.inference.planning import plan_model
 from bayesreg.inference.run import checked_run
@@ -65,7 +65,7 @@ class Regression(Specification):
 
         It is in double precision. Under floatX=float32, work on it inside `with model:`.
         """
-        return to_pymc(with_any_trend(Target(plan_model(self, data), Progress(False))).model)
+        return to_pymc(adapted_at_mode(Target(plan_model(self, data), Progress(False))).model)
 
     def fit(
         self,

@@ -26,6 +26,8 @@ PAIRS = [
     ("x_err from measured x", "limits of several depths"),
     ("a cut in measured x", "outliers in a clump"),
     ("a cut in measured x", "one threshold"),
+    ("a cut in measured x", "limits follow true x"),
+    ("a cut in measured x", "thresholds follow measured x"),
     ("limits follow true x", "a uniform population"),
     ("scatter grows with x", "weights of 1 / Vmax"),
     ("y_err follows true x", "one threshold"),

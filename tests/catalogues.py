@@ -98,6 +98,9 @@ def ways(k=1.0):
         "limits follow true x": {"limit": lambda rng, x, m, e: rng.normal(0.7 + 1.5 * k * x, 0.3)},
         "limits follow measured x": {"limit": lambda rng, x, m, e: rng.normal(0.7 + 1.5 * m, 0.3)},
         "limits of several depths": {"limit": lambda rng, x, m, e: rng.exponential(1, len(x)) - 1},
+        "skewed limits follow true x": {
+            "limit": lambda rng, x, m, e: 0.1 + 1.5 * x + rng.exponential(0.6, len(x))
+        },
         "lower limits follow true x": {
             "side": -1,
             "limit": lambda rng, x, m, e: 2 + 1.2 * x + rng.uniform(-1, 1, len(x)),
@@ -117,6 +120,10 @@ def ways(k=1.0):
         "thresholds follow measured x": {
             "x_err": lambda rng, x: 0.2,
             "threshold": lambda rng, x, m, e: rng.normal(1 + k * m, 0.3),
+        },
+        "thresholds of two surveys follow true x": {
+            "x_err": lambda rng, x: 0.3,
+            "threshold": lambda rng, x, m, e: rng.normal(x + rng.choice([0.4, 1.6], len(x)), 0.1),
         },
         "selection with a tiny x_err": {
             "x_err": lambda rng, x: 0.001,

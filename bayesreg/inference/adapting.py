@@ -64,6 +64,12 @@ class Draft(NamedTuple):
     def revised(self, **decisions: Decisions) -> Draft:
         return self._replace(plan=replace(self.plan, **decisions))  # type: ignore[arg-type]
 
+    def bounded(self, bound: Decisions) -> Draft:
+        """With limits or thresholds that follow x so."""
+        priors = to_plan(bound_priors(self.data, self.plan.scales, bound))
+        plan = replace(self.plan, bound=bound).with_priors(priors, bound_start(bound))
+        return self._replace(plan=plan)
+
 
 def with_error_rules(draft: Draft, recorded: Data, drafted: Callable[[Decisions], Draft]) -> Draft:
     """`drafted` plans afresh, for errors that are corrected so."""
@@ -122,7 +128,8 @@ def with_selection(draft: Draft) -> Draft:
     # The tests for a cut and for a link need every x, with errors that are its own.
     is_plain = data.full_cov is None and not data.has_gaps
     cut, given_x = find_cuts(data, has_rule="x" in plan.errors) if is_plain else {}, False
-    may_link = is_plain and draft.is_projected and not cut_of(data, cut)
+    draft = draft.revised(cut=cut)
+    may_link = is_plain and draft.is_projected
     if data.is_selected:
         bias = thresholds.bias_given_x(data, plan.scales, draft.slopes, plan.pilot["variance"])
         given_x = bias < thresholds.HARMLESS
@@ -131,8 +138,5 @@ def with_selection(draft: Draft) -> Draft:
             given_x = not bound
     elif may_link and not data.is_interval.any():
         bound = thresholds.link_limits(data, plan.scales)
-    draft = draft.revised(cut=cut, bound=bound, selection={"given_x": given_x})
-    if not bound:
-        return draft
-    priors = to_plan(bound_priors(data, plan.scales, bound))
-    return draft._replace(plan=draft.plan.with_priors(priors, bound_start(bound)))
+    draft = draft.revised(selection={"given_x": given_x})
+    return draft.bounded(bound) if bound else draft

@@ -14,9 +14,10 @@ from bayesreg.backend.sample import Sample
 from bayesreg.backend.trees import arrays_of, structure
 from bayesreg.inference.agreement import confirmed
 from bayesreg.inference.blame import blame
+from bayesreg.inference.bound_shape import find_mixture, may_take_mixture
 from bayesreg.inference.coreset import coreset
 from bayesreg.inference.modes import Mode, NoFiniteStartError, find_modes
-from bayesreg.inference.planning import with_components, with_variation
+from bayesreg.inference.planning import with_bound, with_components, with_variation
 from bayesreg.inference.pruning import pruned
 from bayesreg.inference.recentring import needs_recentring, recentred
 from bayesreg.inference.refinement import (
@@ -39,6 +40,7 @@ _MOST_STEPS = 200  # From a mode, to gauge its widths: along each axis, or else 
 # narrows none by the second share, or if it raises the log evidence by the third (odds of 4.5).
 # A 95% interval that is narrowed by that share still covers 90%.
 _HARMLESS, _NARROWER, _CLEAR = 0.3, 0.15, 1.5
+_SHORT_STEP = 0.01  # For a finite difference, in standard deviations.
 _DRAWS_FOR_NODES, _MANY_WEIGHTS = 20, 500
 
 _compiled: dict[Hashable, CompiledModel] = {}
@@ -127,7 +129,7 @@ def solve(
     model: Model, *, chains: int, draws: int, rng: np.random.Generator, progress: Progress
 ) -> tuple[Model, Sample]:
     """Sample it, and again if the draws show its nodes or its bases too coarse."""
-    target = with_any_trend(_with_fewest_components(Target(with_rough_nodes(model), progress)))
+    target = adapted_at_mode(_with_fewest_components(Target(with_rough_nodes(model), progress)))
     for left in range(_MOST_REVISIONS, -1, -1):
         is_new = left == _MOST_REVISIONS or not target.model.plan.nodes
         if is_new and needs_recentring(target.model):
@@ -145,11 +147,16 @@ def solve(
     return model, calibrated(target.model, target.density, result)
 
 
-def with_any_trend(target: Target) -> Target:
-    """With a trend in a plain scatter, along the predictors on which the data demand one."""
-    model = target.model
-    if may_take_trend(model) and (variation := find_trend(target.at_mode)):
-        return Target(with_variation(model, variation), target.progress)
+def adapted_at_mode(target: Target) -> Target:
+    """With a trend in a plain scatter, and a second component in the limits or thresholds, where
+    the data demand them."""
+    if may_take_trend(target.model) and (variation := find_trend(target.at_mode)):
+        target = Target(with_variation(target.model, variation), target.progress)
+    if may_take_mixture(target.model):
+        size = target.density.size
+        steps = _SHORT_STEP * np.eye(min(size, _MOST_STEPS) + 1, size, -1)
+        if bound := find_mixture(Draws(target.model, target.around_mode(steps[None]))):
+            target = Target(with_bound(target.model, bound), target.progress)
     return target
 
 

@@ -80,6 +80,12 @@ def with_variation(model: Model, variation: Decisions) -> Model:
     return reparametrised(Model.of(model.specification, model.recorded, plan))
 
 
+def with_bound(model: Model, bound: Decisions) -> Model:
+    """The same model, with this law of its limits or thresholds."""
+    draft = Draft(model.specification, model.working, model.relation, model.plan)
+    return reparametrised(Model.of(model.specification, model.recorded, draft.bounded(bound).plan))
+
+
 def _draft(
     specification: Specification, data: Data, errors: Decisions, insisted: Sequence[Decisions]
 ) -> Draft:

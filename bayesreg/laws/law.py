@@ -50,6 +50,18 @@ class Law:
     branches: Sequence[Branch]
     x_density: Probability
 
+    @classmethod
+    def mixed(cls, parts: Sequence[tuple[Probability, Law]]) -> Law:
+        """The mixture of these laws, each with its share."""
+        if len(parts) == 1:
+            return parts[0][1]
+        branches = [
+            branch._replace(weight=share.times(branch.weight))
+            for share, law in parts
+            for branch in law.branches
+        ]
+        return cls(branches, total([share.times(law.x_density) for share, law in parts]))
+
     def terms(self, event: Event) -> list[Probability]:
         return [branch.term(event) for branch in self.branches]
 

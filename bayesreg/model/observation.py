@@ -84,8 +84,13 @@ class Observation:
         """What rows of one kind add to the log-posterior."""
         return LogTerm(self, values, rows)
 
+    def law_with_bound(self, values: Values, rows: Rows) -> Law:
+        """The joint law with what was recorded of the rows' bound too."""
+        parts = rows.bound.components(values)
+        return Law.mixed([(share, self.law(own, rows, rows.bound)) for share, own in parts])
+
     def law(self, values: Values, rows: Rows, bound: Bound = _UNLINKED) -> Law:
-        """With the rows' `bound`, the joint law with what was recorded of that too."""
+        """With a `bound`, that of one of its components."""
         rows = rows.given(values)
         if not (nodes := rows.x_nodes):
             return self._law(values, rows, None, bound)
@@ -201,7 +206,7 @@ class LogTerm:
     def total(self) -> Array:
         rows = self.rows
         if rows.bound.is_linked:
-            law = self.observation.law(self.values, self.given, rows.bound)
+            law = self.observation.law_with_bound(self.values, self.given)
             return self._with_effects(
                 self._given_selection(rows.weight * law.log_joint(rows.recorded))
             )

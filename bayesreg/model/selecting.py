@@ -35,8 +35,12 @@ def log_selection_probability(
     event: Callable[[Conditional], Probability] = rows.selected if in_y else lambda _: Probability()
 
     def chance(side: int = 0, end: Array = None) -> Probability:
-        branches = [_anywhere(values, rows, source, uncertain, side, end) for source in sources]
-        return total([branch.term(event) for branch in branches])
+        terms = [
+            share.times(_anywhere(own, rows, source, uncertain, side, end).term(event))
+            for share, own in rows.bound.components(values)
+            for source in sources
+        ]
+        return total(terms)
 
     ends = rows.x_cut.ends if rows.x_cut else {}
     if len(ends) < 2:
@@ -49,7 +53,9 @@ def _anywhere(
     values: Values, rows: Rows, source: Source, uncertain: Sequence[int], side: int, end: Array
 ) -> Branch:
     """The law of y over the whole population; with a `side`, over that side of `end` alone."""
-    at_x, slopes = rows.bound.less_threshold(values, rows.x_errors, source.at_x, source.slopes)
+    at_x, slopes, with_error = rows.bound.less_threshold(
+        values, rows.x_errors, source.at_x, source.slopes
+    )
     if not ((component := source.given.component) and (slopes or side)):
         return Branch(source.share, source.finish(at_x))
     vector = [slopes.get(j, 0.0) for j in uncertain]
@@ -62,6 +68,6 @@ def _anywhere(
         per_sd = side * rsqrt(row[i] + errors.covariance[j, j])
         edge = (end + component.deviation[i]) * per_sd
         shared = add_up([b * entry for b, entry in zip(vector, row, strict=True)])
-        law = Skewed.given(law, (shared + errors.with_y.get(j, 0.0)) * per_sd, edge)
+        law = Skewed.given(law, (shared + with_error + errors.with_y.get(j, 0.0)) * per_sd, edge)
         weight = weight.times(orthant.one(edge))
     return Branch(weight, source.finish(law), int(source.given.is_mixture))

@@ -3,6 +3,9 @@
 Every row has such a bound, t = level + slope · x + share × slope × (true x - x) + sd × a standard
 normal. Where t is recorded, it is one more measurement of true x. A detection shows only which
 side of its value t lay, and that leaves y a Gaussian with one truncated part.
+
+The depths of a survey are seldom Gaussian, and the answer depends on their shape. So the bounds may
+be a mixture of such laws, with different levels and widths.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +13,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bayesreg.backend.algebra import Array, Values, combine, log, rsqrt
+from bayesreg.backend.algebra import Array, Probability, Values, combine, log, rsqrt, total
 from bayesreg.backend.arrays import Mask
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
@@ -34,6 +37,10 @@ class Bound:
 
     is_linked: ClassVar[bool] = False
 
+    def components(self, values: Values) -> list[tuple[Probability, Values]]:
+        """Each one's share, and the values with its level and width, for the other methods."""
+        return [(Probability(), values)]
+
     def informed(self, values: Values, given: GivenX) -> GivenX:
         """True x, weighed also by what is known of the row's bound."""
         return given
@@ -46,9 +53,10 @@ class Bound:
 
     def less_threshold(
         self, values: Values, errors: Any, at_x: Gaussian, slopes: Slopes
-    ) -> tuple[Gaussian, Slopes]:
-        """The line of y - t + the row's own threshold, which passes that one just if y passes t."""
-        return at_x, slopes
+    ) -> tuple[Gaussian, Slopes, Array]:
+        """The line of y - t + the row's own threshold, which passes that one just if y passes t;
+        and what t adds to its covariance with the error in x."""
+        return at_x, slopes, 0.0
 
     def simplest_for(self, rows: Mask) -> Self:
         return self
@@ -71,8 +79,19 @@ class LinkedBound(Bound):
     least_variance: Array
     is_seen: Any
     """A mask; and for rows of one kind, a single truth."""
+    later: int
+    """The number of components after the first."""
 
     is_linked = True
+
+    def components(self, values: Values) -> list[tuple[Probability, Values]]:
+        found = super().components(values)
+        for k in range(self.later):
+            own = {"bound_level": values["bound_level"] + values["bound_later_shift"][k]}
+            own["bound_sd"] = values["bound_later_sd"][k]
+            found.append((Probability(values["bound_later_log_odds"][k]), {**values, **own}))
+        whole = total([odds for odds, _ in found]).log()
+        return [(Probability(odds.exponent - whole), own) for odds, own in found]
 
     def simplest_for(self, rows: Mask) -> Self:
         return replace(self, is_seen=bool(self.is_seen[rows].all()))
@@ -105,9 +124,9 @@ class LinkedBound(Bound):
 
     def less_threshold(
         self, values: Values, errors: Any, at_x: Gaussian, slopes: Slopes
-    ) -> tuple[Gaussian, Slopes]:
+    ) -> tuple[Gaussian, Slopes, Array]:
         if not self.is_threshold:
-            return at_x, slopes
+            return at_x, slopes, 0.0
         bound, per_true_x = self._at_x(values)
         slope = values["bound_slope"][self.position]
         per_error = slope - per_true_x
@@ -117,7 +136,8 @@ class LinkedBound(Bound):
         law = Gaussian(
             at_x.mean - bound.mean + self.value, at_x.variance + bound.variance + of_errors
         )
-        return law, {**slopes, self.position: slopes.get(self.position, 0.0) - slope}
+        slopes = {**slopes, self.position: slopes.get(self.position, 0.0) - slope}
+        return law, slopes, -per_error * errors.variance
 
     def _at_x(self, values: Values) -> tuple[Gaussian, Array]:
         """The bound's law if true x were the measured one, and its slope in true x."""
@@ -154,33 +174,37 @@ def bound_of(data: Data, scales: Scales, decisions: Decisions) -> Bound:
     offsets = np.ascontiguousarray((data.predictors - scales.x_centre).T)
     least = np.full(len(data), (LEAST_SD * decisions["unit"]) ** 2)
     arguments = side, position, len(offsets), offsets, value, least, is_seen
-    return LinkedBound(kind == "threshold", *arguments)
+    return LinkedBound(kind == "threshold", *arguments, len(decisions.get("later_sd", ())))
 
 
 def bound_priors(data: Data, scales: Scales, decisions: Decisions) -> list[Prior]:
+    """They are centred on the start. That keeps the components' labels apart."""
     if not decisions:
         return []
-    unit, share, hidden = decisions["unit"], decisions["share"], {"is_quoted": False}
-    along: Any = {"coords": {"bound_predictor": data.x_names}} | hidden
-    arguments = {
-        "level": {"mu": decisions["level"], "sigma": 3 * unit},
-        "slope": {"mu": decisions["slope"], "sigma": 3 * unit / scales.x_spread},
-        "share": {"mu": 0.5, "sigma": 1.0} if share is None else {"mu": share, "sigma": 1e-3},
-    }
-    width = {"mu": np.log(decisions["sd"]), "sigma": 1.0}
-    priors: list[Prior] = [
-        Default("bound_sd", "LogNormal", width, bounds=POSITIVE, is_quoted=False)
-    ]
-    return priors + [
-        Default(f"bound_{name}", "Normal", given, **(along if name == "slope" else hidden))
-        for name, given in arguments.items()
-    ]
+    unit, share = decisions["unit"], 1.0 if decisions["share"] is None else 1e-3
+    widths = {"level": 3 * unit, "slope": 3 * unit / scales.x_spread, "share": share}
+    widths |= {"later_shift": decisions.get("spread"), "later_log_odds": 1.0}
+    priors: list[Prior] = []
+    for name, start in bound_start(decisions).items():
+        axes: Any = {"bound_predictor": data.x_names} if name == "bound_slope" else {}
+        axes |= {"bound_component": tuple(range(len(start)))} if "later" in name else {}
+        if name.endswith("_sd"):
+            law = "LogNormal", {"mu": np.log(start), "sigma": 1.0}
+            priors.append(Default(name, *law, bounds=POSITIVE, coords=axes, is_quoted=False))
+        else:
+            law = "Normal", {"mu": start, "sigma": widths[name.removeprefix("bound_")]}
+            priors.append(Default(name, *law, coords=axes, is_quoted=False))
+    return priors
 
 
 def bound_start(decisions: Decisions) -> Decisions:
     share = 0.5 if decisions["share"] is None else decisions["share"]
-    return {f"bound_{k}": decisions[k] for k in ("level", "slope", "sd")} | {"bound_share": share}
+    names = "sd", "level", "slope", "later_shift", "later_sd", "later_log_odds"
+    return {f"bound_{k}": decisions[k] for k in names if k in decisions} | {"bound_share": share}
 
 
 def describe_bound(decisions: Decisions) -> list[str]:
-    return [f"{_SUBJECTS[decisions['kind']]} were modelled as following x"] if decisions else []
+    if not decisions:
+        return []
+    shape = ", with a spread that is not Gaussian" * ("later_sd" in decisions)
+    return [f"{_SUBJECTS[decisions['kind']]} were modelled as following x{shape}"]

@@ -8,7 +8,7 @@ from scipy.integrate import quad
 from scipy.stats import norm
 
 import bayesreg as br
-from bayesreg.inference.planning import plan_model
+from bayesreg.inference.planning import plan_model, with_bound
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
@@ -82,6 +82,45 @@ def test_thresholds_that_follow_x():
     mean, sd = bound_law(model, TRUE_X + errors)
     chance = PARENT * norm.pdf(errors, 0, 0.2) * norm.cdf(HEIGHT - mean, 0, np.hypot(sd, WIDTH))
     assert_proportional(totals(model, **BOUND), joint, chance.sum() * 0.005 * 0.01)
+
+
+def with_two_depths(model):
+    """A model whose bounds have a second component, the values that go with it, and its weight."""
+    later = {"later_shift": np.array([0.8]), "later_sd": np.array([0.2])}
+    later["later_log_odds"] = np.array([np.log(0.3 / 0.7)])
+    values = BOUND | {f"bound_{name}": value for name, value in later.items()}
+    model = with_bound(model, {**model.plan.bound, **later, "spread": 1.0})
+    floor = 0.02 * model.plan.bound["unit"]
+    return model, values, [(0.7, 0.0, np.hypot(0.5, floor)), (0.3, 0.8, np.hypot(0.2, floor))]
+
+
+def cut_above(name, low):
+    told = replace(story(name), kept=lambda x: x > low)
+    data = br.Data(**catalogue(told, 400, seed=5)[1].keywords() | {"x_selected_above": low})
+    return plan_model(br.Regression(components=2), data)
+
+
+def test_limits_of_two_depths_beside_a_cut_in_x():
+    model, values, depths = with_two_depths(cut_above("limits follow true x", -1.0))
+    data, mean = model.data, bound_law(model, model.data.x)[0]
+    above = sum(share * norm.cdf(data.y, mean + shift, sd) for share, shift, sd in depths)
+    at = sum(share * norm.pdf(data.y, mean + shift, sd) for share, shift, sd in depths)
+    of_y = norm.pdf(data.y, HEIGHT, WIDTH) * above, norm.cdf(data.y, HEIGHT, WIDTH) * at
+    joint = PARENT * norm.pdf(data.x, TRUE_X, 0.4) * np.where(data.detected, *of_y)
+    chance = np.sum(PARENT * norm.sf(-1, TRUE_X, 0.4)) * 0.005
+    assert_proportional(totals(model, **values), joint, chance)
+
+
+def test_thresholds_of_two_depths_beside_a_cut_in_x():
+    model, values, depths = with_two_depths(cut_above("thresholds follow measured x", 0.0))
+    data, mean = model.data, bound_law(model, model.data.x)[0]
+    joint = PARENT * norm.pdf(data.x, TRUE_X, 0.2) * norm.pdf(data.y, HEIGHT, WIDTH)
+    joint *= sum(w * norm.pdf(data.selected_above, mean + shift, sd) for w, shift, sd in depths)
+    measured = 0.005 * (np.arange(1400) + 0.5)
+    gap = HEIGHT - bound_law(model, measured)[0]
+    passes = sum(w * norm.cdf(gap, shift, np.hypot(sd, WIDTH)) for w, shift, sd in depths)
+    chance = np.sum(PARENT * norm.pdf(measured, TRUE_X, 0.2) * passes) * 0.005**2
+    assert_proportional(totals(model, **values), joint, chance)
 
 
 @pytest.mark.parametrize("threshold", [None, 0.5])

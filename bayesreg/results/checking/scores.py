@@ -26,7 +26,7 @@ def predictive_law(draws: Draws, rows: Rows) -> Law:
     """Of y before selection. A threshold that follows true x says more of that than x alone."""
     observation = draws.model.observation
     if _has_telling_threshold(rows):
-        return observation.law(draws.values, rows, rows.bound)
+        return observation.law_with_bound(draws.values, rows)
     return observation.law(draws.values, rows)
 
 
