@@ -17,6 +17,7 @@ from bayesreg.true_x.bounds import bound_of
 from bayesreg.true_x.deconvolution import NoisyPoints, best_mixtures
 
 _FEWEST_ROWS, _MOST_ROWS = 100, 20_000
+_WORTH_A_TRIAL = 6.0  # A chi-square with two degrees of freedom passes this one time in 20.
 _SHIFTS = 0.3 * np.arange(-2, 3)  # In spreads of the bounds.
 _DIFFERENCES = np.array([[-1, 2, 0, -2, 1], [1, -4, 6, -4, 1]]).T
 
@@ -26,17 +27,15 @@ def may_take_mixture(model: Model) -> bool:
 
 
 def find_mixture(near: Draws) -> Decisions:
-    """The decisions of a bound with two components, or none. The first of `near` is the mode, and
-    each of the rest lies a short step from it."""
-    model, count = near.model, min(len(near.model.data), _MOST_ROWS)
+    """The decisions of a bound with two components, if one is worth trying. The first of `near`
+    is the mode, and each of the rest lies a short step from it."""
+    model = near.model
     shifted = dict(near.at(np.zeros(len(_SHIFTS), int)).variables)
     shifted["bound_level"] = shifted["bound_level"] + _SHIFTS * model.plan.bound["sd"]
     of_shape, of_others = _ratios(replace(near, variables=shifted), 2), _ratios(near, 0)[:, 1:]
     scores = np.column_stack([np.log(of_others), of_shape @ _DIFFERENCES])
     scores = scores[np.isfinite(scores).all(axis=1)]
-    # A spare component is slow to sample, the more so among many rows. By trial, Gaussian bounds
-    # pass this limit in about a tenth of the fits of 200 rows, and a twentieth of those of 1,000.
-    if _chi_square(scores) - _chi_square(scores[:, :-2]) < max(2 * np.log(count / 10), 7):
+    if _chi_square(scores) - _chi_square(scores[:, :-2]) < _WORTH_A_TRIAL:
         return {}
     return _two_components(model)
 

@@ -98,6 +98,11 @@ class Target:
             blame(Draws(self.model, self.density.constrain(self.starts[0][None, None])))
 
     @property
+    def log_evidence(self) -> float:
+        """Laplace's estimate, from the main mode."""
+        return self.modes[0].log_mass + self.density.size * np.log(2 * np.pi) / 2
+
+    @property
     def at_mode(self) -> Draws:
         return Draws(self.model, self.around_mode(np.zeros((1, 1, self.density.size))))
 
@@ -156,7 +161,8 @@ def adapted_at_mode(target: Target) -> Target:
         size = target.density.size
         steps = _SHORT_STEP * np.eye(min(size, _MOST_STEPS) + 1, size, -1)
         if bound := find_mixture(Draws(target.model, target.around_mode(steps[None]))):
-            target = Target(with_bound(target.model, bound), target.progress)
+            rival = Target(with_bound(target.model, bound), target.progress)
+            return max(target, rival, key=lambda each: each.log_evidence)
     return target
 
 
@@ -168,7 +174,7 @@ def _with_fewest_components(target: Target) -> Target:
     if model.specification.components or size == 1 or not model.plan.true_x["has_spare"]:
         return target
 
-    def at_mode(rival: Target) -> tuple[Floats, Floats, float]:
+    def at_mode(rival: Target) -> tuple[Floats, Floats]:
         count = rival.density.size
         steps = (
             np.eye(count + 1, count, -1)
@@ -178,15 +184,14 @@ def _with_fewest_components(target: Target) -> Target:
         steps[0] = 0
         values = rival.around_mode(steps)
         top, *around = np.column_stack([values[name] for name in model.monitored])
-        evidence = rival.modes[0].log_mass + count * np.log(2 * np.pi) / 2
-        return top, np.linalg.norm(around - top, axis=0), evidence
+        return top, np.linalg.norm(around - top, axis=0)
 
-    best, sd, evidence = at_mode(target)
+    best, sd = at_mode(target)
     for fewer in range(1, size):
         rival = Target(with_rough_nodes(with_components(model, fewer)), target.progress)
-        top, width, rival_evidence = at_mode(rival)
+        top, width = at_mode(rival)
         is_alike = (abs(top - best) < _HARMLESS * sd) & (width > (1 - _NARROWER) * sd)
-        if rival_evidence > evidence + _CLEAR or is_alike.all():
+        if rival.log_evidence > target.log_evidence + _CLEAR or is_alike.all():
             return rival
     return target
 
