@@ -101,9 +101,16 @@ def ways(k=1.0):
         "skewed limits follow true x": {
             "limit": lambda rng, x, m, e: 0.1 + 1.5 * x + rng.exponential(0.6, len(x))
         },
+        "limits bend along true x": {
+            "limit": lambda rng, x, m, e: rng.normal(1 + 1.5 * x - 0.3 * x**2, 0.3)
+        },
         "lower limits follow true x": {
             "side": -1,
             "limit": lambda rng, x, m, e: 2 + 1.2 * x + rng.uniform(-1, 1, len(x)),
+        },
+        "limits of three errors, which follow true x": {
+            "y_err": lambda rng, x, y: 0.3 * np.exp(0.4 * x + rng.normal(0, 0.2, len(x))),
+            "limit": lambda rng, x, m, e: 3 * e,
         },
         "limits in x follow distance": {
             "x_err": lambda rng, x: 0.1,

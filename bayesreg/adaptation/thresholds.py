@@ -14,6 +14,7 @@ from bayesreg.true_x.bounds import LEAST_SD
 
 _ROWS_AT_ONCE, _MOST_BLOCKS = 500, 40  # Kendall's test compares all pairs within a block.
 _FEWEST_VALUES = 10  # Fewer are no draws from a Gaussian, but the depths of a few surveys.
+_ROUNDING, _STRAYS = 1.15, 0.02  # The factor that a table's two digits may cost; a share of rows.
 # Given x, the population describes the rows seen and not their parent. In trials that biased the
 # slope by this share of the squared ratio of x's error to its spread.
 _BIAS_GIVEN_X = 0.2
@@ -72,6 +73,17 @@ def link_thresholds(data: Data, scales: Scales) -> Decisions:
     return _line("threshold", sides[name], data, scales, ends, np.ones(len(data), bool))
 
 
+def limits_follow_errors(data: Data) -> bool:
+    """Whether upper limits are a multiple of their errors, which every detection passes. The
+    errors then give every row's limit, seen or not."""
+    if data.upper.sum() < dependence.FEWEST_ROWS or data.lower.any() or not data.y_err.all():
+        return False
+    multiples = data.y / data.y_err
+    low, high = np.quantile(multiples[data.upper], [0.05, 0.95])
+    is_one = 0 < high < _ROUNDING * low and dependence.varies(data.y_err[data.upper])
+    return bool(is_one and np.mean(_ROUNDING * multiples[~data.upper] < low) < _STRAYS)
+
+
 def link_limits(data: Data, scales: Scales) -> Decisions:
     """For limits in x, or else in y, that are all on one side and follow x."""
     if data.uncertain.sum() > 1 or np.any(data.skew("x")):
@@ -85,7 +97,9 @@ def link_limits(data: Data, scales: Scales) -> Decisions:
     is_limit, signs = side != 0, np.unique(side[side != 0])
     if len(signs) != 1 or len(np.unique(values[is_limit])) < _FEWEST_VALUES:
         return {}
-    if kind == "y" and dependence.is_function(values[is_limit], x[is_limit]):
+    if kind == "y" and (
+        dependence.is_function(values[is_limit], x[is_limit]) or limits_follow_errors(data)
+    ):
         return {}
     if abs(dependence.log_rank_z(signs[0] * values, is_limit, covariate)) < _sigmas(data):
         return {}
@@ -106,4 +120,4 @@ def _line(
         share, weights, width = 1.0, np.append(values.mean(), 0 * weights[1:]), unit
     found = {"kind": kind, "side": float(side), "position": position, "share": share, "unit": unit}
     found |= {"level": weights[0], "slope": weights[1:] / scales.x_spread}
-    return found | {"sd": max(width, LEAST_SD * unit)}
+    return found | {"sd": max(width, LEAST_SD * unit)} | ({"bend": 0.0} if kind == "y" else {})

@@ -13,6 +13,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.special import softmax
 
 from bayesreg.adaptation import dependence
+from bayesreg.adaptation.thresholds import limits_follow_errors
 from bayesreg.adaptation.y_errors import is_skewed_by_logarithm, tabulated
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
@@ -131,13 +132,14 @@ def _matched(x: Floats, errors: Floats, rule: Decisions) -> tuple[Floats, Floats
 def find_covariates(data: Data, has_rule: Decisions) -> list[int]:
     """The columns, among the predictors and then y, whose errors the population should follow.
 
-    Errors in y matter to it only under selection. A limit's error is often of another kind than a
-    detection's, and would then give away which rows are limits.
+    Errors in y matter to it only under selection, or where they set the limits. Otherwise a limit's
+    error is often of another kind than a detection's, and would give away which rows are limits.
     """
     if data.x_unmeasured.any() or len(data) < 2 * dependence.FEWEST_ROWS:
         return []
     names, x = (*data.x_names, data.y_name), data.predictors[:, data.uncertain].T
-    wanted = np.append(data.uncertain, data.is_selected and data.detected.all())
+    has_y = (data.is_selected and data.detected.all()) or limits_follow_errors(data)
+    wanted = np.append(data.uncertain, has_y)
     errors, strengths = np.column_stack([data.x_err, data.y_err]).T, {}
     # Where true x does not follow the errors, nor do these first two moments of it.
     centres, widths = (column[:, None] for column in spreads(x.T))

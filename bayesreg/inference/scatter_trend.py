@@ -43,8 +43,8 @@ def find_trend(mode: Draws) -> Decisions:
     pair["scatter"] = pair["scatter"] * np.exp([_STEP, -_STEP])
     used = np.arange(len(data)) % -(-len(data) // _MOST_ROWS) == 0
     scores = np.zeros(len(data))
-    for index, block in replace(mode, variables=pair).log_likelihood(only=used):
-        scores[index] = (block[:, 0] - block[:, 1]) / (2 * _STEP)
+    for index, term in replace(mode, variables=pair).log_terms(only=used):
+        scores[index] = term.total @ [1, -1] / (2 * _STEP)
     scores, z = scores[used], []
     for x in data.predictors[used].T:
         # Against the variance that the scores show, so that heavy tails do not pass for a trend

@@ -5,7 +5,8 @@ normal. Where t is recorded, it is one more measurement of true x. A detection s
 side of its value t lay, and that leaves y a Gaussian with one truncated part.
 
 The depths of a survey are seldom Gaussian, and the answer depends on their shape. So the bounds may
-be a mixture of such laws, with different levels and widths.
+be a mixture of such laws, with different levels and widths. Limits in y may also lie about a
+parabola, which is taken as straight across each row's error in x.
 """
 
 from dataclasses import dataclass, replace
@@ -28,6 +29,7 @@ from bayesreg.true_x.components import component
 
 # The least `sd`, as a share of the bounds' spread, so that an exact line gives no funnel.
 LEAST_SD = 0.02
+_BEND = 0.3  # Its prior's width, in spreads of the bounds and of x. Chosen by trial.
 _SUBJECTS = {"threshold": "thresholds of selection", "x": "limits in x", "y": "limits in y"}
 
 
@@ -81,6 +83,8 @@ class LinkedBound(Bound):
     """A mask; and for rows of one kind, a single truth."""
     later: int
     """The number of components after the first."""
+    pull: Array | None
+    """Where it bends: about how far true x lies above the measured one."""
 
     is_linked = True
 
@@ -142,8 +146,13 @@ class LinkedBound(Bound):
     def _at_x(self, values: Values) -> tuple[Gaussian, Array]:
         """The bound's law if true x were the measured one, and its slope in true x."""
         mean = values["bound_level"] + combine(values["bound_slope"], self.offsets, self.predictors)
+        slope = values["bound_slope"][self.position]
+        if self.pull is not None:  # The parabola's tangent, where the bound is likely to lie.
+            offset, step = self.offsets[self.position], values["bound_share"] * self.pull
+            mean = mean + values["bound_bend"] * (offset**2 - step**2)
+            slope = slope + 2 * values["bound_bend"] * (offset + step)
         law = Gaussian(mean, values["bound_sd"] ** 2 + self.least_variance)
-        return law, values["bound_share"] * values["bound_slope"][self.position]
+        return law, values["bound_share"] * slope
 
     def _hidden(self, values: Values, given: GivenX) -> tuple[Array, Array]:
         """Given x, the edge below which the standardised bound lay; and y's covariance with that,
@@ -174,7 +183,10 @@ def bound_of(data: Data, scales: Scales, decisions: Decisions) -> Bound:
     offsets = np.ascontiguousarray((data.predictors - scales.x_centre).T)
     least = np.full(len(data), (LEAST_SD * decisions["unit"]) ** 2)
     arguments = side, position, len(offsets), offsets, value, least, is_seen
-    return LinkedBound(kind == "threshold", *arguments, len(decisions.get("later_sd", ())))
+    errors = data.x_err.reshape(len(data), -1)[:, position]
+    pull = -offsets[position] * np.minimum(errors / scales.x_spread[position], 1) ** 2
+    shape = len(decisions.get("later_sd", ())), pull if "bend" in decisions else None
+    return LinkedBound(kind == "threshold", *arguments, *shape)
 
 
 def bound_priors(data: Data, scales: Scales, decisions: Decisions) -> list[Prior]:
@@ -184,6 +196,7 @@ def bound_priors(data: Data, scales: Scales, decisions: Decisions) -> list[Prior
     unit, share = decisions["unit"], 1.0 if decisions["share"] is None else 1e-3
     widths = {"level": 3 * unit, "slope": 3 * unit / scales.x_spread, "share": share}
     widths |= {"later_shift": decisions.get("spread"), "later_log_odds": 1.0}
+    widths["bend"] = _BEND * unit / scales.x_spread[decisions["position"]] ** 2
     priors: list[Prior] = []
     for name, start in bound_start(decisions).items():
         axes: Any = {"bound_predictor": data.x_names} if name == "bound_slope" else {}
@@ -199,7 +212,7 @@ def bound_priors(data: Data, scales: Scales, decisions: Decisions) -> list[Prior
 
 def bound_start(decisions: Decisions) -> Decisions:
     share = 0.5 if decisions["share"] is None else decisions["share"]
-    names = "sd", "level", "slope", "later_shift", "later_sd", "later_log_odds"
+    names = "sd", "level", "slope", "bend", "later_shift", "later_sd", "later_log_odds"
     return {f"bound_{k}": decisions[k] for k in names if k in decisions} | {"bound_share": share}
 
 

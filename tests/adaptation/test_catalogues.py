@@ -24,6 +24,7 @@ ADAPTED = {
     "a window in measured x": "was taken as selected above -1.1",
     "limits follow true x": "limits in y were modelled",
     "skewed limits follow true x": "following x, with a spread that is not Gaussian",
+    "limits of three errors, which follow true x": "true x follows the errors in y",
     "limits in x follow distance": "limits in x were modelled",
     "limits with blank errors": "taken as the limit over 3",
     "thresholds follow measured x": "thresholds of selection were modelled",

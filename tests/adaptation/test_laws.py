@@ -18,6 +18,7 @@ from tests.catalogues import catalogue, story
 TRUE_X = np.linspace(-7, 7, 2801)[:, None]
 LINE = {"intercept": 0.8, "slope": 1.7, "scatter": 0.6}
 BOUND = {"bound_level": 0.4, "bound_slope": [1.1], "bound_share": 0.7, "bound_sd": 0.5}
+BOUND["bound_bend"] = 0.0
 POPULATION = {
     "population_mean": [[-0.4], [0.7]],
     "population_sd": [[0.6], [0.9]],
@@ -63,6 +64,18 @@ def test_limits_that_follow_x(name, side):
     limited = norm.cdf(side * (data.y - HEIGHT) / WIDTH) * norm.pdf(data.y, mean, sd)
     joint = PARENT * norm.pdf(data.x, TRUE_X, 0.4) * np.where(data.detected, detected, limited)
     assert_proportional(totals(model, **BOUND), joint)
+
+
+def test_limits_about_a_parabola_follow_its_tangent():
+    data = (model := planned("limits follow true x")).data
+    mean, sd = bound_law(model, data.x)
+    offset = data.x - model.plan.scales.x_centre[0]
+    likely = offset * (1 - 0.7 * (0.4 / model.plan.scales.x_spread[0]) ** 2)
+    mean = mean - 0.2 * (likely**2 + 2 * likely * (offset + 0.7 * (TRUE_X - data.x) - likely))
+    detected = norm.pdf(data.y, HEIGHT, WIDTH) * norm.cdf(data.y, mean, sd)
+    limited = norm.cdf(data.y, HEIGHT, WIDTH) * norm.pdf(data.y, mean, sd)
+    joint = PARENT * norm.pdf(data.x, TRUE_X, 0.4) * np.where(data.detected, detected, limited)
+    assert_proportional(totals(model, **BOUND | {"bound_bend": -0.2}), joint)
 
 
 def test_limits_in_x_that_follow_true_x():
