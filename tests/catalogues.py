@@ -132,6 +132,16 @@ def ways(k=1.0):
             "x_err": lambda rng, x: 0.3,
             "threshold": lambda rng, x, m, e: rng.normal(x + rng.choice([0.4, 1.6], len(x)), 0.1),
         },
+        "a cut on signal to noise, which follows true x": {
+            "x_err": lambda rng, x: 0.3,
+            "y_err": lambda rng, x, y: 0.3 * np.exp(0.4 * x + rng.normal(0, 0.2, len(x))),
+            "threshold": lambda rng, x, m, e: 3 * e,
+        },
+        "thresholds near three errors, which follow true x": {
+            "x_err": lambda rng, x: 0.3,
+            "y_err": lambda rng, x, y: 0.3 * np.exp(0.4 * x + rng.normal(0, 0.2, len(x))),
+            "threshold": lambda rng, x, m, e: rng.normal(3 * e, 0.15),
+        },
         "selection with a tiny x_err": {
             "x_err": lambda rng, x: 0.001,
             "y_err": lambda rng, x, y: 0.4 * np.exp(-0.7 * x),

@@ -61,6 +61,13 @@ def _kendall(comparable: Mask, a: Floats, b: Floats) -> tuple[float, float]:
     return by_row.sum(), 4 * len(a) * by_row.var()
 
 
+def thresholds_follow_errors(data: Data) -> bool:
+    """Whether they are a function of the errors in y, as in a cut on signal to noise. A population
+    that follows those errors then holds all that the thresholds say of x."""
+    given = [ends for ends in (data.selected_above, data.selected_below) if ends is not None]
+    return data.detected.all() and all(dependence.is_function(ends, data.y_err) for ends in given)
+
+
 def link_thresholds(data: Data, scales: Scales) -> Decisions:
     """For thresholds that follow x. Empty if they are not one finite column."""
     sides = {"selected_above": -1, "selected_below": 1}
@@ -110,7 +117,13 @@ def _line(
     kind: str, side: float, data: Data, scales: Scales, values: Floats, seen: Mask
 ) -> Decisions:
     """The decisions of a `LinkedBound`, with estimates from least squares on the rows `seen`."""
-    values, x = values[seen], scales.standard_x(data)[seen]
+    values, x, spreads = values[seen], scales.standard_x(data)[seen], scales.x_spread
+    # Thresholds often follow the noise, which may follow x too. That must not count twice.
+    of_errors: Decisions = {}
+    if kind == "threshold" and dependence.varies(data.y_err):
+        of_errors = {"error_centre": data.y_err.mean(), "error_spread": data.y_err.std()}
+        x = np.column_stack([x, (data.y_err - data.y_err.mean()) / data.y_err.std()])
+        spreads = np.append(spreads, data.y_err.std())
     design, unit = np.column_stack([np.ones(len(x)), x]), values.std()
     weights = np.linalg.lstsq(design, values)[0]
     width = spread(values - design @ weights)
@@ -119,5 +132,5 @@ def _line(
     if data.has_x_limits:  # With no measured x to follow, it follows the true one.
         share, weights, width = 1.0, np.append(values.mean(), 0 * weights[1:]), unit
     found = {"kind": kind, "side": float(side), "position": position, "share": share, "unit": unit}
-    found |= {"level": weights[0], "slope": weights[1:] / scales.x_spread}
+    found |= {"level": weights[0], "slope": weights[1:] / spreads, **of_errors}
     return found | {"sd": max(width, LEAST_SD * unit)} | ({"bend": 0.0} if kind == "y" else {})

@@ -133,7 +133,8 @@ def with_selection(draft: Draft) -> Draft:
     if data.is_selected:
         bias = thresholds.bias_given_x(data, plan.scales, draft.slopes, plan.pilot["variance"])
         given_x = bias < thresholds.HARMLESS
-        if bias > thresholds.NEGLIGIBLE and thresholds.thresholds_follow_x(data):
+        is_told = thresholds.thresholds_follow_errors(data)
+        if bias > thresholds.NEGLIGIBLE and not is_told and thresholds.thresholds_follow_x(data):
             bound = thresholds.link_thresholds(data, plan.scales) if may_link else {}
             given_x = not bound
     elif may_link and not data.is_interval.any():

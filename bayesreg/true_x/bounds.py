@@ -75,7 +75,7 @@ class LinkedBound(Bound):
     """That of the one uncertain predictor."""
     predictors: int
     offsets: Array
-    """Of each predictor from its median."""
+    """Of each predictor from its median; and for thresholds, of any errors in y that vary."""
     value: Array
     """The bound, or the detection that hides it."""
     least_variance: Array
@@ -181,6 +181,8 @@ def bound_of(data: Data, scales: Scales, decisions: Decisions) -> Bound:
         value = data.selected_below if side > 0 else data.selected_above
         is_seen = np.ones(len(data), bool)
     offsets = np.ascontiguousarray((data.predictors - scales.x_centre).T)
+    if "error_centre" in decisions:
+        offsets = np.vstack([offsets, data.y_err - decisions["error_centre"]])
     least = np.full(len(data), (LEAST_SD * decisions["unit"]) ** 2)
     arguments = side, position, len(offsets), offsets, value, least, is_seen
     errors = data.x_err.reshape(len(data), -1)[:, position]
@@ -194,12 +196,15 @@ def bound_priors(data: Data, scales: Scales, decisions: Decisions) -> list[Prior
     if not decisions:
         return []
     unit, share = decisions["unit"], 1.0 if decisions["share"] is None else 1e-3
-    widths = {"level": 3 * unit, "slope": 3 * unit / scales.x_spread, "share": share}
+    names, spreads = data.x_names, scales.x_spread
+    if "error_spread" in decisions:
+        names, spreads = (*names, "error in y"), np.append(spreads, decisions["error_spread"])
+    widths = {"level": 3 * unit, "slope": 3 * unit / spreads, "share": share}
     widths |= {"later_shift": decisions.get("spread"), "later_log_odds": 1.0}
     widths["bend"] = _BEND * unit / scales.x_spread[decisions["position"]] ** 2
     priors: list[Prior] = []
     for name, start in bound_start(decisions).items():
-        axes: Any = {"bound_predictor": data.x_names} if name == "bound_slope" else {}
+        axes: Any = {"bound_predictor": names} if name == "bound_slope" else {}
         axes |= {"bound_component": tuple(range(len(start)))} if "later" in name else {}
         if name.endswith("_sd"):
             law = "LogNormal", {"mu": np.log(start), "sigma": 1.0}
