@@ -65,7 +65,7 @@ def thresholds_follow_errors(data: Data) -> bool:
     """Whether they are a function of the errors in y, as in a cut on signal to noise. A population
     that follows those errors then holds all that the thresholds say of x."""
     given = [ends for ends in (data.selected_above, data.selected_below) if ends is not None]
-    return data.detected.all() and all(dependence.is_function(ends, data.y_err) for ends in given)
+    return all([data.detected.all(), *(dependence.is_function(end, data.y_err) for end in given)])
 
 
 def link_thresholds(data: Data, scales: Scales) -> Decisions:

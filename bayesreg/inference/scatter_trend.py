@@ -26,11 +26,12 @@ def may_take_trend(model: Model) -> bool:
     specification, data = model.specification, model.data
     is_plain = specification.scatter is True and "scatter" not in specification.quoted_priors
     is_sized = len(data) >= _FEWEST_ROWS and len(data.x_names) <= _MOST_PREDICTORS
-    # The chance of selection over the population would need nodes.
-    is_costly = data.is_selected and model.plan.true_x and not model.plan.selection["given_x"]
+    # The chance of selection over the population then needs nodes, which take one plain predictor.
+    is_summed = data.is_selected and model.plan.true_x and not model.plan.selection["given_x"]
+    is_intricate = model.plan.bound or data.uncertain.sum() > 1 or data.xy_corr.any()
     is_varied = model.observation.true_x.has_true_values and not specification.error_scale
     is_varied &= not specification.family.is_discrete
-    is_allowed = data.has_x and is_varied and not (model.coupling or is_costly)
+    is_allowed = data.has_x and is_varied and not (model.coupling or (is_summed and is_intricate))
     return specification.adapt and is_plain and is_sized and is_allowed
 
 
@@ -44,7 +45,8 @@ def find_trend(mode: Draws) -> Decisions:
     used = np.arange(len(data)) % -(-len(data) // _MOST_ROWS) == 0
     scores = np.zeros(len(data))
     for index, term in replace(mode, variables=pair).log_terms(only=used):
-        scores[index] = term.total @ [1, -1] / (2 * _STEP)
+        # Limits that follow x say something of y that its pointwise value leaves out.
+        scores[index] = (term.total if plan.bound else term.of_y) @ [1, -1] / (2 * _STEP)
     scores, z = scores[used], []
     for x in data.predictors[used].T:
         # Against the variance that the scores show, so that heavy tails do not pass for a trend
