@@ -57,10 +57,10 @@ def _lower_edge(x: Floats, errors: Floats) -> tuple[float, float]:
     rows, half_step = x < beyond, np.diff(values).min() / 2
     span = beyond - values[0]
     depth = (x[rows] - values[0] + half_step) / span
-    smooth = np.max(_SLOPES * depth.sum() - len(depth) * np.log(exprel(_SLOPES)))
+    smooth = _SLOPES * depth.sum() - len(depth) * np.log(exprel(_SLOPES))
     # The least x lies one spacing inside the cut, on average.
-    place = values[0] - max(span / len(depth), half_step)
-    return smooth - _blurred(depth, errors[rows] / span), place
+    spacing = span * exprel(_SLOPES[smooth.argmax()]) / len(depth)
+    return smooth.max() - _blurred(depth, errors[rows] / span), values[0] - max(spacing, half_step)
 
 
 def _blurred(x: Floats, errors: Floats) -> float:

@@ -1,5 +1,6 @@
 """The defaults on catalogues that were made in other ways than the textbook's."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import bayesreg as br
+from bayesreg.adaptation.edges import find_cuts
 from bayesreg.backend.density import WhitenedDensity, Whitening
 from bayesreg.backend.graphs import interpreted
 from bayesreg.backend.progress import Progress
@@ -111,6 +113,39 @@ def test_an_adapted_fit_is_whole_and_is_saved_whole(name, tmp_path):
 def test_textbook_data_are_seldom_adapted_to():
     sets = [catalogue(story("textbook"), 300, seed)[1] for seed in range(60)]
     assert sum(bool(plan_model(br.Regression(), data).adaptations) for data in sets) < 15
+
+
+@pytest.mark.parametrize("x_err", [0.4, 0.7])
+def test_most_windows_in_x_are_found_among_few_rows(x_err):
+    told = replace(story("a window in measured x"), x_err=lambda rng, x: x_err)
+    cuts = [find_cuts(catalogue(told, 100, seed)[1]) for seed in range(60)]
+    windows = [[cut["lowest"], cut["highest"]] for cut in cuts if len(cut) == 2]
+    assert len(windows) > 35
+    np.testing.assert_allclose(np.mean(windows, axis=0), [-1.1, 1.5], atol=0.03)
+
+
+def test_few_faint_objects_are_not_taken_for_a_rule_or_for_one_component():
+    told = story("faint objects have larger errors")
+    plans = [plan_model(br.Regression(), catalogue(told, 100, seed)[1]).plan for seed in range(30)]
+    assert sum(plan.true_x["size"] > 1 and not plan.errors for plan in plans) >= 28
+
+
+@pytest.mark.parametrize(
+    "rule", [lambda x: 0.36 + 0.12 * x.clip(-2.5), lambda x: 0.35 * np.exp(-0.3 * x)]
+)
+def test_a_noisy_rule_for_errors_in_x_holds_out_to_the_ends(rule):
+    told = replace(story("x_err a share of x, by exposure"), x_rule=rule)
+    found = plan_model(br.Regression(), catalogue(told, 10_000, seed=5)[1]).plan.errors["x"]["x"]
+    ratios = (found["errors"] / rule(found["knots"]))[2:-2]
+    np.testing.assert_allclose(ratios, np.median(ratios), rtol=0.06)
+
+
+@pytest.mark.slow
+def test_a_trend_in_the_scatter_is_found_under_selection():
+    told = replace(story("one threshold"), trend=0.4, x_err=lambda rng, x: 0.2)
+    draws = br.Regression().fit(catalogue(told, 1500, seed=5)[1], seed=1, draws=400).draws()
+    for name, true in {"intercept": 1, "slope": 2, "scatter_trend": 0.4}.items():
+        assert abs(draws[name].mean() - true) < 4 * draws[name].std()
 
 
 def test_settings_that_were_given_are_kept():
