@@ -29,6 +29,14 @@ def coreset(
     model: Model, inputs: Inputs, exact: Density, whitening: Whitening, rng: np.random.Generator
 ) -> Density | None:
     """`exact` from fewer rows, about the mode of `whitening`; None if it would not serve."""
+    # One choice of rows in ten fails by chance, and another is much quicker than all rows.
+    arguments = model, inputs, exact, whitening, rng
+    return _from_random_rows(*arguments) or _from_random_rows(*arguments)
+
+
+def _from_random_rows(
+    model: Model, inputs: Inputs, exact: Density, whitening: Whitening, rng: np.random.Generator
+) -> Density | None:
     count, size = len(model.data), exact.size
     probes = min(comb(size + 3, 3) * 3 // 2 + 20, _MOST_PROBES)
     kept = int(_ROWS_PER_PROBE * probes)
