@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.backend.arrays import Floats, Mask
-from bayesreg.inference.planning import plan_model, with_variation
+from bayesreg.inference.planning import plan_model, with_bound, with_variation
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.model.plan import Nodes
@@ -63,6 +63,10 @@ def revised(draws: Draws) -> Model | None:
     model = draws.model
     if finer := model.relation.finer(draws.fitted()):
         again = plan_model(model.specification, model.recorded, finer)
+        # What was found at the mode still holds.
+        again = (
+            with_bound(again, model.plan.bound) if again.plan.bound and model.plan.bound else again
+        )
         is_found = model.plan.variation and not again.plan.variation
         return with_variation(again, model.plan.variation) if is_found else again
     if model.plan.nodes:
