@@ -55,5 +55,9 @@ def find_trend(mode: Draws) -> Decisions:
         pooled = (scores - scores.mean()) @ x / (scores.std() * np.linalg.norm(x) or 1.0)
         z.append(min(pooled, correlation_z(scores, x), key=abs) if len(x) > _MANY_ROWS else pooled)
     least = np.sqrt(_SIGMAS**2 + 2 * np.log(len(z)))
-    names = [name for name, found in zip(data.x_names, z, strict=True) if abs(found) > least]
+    # Where errors make most of a predictor's variance, a trend stands in for the population's
+    # shape, and can halve the slope.
+    noise = np.median(data.x_err.reshape(len(data), -1) ** 2, axis=0)
+    is_found = (np.abs(z) > least) & (2 * noise < data.predictors.var(axis=0))
+    names = [name for name, found in zip(data.x_names, is_found, strict=True) if found]
     return {**Scatter(trend=names).decide(data, plan.scales), "spreads": _REACH} if names else {}

@@ -85,3 +85,10 @@ def test_errors_that_swamp_the_population_show_no_edge():
     for rng in np.random.default_rng(0).spawn(50):
         data = br.Data(rng.normal(0, 1.1, 60), rng.normal(size=60), x_err=1.0)
         assert not find_cuts(data)
+
+
+def test_errors_that_swamp_the_population_show_no_trend_in_the_scatter():
+    for rng in np.random.default_rng(0).spawn(10):
+        x, errors = rng.exponential(1, N), rng.uniform(1, 2, N)
+        data = br.Data(rng.normal(x, errors), rng.normal(2 * x, 0.5), x_err=errors, y_err=0.2)
+        assert "scatter_trend" not in br.Regression(components=1).model(data).named_vars
