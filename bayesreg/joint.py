@@ -19,11 +19,12 @@ from bayesreg.backend.progress import Progress
 from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 from bayesreg.fit import Fit
-from bayesreg.inference.driver import Target, adapted_at_mode
+from bayesreg.inference.at_mode import ADAPTATIONS, OF_BOUNDS, adapted_at_mode
 from bayesreg.inference.joining import Joint, refit_jointly, solve_jointly
 from bayesreg.inference.planning import plan_model
 from bayesreg.inference.run import checked_run
 from bayesreg.inference.sharing import owners_of
+from bayesreg.inference.target import Target
 from bayesreg.model.posterior import Posterior
 from bayesreg.model.specification import Specification
 from bayesreg.report.summary import Summary
@@ -50,8 +51,9 @@ def fit_joint(
     with double_precision, one_thread(), Progress(progress) as bar:
         bar.stage("Finding starting points")
         models = {name: plan_model(*part) for name, part in parts.items()}
-        if "scatter" not in shared:  # With a trend it would be quoted at each part's own median.
-            models = {k: adapted_at_mode(Target(model, bar)).model for k, model in models.items()}
+        # With a trend, a shared scatter would be quoted at each part's own median.
+        revisions = OF_BOUNDS if "scatter" in shared else ADAPTATIONS
+        models = {k: adapted_at_mode(Target(m, bar), revisions).model for k, m in models.items()}
         joint = Joint(models, owners_of(models, shared), bar)
         solved = solve_jointly(joint, int(chains), int(draws), np.random.default_rng(seed))
     fits = {k: Fit(Posterior(model, run.values, run, seed)) for k, (model, run) in solved.items()}

@@ -12,10 +12,12 @@ from bayesreg.backend.progress import Progress
 from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 from bayesreg.fit import Fit
-from bayesreg.inference.driver import Target, adapted_at_mode, solve
+from bayesreg.inference.at_mode import adapted_at_mode
+from bayesreg.inference.driver import solve
 from bayesreg.inference.extending import Extension
 from bayesreg.inference.planning import plan_model
 from bayesreg.inference.run import checked_run
+from bayesreg.inference.target import Target
 from bayesreg.model.posterior import Posterior
 from bayesreg.model.specification import Specification
 from bayesreg.model.to_pymc import to_pymc

@@ -20,8 +20,8 @@ import pandas as pd
 import bayesreg as br
 from bayesreg.backend.density import WhitenedDensity, Whitening
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import Target
 from bayesreg.inference.planning import plan_model
+from bayesreg.inference.target import Target
 from benchmarks.features import CASES, timed
 from tests.simulation import simulate
 from tests.surveys import survey

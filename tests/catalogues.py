@@ -55,6 +55,10 @@ def ways(k=1.0):
     """By name, what each changes in a `Story`. `k` is the strength of its dependence."""
     exact = {"x_err": lambda rng, x: 0.0}
     positive = {"population": "uniform", "intercept": 30.0, "slope": 10.0, "scatter": 3.0}
+    counts = positive | exact | {"intercept": 12.0, "slope": 4.0, "scatter": 1.5}
+    counts |= {"y_err": lambda rng, x, y: 1.0, "y_rule": lambda y: y.clip(1) ** 0.5}
+    counts |= {"noise": lambda rng, y: rng.poisson(y.clip(0))}
+    share = positive | {"y_err": lambda rng, x, y: 1.0, "y_rule": lambda y: 0.15 * abs(y)}
     return {
         "textbook": {"x_err": _scaled(0.4), "y_err": _scaled(0.3)},
         "faint objects have larger errors": {
@@ -84,12 +88,15 @@ def ways(k=1.0):
         "the same, by exposure": positive
         | exact
         | {"y_err": _scaled(1.0), "y_rule": lambda y: 4.5 + 0.15 * k * (abs(y) - 30)},
-        "the same, rounded, with x errors": positive
-        | {"y_err": lambda rng, x, y: 1.0, "y_rule": lambda y: 0.15 * abs(y), "decimals": 1},
-        "root of the counts": positive
+        "the same, rounded, with x errors": share | {"decimals": 1},
+        "a share of y, with x errors and a threshold": share
+        | {"population": "gaussian", "threshold": lambda rng, x, m, e: 22.0},
+        "a share of y by exposure, with limits": share
         | exact
-        | {"intercept": 12.0, "slope": 4.0, "scatter": 1.5, "y_err": lambda rng, x, y: 1.0}
-        | {"y_rule": lambda y: y.clip(1) ** 0.5, "noise": lambda rng, y: rng.poisson(y.clip(0))},
+        | {"y_err": _scaled(1.0), "limit": lambda rng, x, m, e: rng.normal(22, 3, len(x))},
+        "root of the counts": counts,
+        "counts, cut at three errors": counts | {"threshold": lambda rng, x, m, e: 3 * e},
+        "counts, with limits of three errors": counts | {"limit": lambda rng, x, m, e: 3 * e},
         "y_err follows true y": exact
         | {"y_err": lambda rng, x, y: 0.4 * np.exp(0.25 * k * (1 - y))},
         "y_err follows true x": {"y_err": lambda rng, x, y: 0.4 * np.exp(-0.5 * k * x)},

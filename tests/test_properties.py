@@ -9,8 +9,8 @@ from hypothesis.extra.numpy import arrays
 import bayesreg as br
 from bayesreg.backend.density import WhitenedDensity, Whitening
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import Target
 from bayesreg.inference.planning import plan_model
+from bayesreg.inference.target import Target
 from tests.simulation import assert_same_posterior, draws, simulate
 
 

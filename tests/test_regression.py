@@ -14,7 +14,7 @@ import pytest
 
 import bayesreg as br
 from bayesreg.backend import progress
-from bayesreg.inference import driver, run
+from bayesreg.inference import run, target
 from tests.simulation import assert_moments, draws, simulate, weighted_least_squares
 
 
@@ -62,10 +62,10 @@ def test_chains_and_draws(hogg, chains, count):
 @pytest.mark.filterwarnings("ignore::bayesreg.MisfitWarning")
 def test_new_data_of_the_same_form_compile_nothing():
     br.Regression().fit(br.Data(**simulate(60, limits=0.2)), seed=1)
-    compiled = len(driver._compiled)
+    compiled = len(target._compiled)
     rows = simulate(95, seed=1, limits=0.4)
     br.Regression(br.Line(pivot=2)).fit(br.Data(lower=rows.pop("upper"), **rows), seed=1)
-    assert len(driver._compiled) == compiled
+    assert len(target._compiled) == compiled
 
 
 def test_a_regression_is_frozen():
@@ -75,7 +75,7 @@ def test_a_regression_is_frozen():
 
 def test_a_poor_run_is_mended_and_only_then_warned_of(hogg, monkeypatch):
     """Steps far too long stand in for a hard posterior."""
-    monkeypatch.setattr(driver, "first_target_accept", lambda model: 0.05)
+    monkeypatch.setattr(target, "first_target_accept", lambda model: 0.05)
     fit = br.Regression(outliers=True).fit(hogg, seed=1)
     assert fit.converged
     assert fit._posterior.sample.attempts > 1

@@ -28,7 +28,9 @@ def find_blank_errors(data: Data) -> Decisions:
     is_edge = 1 <= multiple <= _MOST_SIGMAS and next_few < _SLACK * multiple
     if is_edge and not data.lower.any() and dependence.varies(limits):
         low, high = np.quantile(limits / multiple, [0.05, 0.95])
-        if errors.min() / _SLACK <= low and high <= errors.max() * _SLACK:
+        # Errors that grow with y are least among the limits.
+        slack = _STEEP if dependence.correlation_z(y, errors) > 3 else _SLACK
+        if errors.min() / slack <= low and high <= errors.max() * _SLACK:
             return {"multiple": multiple}
     knots, count = dependence.knots_of(limits), max(3, int(_NEAREST * len(y)))
     by_distance = errors[np.argsort(abs(y - knots[:, None]), axis=1)]

@@ -8,7 +8,7 @@ from bayesreg.backend.arrays import Floats, Mask
 
 FEWEST_ROWS = 10
 """Fewer show no dependence that chance would not."""
-_ROWS_TRIED = 2000
+_ROWS_TRIED, _ENOUGH_ROWS = 2000, 20_000
 _KNOTS = 6  # Enough to follow a curve with two bends.
 # A function of a column that was then rounded to a tenth of its spread is about this rough.
 _ROUNDED = 2e-3
@@ -17,6 +17,11 @@ _ROUNDED = 2e-3
 def varies(values: Floats) -> bool:
     """By more than rounding."""
     return len(values) >= FEWEST_ROWS and bool(np.ptp(values) > 1e-9 * abs(values).max())
+
+
+def enough_rows(count: int) -> Mask:
+    """Evenly spaced ones, as many as a test needs."""
+    return np.arange(count) % -(-count // _ENOUGH_ROWS) == 0
 
 
 def normal_scores(values: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from bayesreg.adaptation.blank_errors import with_blanks_filled
 from bayesreg.adaptation.x_errors import at_true_x
-from bayesreg.adaptation.y_errors import at_true_y
+from bayesreg.adaptation.y_rule import at_true_y
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.priors.prior import Decisions
@@ -25,6 +25,8 @@ def describe_errors(found: Decisions) -> list[str]:
         f"errors in {name} follow its measured value, and were applied at the true one"
         for name in (*found.get("x", ()), *["y"] * bool(found.get("y")))
     ]
+    if any(found.get("y", {}).get(key) for key in ("moves_limits", "moves_thresholds")):
+        texts[-1] += ", and so were the bounds that they set"
     texts += ["errors in y were applied before its logarithm"] * ("is_linear" in found)
     if blank := found.get("blank"):
         source = "those of the nearest detections"

@@ -6,6 +6,7 @@ With errors in x, one that follows true x says where in the population its row l
 import numpy as np
 
 from bayesreg.adaptation import dependence
+from bayesreg.adaptation.signal_to_noise import limits_follow_errors
 from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales, locating, spread
@@ -14,7 +15,6 @@ from bayesreg.true_x.bounds import LEAST_SD
 
 _ROWS_AT_ONCE, _MOST_BLOCKS = 500, 40  # Kendall's test compares all pairs within a block.
 _FEWEST_VALUES = 10  # Fewer are no draws from a Gaussian, but the depths of a few surveys.
-_ROUNDING, _STRAYS = 1.15, 0.02  # The factor that a table's two digits may cost; a share of rows.
 # Given x, the population describes the rows seen and not their parent. In trials that biased the
 # slope by this share of the squared ratio of x's error to its spread.
 _BIAS_GIVEN_X = 0.2
@@ -61,13 +61,6 @@ def _kendall(comparable: Mask, a: Floats, b: Floats) -> tuple[float, float]:
     return by_row.sum(), 4 * len(a) * by_row.var()
 
 
-def thresholds_follow_errors(data: Data) -> bool:
-    """Whether they are a function of the errors in y, as in a cut on signal to noise. A population
-    that follows those errors then holds all that the thresholds say of x."""
-    given = [ends for ends in (data.selected_above, data.selected_below) if ends is not None]
-    return all([data.detected.all(), *(dependence.is_function(end, data.y_err) for end in given)])
-
-
 def link_thresholds(data: Data, scales: Scales) -> Decisions:
     """For thresholds that follow x. Empty if they are not one finite column."""
     sides = {"selected_above": -1, "selected_below": 1}
@@ -78,17 +71,6 @@ def link_thresholds(data: Data, scales: Scales) -> Decisions:
     if not np.isfinite(ends).all():
         return {}
     return _line("threshold", sides[name], data, scales, ends, np.ones(len(data), bool))
-
-
-def limits_follow_errors(data: Data) -> bool:
-    """Whether upper limits are a multiple of their errors, which every detection passes. The
-    errors then give every row's limit, seen or not."""
-    if data.upper.sum() < dependence.FEWEST_ROWS or data.lower.any() or not data.y_err.all():
-        return False
-    multiples = data.y / data.y_err
-    low, high = np.quantile(multiples[data.upper], [0.05, 0.95])
-    is_one = 0 < high < _ROUNDING * low and dependence.varies(data.y_err[data.upper])
-    return bool(is_one and np.mean(_ROUNDING * multiples[~data.upper] < low) < _STRAYS)
 
 
 def link_limits(data: Data, scales: Scales) -> Decisions:

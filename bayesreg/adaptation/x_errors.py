@@ -8,12 +8,14 @@ The likelihood of true x is then skewed. In its place goes the Gaussian that giv
 mean and variance under the population, as in expectation propagation (Minka 2001, UAI 17, 362).
 """
 
+from collections.abc import Collection
+
 import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.special import softmax
 
 from bayesreg.adaptation import dependence
-from bayesreg.adaptation.thresholds import limits_follow_errors
+from bayesreg.adaptation.signal_to_noise import limits_follow_errors
 from bayesreg.adaptation.y_errors import is_skewed_by_logarithm, tabulated
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
@@ -129,7 +131,7 @@ def _matched(x: Floats, errors: Floats, rule: Decisions) -> tuple[Floats, Floats
     return x + (mean * (added + precision) - pull) / added, added**-0.5
 
 
-def find_covariates(data: Data, has_rule: Decisions) -> list[int]:
+def find_covariates(data: Data, has_rule: Collection[str]) -> list[int]:
     """The columns, among the predictors and then y, whose errors the population should follow.
 
     Errors in y matter to it only under selection, or where they set the limits. Otherwise a limit's

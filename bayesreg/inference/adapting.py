@@ -10,15 +10,18 @@ from bayesreg.adaptation import thresholds
 from bayesreg.adaptation.edges import find_cuts
 from bayesreg.adaptation.errors import corrected
 from bayesreg.adaptation.outliers import find_outliers
+from bayesreg.adaptation.signal_to_noise import thresholds_follow_errors
 from bayesreg.adaptation.x_errors import find_x_rules
 from bayesreg.adaptation.y_errors import find_y_rule, has_linear_errors
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.means.relation import Relation
 from bayesreg.model.integration import integrated
+from bayesreg.model.model import Model
 from bayesreg.model.parameters import to_plan
 from bayesreg.model.plan import Plan
 from bayesreg.model.specification import Specification
+from bayesreg.noise.varying_scatter import variation_priors, variation_start
 from bayesreg.priors.prior import Decisions
 from bayesreg.true_x.bounds import bound_priors, bound_start
 from bayesreg.true_x.cuts import cut_of
@@ -34,6 +37,10 @@ class Draft(NamedTuple):
     """With its errors as the plan corrects them."""
     relation: Relation
     plan: Plan
+
+    @classmethod
+    def of(cls, model: Model) -> Draft:
+        return cls(model.specification, model.working, model.relation, model.plan)
 
     @property
     def heights(self) -> Floats:
@@ -67,8 +74,22 @@ class Draft(NamedTuple):
     def bounded(self, bound: Decisions) -> Draft:
         """With limits or thresholds that follow x so."""
         priors = to_plan(bound_priors(self.data, self.plan.scales, bound))
-        plan = replace(self.plan, bound=bound).with_priors(priors, bound_start(bound))
-        return self._replace(plan=plan)
+        return self._replace(
+            plan=replace(self.plan, bound=bound).with_priors(priors, bound_start(bound))
+        )
+
+    def varied(self, variation: Decisions) -> Draft:
+        """With a scatter that varies so."""
+        priors = variation_priors(self.data, self.plan.scales, variation)
+        plan = replace(self.plan, variation=variation)
+        return self._replace(plan=plan.with_priors(to_plan(priors), variation_start(priors)))
+
+
+def takes_y_rule(draft: Draft) -> bool:
+    """Under log scatter, true y may lie far from the relation, and nearer to the measured one."""
+    specification, data, relation, plan = draft
+    is_plain = not (relation.coupling or data.shares_errors or "is_linear" in plan.errors)
+    return is_plain and specification.scatter_part.is_additive
 
 
 def with_error_rules(draft: Draft, recorded: Data, drafted: Callable[[Decisions], Draft]) -> Draft:
@@ -79,9 +100,7 @@ def with_error_rules(draft: Draft, recorded: Data, drafted: Callable[[Decisions]
     is_along_y = specification.true_x_part({}).has_true_values
     if specification.scatter_part.is_gaussian and is_along_y and has_linear_errors(quoted):
         draft = draft.revised(errors=(found := found | {"is_linear": True}))
-    # Under log scatter, true y may lie far from the relation, and nearer to the measured one.
-    takes_rule = specification.scatter_part.is_additive and "is_linear" not in found
-    for _ in range(_REWEIGHTINGS * takes_rule):
+    for _ in range(_REWEIGHTINGS * ("y" not in found and takes_y_rule(draft))):
         if not (rule := find_y_rule(quoted, draft.heights, draft.plan.pilot["inliers"])):
             break
         draft = drafted(found := found | {"y": rule})
@@ -130,14 +149,16 @@ def with_selection(draft: Draft) -> Draft:
     cut, given_x = find_cuts(data, has_rule="x" in plan.errors) if is_plain else {}, False
     draft = draft.revised(cut=cut)
     may_link = is_plain and draft.is_projected
-    if data.is_selected:
+    rule = plan.errors.get("y", {})
+    if data.is_selected and rule:  # No one error holds across the whole population.
+        given_x = True
+    elif data.is_selected:
         bias = thresholds.bias_given_x(data, plan.scales, draft.slopes, plan.pilot["variance"])
-        given_x = bias < thresholds.HARMLESS
-        is_told = thresholds.thresholds_follow_errors(data)
+        given_x, is_told = bias < thresholds.HARMLESS, thresholds_follow_errors(data)
         if bias > thresholds.NEGLIGIBLE and not is_told and thresholds.thresholds_follow_x(data):
             bound = thresholds.link_thresholds(data, plan.scales) if may_link else {}
             given_x = not bound
-    elif may_link and not data.is_interval.any():
+    elif may_link and not (data.is_interval.any() or rule.get("moves_limits")):
         bound = thresholds.link_limits(data, plan.scales)
     draft = draft.revised(selection={"given_x": given_x})
     return draft.bounded(bound) if bound else draft

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.adaptation.dependence import enough_rows
 from bayesreg.backend.arrays import Floats
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
@@ -16,7 +17,7 @@ from bayesreg.priors.prior import Decisions
 from bayesreg.true_x.bounds import bound_of
 from bayesreg.true_x.deconvolution import NoisyPoints, best_mixtures
 
-_FEWEST_ROWS, _MOST_ROWS = 100, 20_000
+_FEWEST_ROWS = 100
 _WORTH_A_TRIAL = 6.0  # A chi-square with two degrees of freedom passes this one time in 20.
 _SHIFTS = 0.3 * np.arange(-2, 3)  # In spreads of the bounds.
 _DIFFERENCES = np.array([[-1, 2, 0, -2, 1], [1, -4, 6, -4, 1]]).T
@@ -42,8 +43,7 @@ def find_mixture(near: Draws) -> Decisions:
 
 def _ratios(draws: Draws, reference: int) -> Floats:
     """Each row's density over that at one of the draws, as (row, draw)."""
-    count = len(draws.model.data)
-    used = np.arange(count) % -(-count // _MOST_ROWS) == 0
+    used = enough_rows(len(draws.model.data))
     with np.errstate(all="ignore"):
         logs = np.vstack([term.total / term.rows.weight for _, term in draws.log_terms(only=used)])
         return np.exp(logs - logs[:, [reference]])

@@ -15,12 +15,12 @@ from bayesreg.backend.progress import Progress
 from bayesreg.backend.sample import Diagnostics, Sample
 from bayesreg.backend.trees import arrays_of, map_arrays, structure
 from bayesreg.inference import run
-from bayesreg.inference.driver import first_target_accept
 from bayesreg.inference.modes import Mode, find_modes
 from bayesreg.inference.refinement import revised, with_fewest_nodes, with_nodes_for_results
 from bayesreg.inference.refits import left_out
 from bayesreg.inference.reparametrising import reparametrised
 from bayesreg.inference.sharing import as_part
+from bayesreg.inference.target import first_target_accept
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.model.posterior import Posterior

@@ -17,10 +17,10 @@ from bayesreg.backend.density import Density
 from bayesreg.backend.graphs import double_precision, interpreted
 from bayesreg.backend.progress import Progress
 from bayesreg.backend.threads import one_thread
-from bayesreg.inference.driver import Target
 from bayesreg.inference.evidence import LogIntegral, log_integral
 from bayesreg.inference.reparametrising import reparametrised
 from bayesreg.inference.run import sample
+from bayesreg.inference.target import Target
 from bayesreg.model.model import Model
 from bayesreg.model.observation import Observation
 from bayesreg.model.posterior import Posterior

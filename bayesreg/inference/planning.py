@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from bayesreg.adaptation.blank_errors import find_blank_errors
 from bayesreg.adaptation.errors import corrected
+from bayesreg.adaptation.y_errors import is_bounded
 from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 from bayesreg.estimation.design import linear_design
@@ -22,6 +24,7 @@ from bayesreg.model.parameters import apply_given, to_plan
 from bayesreg.model.plan import Plan
 from bayesreg.model.specification import Specification
 from bayesreg.noise.effects import error_scale_priors
+from bayesreg.noise.error_skew import error_skew_start
 from bayesreg.noise.shared_errors import shared_priors
 from bayesreg.noise.varying_scatter import Scatter, variation_priors, variation_start
 from bayesreg.priors.prior import Decisions
@@ -29,9 +32,13 @@ from bayesreg.true_x.shared_x import decide_shared_x
 
 
 def plan_model(
-    specification: Specification, data: Data, insisted: Sequence[Decisions] = ()
+    specification: Specification,
+    data: Data,
+    insisted: Sequence[Decisions] = (),
+    y_rule: Decisions | None = None,
 ) -> Model:
-    """`insisted` decisions, one set for each part of the mean, overrule the data."""
+    """`insisted` decisions, one set for each part of the mean, overrule the data. A `y_rule`
+    for the errors takes the place of any that a pilot fit would give."""
 
     def drafted(errors: Decisions) -> Draft:
         return _draft(specification, corrected(data, errors), errors, insisted)
@@ -41,8 +48,8 @@ def plan_model(
     with one_thread():
         check_data(specification, data)
         check_fit(specification, data)
-        found = {"blank": specification.adapt and find_blank_errors(data)}
-        found["shared_x"] = _shared_x(specification, data)
+        found: dict[str, Any] = {"blank": specification.adapt and find_blank_errors(data)}
+        found |= {"shared_x": _shared_x(specification, data), "y": y_rule}
         draft = drafted({name: decided for name, decided in found.items() if decided})
         if specification.adapt:
             if not specification.family.is_discrete:
@@ -63,27 +70,21 @@ def _shared_x(specification: Specification, data: Data) -> Decisions:
     return {}
 
 
-def with_components(model: Model, size: int) -> Model:
-    """The same model, with this many components in its population."""
-    draft = Draft(model.specification, model.working, model.relation, model.plan)
-    return reparametrised(
-        Model.of(model.specification, model.recorded, with_populations(draft, size))
-    )
-
-
-def with_variation(model: Model, variation: Decisions) -> Model:
-    """The same model, with a scatter that varies so."""
-    priors = variation_priors(model.data, model.plan.scales, variation)
-    plan = replace(model.plan, variation=variation).with_priors(
-        to_plan(priors), variation_start(priors)
-    )
+def replanned(model: Model, plan: Plan) -> Model:
+    """The same rows and specification, under a revision of its plan."""
     return reparametrised(Model.of(model.specification, model.recorded, plan))
 
 
-def with_bound(model: Model, bound: Decisions) -> Model:
-    """The same model, with this law of its limits or thresholds."""
-    draft = Draft(model.specification, model.working, model.relation, model.plan)
-    return reparametrised(Model.of(model.specification, model.recorded, draft.bounded(bound).plan))
+def with_finer_bases(model: Model, finer: Sequence[Decisions]) -> Model:
+    """Planned afresh, but for what was found at the mode, which still holds."""
+    plan, rule = model.plan, model.plan.errors.get("y") if is_bounded(model.data) else None
+    again = plan_model(model.specification, model.recorded, finer, rule)
+    draft = Draft.of(again)
+    if plan.bound and draft.plan.bound:
+        draft = draft.bounded(plan.bound)
+    if plan.variation and not draft.plan.variation:
+        draft = draft.varied(plan.variation)
+    return again if draft.plan is again.plan else replanned(again, draft.plan)
 
 
 def _draft(
@@ -111,7 +112,8 @@ def _draft(
     relation, pilot, starts = initial_estimates(
         specification, relation, data, scales, priors, of_scatter, expected
     )
-    starts = [{**variation_start(varying), **start} for start in starts]
+    common = {**variation_start(varying), **error_skew_start(errors.get("y", {}))}
+    starts = [{**common, **start} for start in starts]
     plan = Plan(
         scales,
         relation.decisions,

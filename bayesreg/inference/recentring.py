@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.inference.linearising import has_latent_blocks
-from bayesreg.inference.reparametrising import reparametrised
+from bayesreg.inference.planning import replanned
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 
@@ -55,4 +55,4 @@ def recentred(mode: Draws) -> Model:
     pilot |= {"variance": np.where(used, variance, np.median(variance[used]))}
     pilot |= {"working": np.where(used, working - data.y, 0.0)}
     plan = replace(model.plan, pilot=pilot, starts=(start, *model.plan.starts))
-    return reparametrised(Model.of(model.specification, model.recorded, plan))
+    return replanned(model, plan)

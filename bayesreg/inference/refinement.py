@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.backend.arrays import Floats, Mask
-from bayesreg.inference.planning import plan_model, with_bound, with_variation
+from bayesreg.inference.planning import with_finer_bases
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.model.plan import Nodes
@@ -62,13 +62,7 @@ def revised(draws: Draws) -> Model | None:
     """A finer model, if these draws of its posterior show this one too coarse and one exists."""
     model = draws.model
     if finer := model.relation.finer(draws.fitted()):
-        again = plan_model(model.specification, model.recorded, finer)
-        # What was found at the mode still holds.
-        again = (
-            with_bound(again, model.plan.bound) if again.plan.bound and model.plan.bound else again
-        )
-        is_found = model.plan.variation and not again.plan.variation
-        return with_variation(again, model.plan.variation) if is_found else again
+        return with_finer_bases(model, finer)
     if model.plan.nodes:
         few = draws.spanning()
         if _error(few, model.plan.nodes, _pointwise(few, None)) > 1:

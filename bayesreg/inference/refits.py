@@ -8,9 +8,9 @@ import numpy as np
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.density import Density, Whitening
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import Target
 from bayesreg.inference.evidence import bridge, log_evidence
 from bayesreg.inference.reparametrising import reparametrised
+from bayesreg.inference.target import Target
 from bayesreg.model.draws import Draws
 from bayesreg.model.posterior import Posterior
 

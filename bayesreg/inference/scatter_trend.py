@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesreg.adaptation.dependence import correlation_z, normal_scores
+from bayesreg.adaptation.dependence import correlation_z, enough_rows, normal_scores
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.noise.varying_scatter import Scatter
@@ -13,7 +13,7 @@ from bayesreg.priors.prior import Decisions
 # Below this, a trend changes the errors of the relation little, as its effect is of second
 # order. With several predictors, it rises as Bonferroni's does.
 _SIGMAS = 2.5
-_FEWEST_ROWS, _MOST_ROWS, _MOST_PREDICTORS = 30, 20_000, 8
+_FEWEST_ROWS, _MOST_PREDICTORS = 30, 8
 _MANY_ROWS, _STEP = 300, 0.01
 _DETECTED = 1.4  # In roots of the standard error of scatter², so about 2σ.
 # Beyond this many spreads from the median x, a trend that nobody asked for is held level. An
@@ -42,17 +42,17 @@ def find_trend(mode: Draws) -> Decisions:
         return {}
     pair = {name: np.repeat(value, 2, axis=1) for name, value in mode.variables.items()}
     pair["scatter"] = pair["scatter"] * np.exp([_STEP, -_STEP])
-    used = np.arange(len(data)) % -(-len(data) // _MOST_ROWS) == 0
+    used = enough_rows(len(data))
     scores = np.zeros(len(data))
     for index, term in replace(mode, variables=pair).log_terms(only=used):
         # Limits that follow x say something of y that its pointwise value leaves out.
         scores[index] = (term.total if plan.bound else term.of_y) @ [1, -1] / (2 * _STEP)
-    scores, z = scores[used], []
+    scores, z = scores[used], list[float]()
     for x in data.predictors[used].T:
         # Against the variance that the scores show, so that heavy tails do not pass for a trend
         # (Koenker 1981, J. Econometrics 17, 107). With many rows, that may vary along x too.
         x = normal_scores(x)
-        pooled = (scores - scores.mean()) @ x / (scores.std() * np.linalg.norm(x) or 1.0)
+        pooled = float((scores - scores.mean()) @ x / (scores.std() * np.linalg.norm(x) or 1.0))
         z.append(min(pooled, correlation_z(scores, x), key=abs) if len(x) > _MANY_ROWS else pooled)
     least = np.sqrt(_SIGMAS**2 + 2 * np.log(len(z)))
     # Where errors make most of a predictor's variance, a trend stands in for the population's

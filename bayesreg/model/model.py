@@ -22,6 +22,7 @@ from bayesreg.model.specification import Specification
 from bayesreg.model.tabulating import Tabulation
 from bayesreg.noise.covariance import CorrelatedErrors
 from bayesreg.noise.effects import error_scale_priors
+from bayesreg.noise.error_skew import error_skew_priors
 from bayesreg.noise.selection import selection_of
 from bayesreg.noise.shared_errors import covariance_of, shared_priors
 from bayesreg.noise.varying_scatter import Variation, variation_priors, variation_units
@@ -60,6 +61,7 @@ class Model:
         defaults += variation_priors(data, scales, plan.variation) + background.priors(scales)
         defaults += true_x.priors(data) + (outlier_x.priors(data) if outlier_x else [])
         defaults += bound_priors(data, scales, plan.bound)
+        defaults += error_skew_priors(plan.errors.get("y", {}))
         defaults += error_scale_priors(is_scaled := specification.error_scale)
         defaults += shared_priors(data, plan.shared, is_scaled=is_scaled)
         defaults += shared_x_priors(plan.errors.get("shared_x", {}), is_scaled=is_scaled)

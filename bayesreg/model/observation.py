@@ -230,19 +230,19 @@ class LogTerm:
         """Divide a density by the chance of selection: for thresholds in y, either that at the
         row's x, or that over the whole population."""
         observation, rows = self.observation, self.given
+        weight = rows.weight * rows.selection.x_weight
         if rows.selection.given_x:
-            log_density = log_density - self._x_and_selected
-            log_density = log_density + rows.weight * self.law.x_density.log()
+            log_density = log_density - self._x_and_selected + weight * self.law.x_density.log()
         if not ((in_y := not (rows.selection.is_complete or rows.selection.given_x)) or rows.x_cut):
             return log_density
         if nodes := rows.population_nodes:
             law = observation.summed(self.values, rows, nodes)
             chance = law.log_joint(rows.selected) if in_y else law.x_density.log()
-            return log_density - rows.weight * chance
+            return log_density - weight * chance
         values = observation.variation.at_rows(self.values, rows.levers)
         arguments = (
             observation.sources(values, rows, has_relation=in_y),
             observation.true_x.uncertain,
         )
         chance = log_selection_probability(values, rows, *arguments, in_y=in_y)
-        return log_density - rows.weight * chance
+        return log_density - weight * chance

@@ -16,12 +16,14 @@ from bayesreg.model.observation import Observation
 from bayesreg.model.plan import Nodes, Plan
 from bayesreg.model.rows import Rows
 from bayesreg.noise.effects import ERROR_SCALE, Effect, ErrorScale
+from bayesreg.noise.error_skew import error_skew_of
 from bayesreg.noise.families import AMPLE_NODES
 from bayesreg.noise.linear_errors import LinearError
 from bayesreg.noise.responses import Response, response_of
 from bayesreg.noise.selection import selection_of
 from bayesreg.noise.shared_errors import WEIGHTS, YShift, alone, loadings_of
 from bayesreg.noise.varying_scatter import levers_of
+from bayesreg.priors.prior import Decisions
 from bayesreg.true_x.bounds import bound_of
 from bayesreg.true_x.covariates import covariates_of
 from bayesreg.true_x.cuts import cut_of
@@ -58,6 +60,11 @@ class Tabulation:
     def data(self) -> Data:
         return self._own[0]
 
+    @property
+    def _y_rule(self) -> Decisions:
+        """What the rule for errors in y holds for each row is of the fitted rows alone."""
+        return self.plan.errors.get("y", {}) if self.is_fitted else {}
+
     @cached_property
     def measurements(self) -> Rows:
         """The rows without the relation's columns and the nodes, which are the costly part."""
@@ -72,7 +79,7 @@ class Tabulation:
             data.y,
             x_errors,
             self._response(),
-            selection_of(data, plan.selection),
+            selection_of(data, {**plan.selection, **self._y_rule.get("selection", {})}),
             side=data.upper.astype(float) - data.lower if (data.upper | data.lower).any() else 0.0,
             ends=tuple(np.ascontiguousarray(data.y_between.T)) if data.is_interval.any() else (),
             weight=1.0 if data.multiplicity is None else data.multiplicity,
@@ -176,6 +183,7 @@ class Tabulation:
         shared, of_group = self.plan.shared, self.plan.errors.get("shared_x")
         if not self.is_fitted:
             return tuple(effects)
+        effects += error_skew_of(self._y_rule)
 
         def powers(j: int, unit: Any) -> dict[str, Any]:
             tabulate = partial(self.relation.tabulate, data=self.data)

@@ -22,6 +22,8 @@ class Selection:
     is_complete: ClassVar[bool] = True
     given_x: bool = False
     """Whether the chance of selection is taken at the row's x, and not over the population."""
+    x_weight: Array = 1.0
+    """Then, the weight of each row's x, so that the population describes the rows' parent."""
 
     def probability(self, law: Conditional) -> Probability:
         """That y is selected."""

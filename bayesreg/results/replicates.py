@@ -9,8 +9,8 @@ from bayesreg.backend.arrays import Floats, Mask, Positions
 from bayesreg.data.data import Data
 from bayesreg.laws.conditional import random_noise
 from bayesreg.model.draws import Draws
+from bayesreg.model.predictive import log_tail, predictive_law
 from bayesreg.model.rows import Rows
-from bayesreg.results.checking.scores import log_tail, predictive_law
 
 _REDRAWS = 20
 # A quantile is sought at y + width × sinh(t), which spans 2e8 widths and ends within 1e-6 of one.

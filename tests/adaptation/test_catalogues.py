@@ -12,8 +12,8 @@ from bayesreg.adaptation.edges import find_cuts
 from bayesreg.backend.density import WhitenedDensity, Whitening
 from bayesreg.backend.graphs import interpreted
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import Target
 from bayesreg.inference.planning import plan_model
+from bayesreg.inference.target import Target
 from bayesreg.model.to_pymc import to_pymc
 from tests.catalogues import catalogue, story, ways
 
@@ -22,6 +22,9 @@ ADAPTED = {
     "a deep and a wide survey": "population of true x follows the errors in x",
     "x_err from measured x": "errors in x follow its measured value",
     "y_err a share of measured y": "errors in y follow its measured value",
+    "a share of y, with x errors and a threshold": "at each row's measured x",
+    "a share of y by exposure, with limits": "errors in y follow its measured value",
+    "counts, cut at three errors": "so were the bounds that they set",
     "y_err follows true y": "errors in y follow its measured value",
     "a window in measured x": "was taken as selected above -1.1",
     "limits follow true x": "limits in y were modelled",

@@ -8,7 +8,8 @@ from scipy.integrate import quad
 from scipy.stats import norm
 
 import bayesreg as br
-from bayesreg.inference.planning import plan_model, with_bound
+from bayesreg.inference.adapting import Draft
+from bayesreg.inference.planning import plan_model, replanned
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
@@ -102,7 +103,9 @@ def with_two_depths(model):
     later = {"later_shift": np.array([0.8]), "later_sd": np.array([0.2])}
     later["later_log_odds"] = np.array([np.log(0.3 / 0.7)])
     values = BOUND | {f"bound_{name}": value for name, value in later.items()}
-    model = with_bound(model, {**model.plan.bound, **later, "spread": 1.0})
+    model = replanned(
+        model, Draft.of(model).bounded({**model.plan.bound, **later, "spread": 1.0}).plan
+    )
     floor = 0.02 * model.plan.bound["unit"]
     return model, values, [(0.7, 0.0, np.hypot(0.5, floor)), (0.3, 0.8, np.hypot(0.2, floor))]
 

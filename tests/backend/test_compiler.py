@@ -13,8 +13,8 @@ from bayesreg.backend.density import CompiledModel, WhitenedDensity, Whitening
 from bayesreg.backend.elementwise import elementwise as on_elements
 from bayesreg.backend.graphs import interpreted
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import Target
 from bayesreg.inference.planning import plan_model
+from bayesreg.inference.target import Target
 from tests.simulation import simulate
 from tests.surveys import survey
 
@@ -156,7 +156,7 @@ def test_other_counts_of_components_nodes_and_functions_share_their_code(monkeyp
         original(self, text, **others)
 
     monkeypatch.setattr(llvm.MachineCode, "__init__", record)
-    monkeypatch.setattr("bayesreg.inference.driver._compiled", {})
+    monkeypatch.setattr("bayesreg.inference.target._compiled", {})
     noisy, exact = (br.Data(**simulate(80, x_err=error)) for error in (0.3, 0))
     for models in (
         [plan_model(br.Regression(components=count, adapt=False), noisy) for count in (3, 5)],

@@ -5,7 +5,7 @@ import pytest
 
 import bayesreg as br
 from bayesreg.backend.trees import arrays_of
-from bayesreg.inference import agreement, driver
+from bayesreg.inference import agreement, target
 from tests.simulation import assert_same_posterior, draws
 from tests.surveys import survey
 
@@ -18,7 +18,7 @@ def confirmations(monkeypatch):
         found.append(agreement.confirmed(*arguments))
         return found[-1]
 
-    monkeypatch.setattr(driver, "confirmed", confirmed)
+    monkeypatch.setattr(target, "confirmed", confirmed)
     return found
 
 
@@ -30,7 +30,7 @@ def test_a_few_rows_give_the_posterior_of_all(features, confirmations, monkeypat
     regression, data = br.Regression(**settings), br.Data(**rows)
     quick = regression.fit(data, seed=1)
     assert confirmations[0]
-    monkeypatch.setattr(driver, "coreset", lambda *_: None)
+    monkeypatch.setattr(target, "coreset", lambda *_: None)
     whole = regression.fit(data, seed=2)
     for name in quick.draws():
         assert_same_posterior(draws(quick, name), draws(whole, name))
@@ -50,7 +50,7 @@ def test_the_likeliest_nodes_give_the_posterior_of_all(mean, outliers, confirmat
     regression = br.Regression(mean, outliers=outliers, components=1)
     quick = regression.fit(data, seed=1)
     assert confirmations[-1]
-    monkeypatch.setattr(driver, "pruned", lambda *_: None)
+    monkeypatch.setattr(target, "pruned", lambda *_: None)
     whole = regression.fit(data, seed=2)
     for name in quick.draws():
         elements = (draws(fit, name).reshape(4, 1000, -1).T for fit in (quick, whole))
@@ -67,7 +67,7 @@ def test_rows_that_do_not_serve_are_found_out(confirmations, monkeypatch):
         blocks = [(at, replace(rows, y=higher.y[at])) for at, rows in inputs.blocks]
         return exact.model.given(arrays_of(replace(inputs, blocks=blocks)))
 
-    monkeypatch.setattr(driver, "sufficient", misleading)
+    monkeypatch.setattr(target, "sufficient", misleading)
     fit = br.Regression().fit(data, seed=1)
     assert confirmations == [None]
     line = np.polyfit(data.x, data.y, 1, w=(data.y_err**2 + 0.25) ** -0.5)

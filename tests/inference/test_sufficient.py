@@ -4,9 +4,9 @@ import pytest
 import bayesreg as br
 from bayesreg.backend.density import WhitenedDensity
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import Target
 from bayesreg.inference.planning import plan_model
 from bayesreg.inference.sufficient import sufficient
+from bayesreg.inference.target import Target
 from tests.simulation import assert_moments, draws, weighted_least_squares
 
 

@@ -6,7 +6,7 @@ from matplotlib.mathtext import MathTextParser
 from scipy.optimize import curve_fit
 
 import bayesreg as br
-from bayesreg.inference import driver
+from bayesreg.inference import target
 from tests.simulation import assert_same_posterior, draws
 
 RNG = np.random.default_rng(0)
@@ -84,7 +84,7 @@ def test_constants_change_the_curve_without_recompiling():
         fit = regression.fit(br.Data(X, y, y_err=0.01, constants={"z": z}), seed=1)
         assert draws(fit, "rate").mean() == pytest.approx(1.5, abs=4 * draws(fit, "rate").std())
         assert fit.predict(3)["mean"][0] == pytest.approx(dilated(3, 1.5, z=z), abs=0.01)
-        compiled.add(len(driver._compiled))
+        compiled.add(len(target._compiled))
     assert len(compiled) == 1
     with pytest.raises(ValueError, match=r"constants=\{'z'"):
         regression.model(DECAY)

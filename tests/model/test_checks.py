@@ -4,7 +4,7 @@ import pymc as pm
 import pytest
 
 import bayesreg as br
-from bayesreg.inference import driver
+from bayesreg.inference import target
 
 X, Y = np.array([1.0, 2, 3, 4, 5]), np.array([2.1, 3.9, 6.2, 7.8, 10.1])
 COLLINEAR = pd.DataFrame({"a": X, "b": X**2, "c": 2 * X - 1})
@@ -41,8 +41,8 @@ PERPENDICULAR = {"true_x": "perpendicular"}
     ],
 )
 def test_refused_before_any_compiling(data, settings, message, monkeypatch):
-    monkeypatch.setattr(driver, "CompiledModel", None)
-    monkeypatch.setattr(driver, "_compiled", {})
+    monkeypatch.setattr(target, "CompiledModel", None)
+    monkeypatch.setattr(target, "_compiled", {})
     regression = br.Regression(**settings)
     for method in (regression.model, regression.fit):
         with pytest.raises(ValueError, match=message):

@@ -10,8 +10,8 @@ from scipy import stats
 
 import bayesreg as br
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import Target
 from bayesreg.inference.planning import plan_model
+from bayesreg.inference.target import Target
 from tests.simulation import draws, simulate
 
 DATA = br.Data(**simulate(100, x_err=0.5))

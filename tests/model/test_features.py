@@ -11,8 +11,8 @@ import bayesreg as br
 from bayesreg.backend.density import WhitenedDensity, Whitening
 from bayesreg.backend.graphs import interpreted
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import Target
 from bayesreg.inference.planning import plan_model
+from bayesreg.inference.target import Target
 from bayesreg.model.draws import Draws
 from tests.laws.story import Row
 from tests.surveys import survey

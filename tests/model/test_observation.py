@@ -9,8 +9,8 @@ import bayesreg as br
 from bayesreg.backend.density import WhitenedDensity, Whitening
 from bayesreg.backend.graphs import interpreted
 from bayesreg.backend.progress import Progress
-from bayesreg.inference.driver import Target
 from bayesreg.inference.planning import plan_model
+from bayesreg.inference.target import Target
 from tests.laws.oracle import by_flag
 
 ROWS = 8

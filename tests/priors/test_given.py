@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bayesreg as br
-from bayesreg.inference import driver
+from bayesreg.inference import target
 from tests.simulation import assert_moments, draws
 
 X, Y = np.array([1.0, 2, 3]), np.array([0.9, 1.1, 2.8])
@@ -49,11 +49,11 @@ def test_a_prior_gives_the_posterior_of_a_grid(prior, oracle, text):
 
 def test_other_constants_in_any_unit_reuse_the_compiled_model():
     fit_slope(pm.Normal.dist(0.1, 0.7))
-    compiled = len(driver._compiled)
+    compiled = len(target._compiled)
     for unit in (1e-44, 1e44):
         fit = fit_slope(pm.Normal.dist(-0.3 * unit, 0.2 * unit), unit)
         assert_moments(draws(fit, "slope"), *on_a_grid(stats.norm(-0.3, 0.2).logpdf, unit))
-    assert len(driver._compiled) == compiled
+    assert len(target._compiled) == compiled
 
 
 def test_transforms_that_differ_in_a_constant_are_told_apart():

@@ -11,10 +11,11 @@ from scipy.special import log_softmax, ndtr
 from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.model.draws import Draws
 from bayesreg.model.posterior import Posterior
+from bayesreg.model.predictive import log_tail
 from bayesreg.model.rows import Rows
 from bayesreg.results.checking.patterns import Finding
 from bayesreg.results.checking.residuals import counted
-from bayesreg.results.checking.scores import ScoreRange, log_tail
+from bayesreg.results.checking.scores import ScoreRange
 from bayesreg.results.criteria import log_mean_exp
 from bayesreg.results.priors import headline_draws
 

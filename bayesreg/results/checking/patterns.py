@@ -11,8 +11,8 @@ from scipy.special import fdtrc, ndtri
 from scipy.stats import rankdata
 
 from bayesreg.backend.arrays import Floats
+from bayesreg.model.predictive import log_tail
 from bayesreg.results.checking.residuals import Residuals
-from bayesreg.results.checking.scores import log_tail
 from bayesreg.results.decades import spans_decades
 
 _MOST_PREDICTORS, _MOST_GROUPS = 12, 100
