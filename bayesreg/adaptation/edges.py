@@ -16,6 +16,7 @@ from bayesreg.priors.prior import Decisions
 # All chosen by trial. The rows that are compared lie within this many errors of the last.
 _REACH, _FEWEST_AT_EDGE, _MOST_AT_EDGE = 3, 8, 100
 _FEWEST_ROWS, _PLACES, _STEPS = 30, 40, 60
+_NEXT_VALUES = 25  # Those whose ties show how many rounding alone would give.
 _SLOPES = np.linspace(-4, 4, 33)  # Of the smooth density's logarithm, across those rows.
 # The edges together must show up to this much more where x varies by few times its errors'
 # variance, since a false cut would then mislead badly. Beside one cut, a second is likely.
@@ -47,7 +48,7 @@ def _lower_edge(x: Floats, errors: Floats) -> tuple[float, float]:
     """The log-likelihood ratio in favour of a cut, and where that would lie."""
     values, ties = np.unique(x, return_counts=True)
     # A pile at the least x holds rows that were moved there, as by a floor at 0. None were lost.
-    if len(values) < 2 or ties[0] > 2 + 2 * ties[1:25].max():
+    if len(values) < 2 or ties[0] > 2 + 2 * ties[1:_NEXT_VALUES].max():
         return 0.0, 0.0
     error = np.median(errors[np.argpartition(x, _FEWEST_AT_EDGE)[:_FEWEST_AT_EDGE]])
     near = np.sum(x < values[0] + _REACH * error)

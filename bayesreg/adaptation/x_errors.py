@@ -74,9 +74,10 @@ def _typical(x: Floats, errors: Floats) -> Floats:
     def deviance(typical: Floats) -> float:
         return inner.sum() * np.log(np.mean(np.log(errors / typical)[inner] ** 2))
 
-    power = min(_POWERS, key=lambda power: deviance(straight(power)))
+    lines = {power: straight(power) for power in _POWERS}
+    power = min(lines, key=lambda power: deviance(lines[power]))
     broken, penalty = through(np.exp(power * heights), power), np.log(len(x)) * (len(knots) - 2)
-    return broken if deviance(broken) + penalty < deviance(straight(power)) else straight(power)
+    return broken if deviance(broken) + penalty < deviance(lines[power]) else lines[power]
 
 
 def _follows_measured_x(x: Floats, errors: Floats, y: Floats, residuals: Floats) -> bool:
@@ -88,13 +89,14 @@ def _follows_measured_x(x: Floats, errors: Floats, y: Floats, residuals: Floats)
         return False
     variance = true_variance(x, errors)
     slope = np.cov(x, y)[0, 1] / variance
-    given_x = 1 / (1 / variance + np.exp(-2 * np.interp(x, *dependence.smoothed(logarithms, x))))
+    rest = dependence.left_over(logarithms, x)
+    given_x = 1 / (1 / variance + np.exp(-2 * (logarithms - rest)))
     residuals, from_x = dependence.left_over(residuals, x), slope**2 * given_x
     # Rows count by their precision in y, or those with the largest errors would drown the rest.
     spread = np.mean(residuals**2)
     weights = 1 / (from_x + max(spread - from_x.mean(), _LEAST_OWN * spread))
     expected = np.mean(weights * given_x) * slope * trend / variance
-    products = weights * dependence.left_over(logarithms, x) * residuals
+    products = weights * rest * residuals
     lacking = (expected - products.mean()) * np.sign(expected)
     return bool(lacking > max(abs(expected) / 2, _SIGMAS * products.std() / len(x) ** 0.5))
 
@@ -131,16 +133,17 @@ def _matched(x: Floats, errors: Floats, rule: Decisions) -> tuple[Floats, Floats
     return x + (mean * (added + precision) - pull) / added, added**-0.5
 
 
-def find_covariates(data: Data, has_rule: Collection[str]) -> list[int]:
+def find_covariates(data: Data, has_rule: Collection[str], *, has_bound: bool) -> list[int]:
     """The columns, among the predictors and then y, whose errors the population should follow.
 
-    Errors in y matter to it only under selection, or where they set the limits. Otherwise a limit's
-    error is often of another kind than a detection's, and would give away which rows are limits.
+    Errors in y matter to it only under selection, where they set the limits, or beside a bound that
+    follows x, which tells of true x as they do.
     """
     if data.x_unmeasured.any() or len(data) < 2 * dependence.FEWEST_ROWS:
         return []
     names, x = (*data.x_names, data.y_name), data.predictors[:, data.uncertain].T
     has_y = (data.is_selected and data.detected.all()) or limits_follow_errors(data)
+    has_y = has_y or (has_bound and _are_of_one_kind(data))
     wanted = np.append(data.uncertain, has_y)
     errors, strengths = np.column_stack([data.x_err, data.y_err]).T, {}
     # Where true x does not follow the errors, nor do these first two moments of it.
@@ -157,3 +160,13 @@ def find_covariates(data: Data, has_rule: Collection[str]) -> list[int]:
             strengths[int(j)] = max(map(abs, tests))
     strongest = sorted(strengths, key=strengths.__getitem__)[-_MOST_COVARIATES:]
     return sorted(j for j in strongest if strengths[j] > _SIGMAS)
+
+
+def _are_of_one_kind(data: Data) -> bool:
+    """Whether limits have errors like those of detections at the same x. Errors of another kind
+    would give away which rows are limits."""
+    if not (data.y_err.all() and dependence.varies(data.y_err[~data.detected])):
+        return False
+    rest = dependence.left_over(np.log(data.y_err), data.predictors[:, data.uncertain][:, 0])
+    found, hidden = rest[data.detected], rest[~data.detected]
+    return not data.blank_errors.any() and bool(abs(hidden.mean() - found.mean()) < found.std())

@@ -28,9 +28,9 @@ from bayesreg.model.rows import Rows
 from bayesreg.noise.error_skew import decide_error_skew
 from bayesreg.priors.prior import Decisions
 
-_CLEAR = 0.98  # The share of the limits that a row must lie beyond, to be sure of detection.
+_CLEAR = 0.9  # The share of the limits that a row must lie beyond, to be sure of detection.
 _MOST_ROUNDS, _SETTLED = 4, 1.0  # The second is a χ² of the change in the heights.
-_WORTH_A_TRIAL, _AGAINST = 1.0, 4.0  # In standard errors. Chosen by trial.
+_AGAINST = 2.0  # The standard errors that count against a rate. Chosen by trial.
 _LEAST_CHANCE = 0.02  # It is added to a chance of selection, so that no one row's weight is huge.
 _FAR = 1e3  # Times the reach of y, which stands for no limit.
 _FARTHEST = 4.0  # No one row's score counts for more.
@@ -64,14 +64,14 @@ def find_rule(mode: Draws, mode_under: Callable[[Decisions], Draws]) -> Model:
     if "y" in errors:
         return settled(mode, 1).model
     at_0 = _Scored.of(quoted, mode).correlation(0)
-    sign = np.sign(at_0.power)
-    if sign * at_0.z < _WORTH_A_TRIAL or abs(at_0.power) < SIGMAS:
+    if np.sign(at_0.power) * at_0.z < _AGAINST or abs(at_0.power) < SIGMAS:
         return mode.model
     # The scores say little of the rate, so it is 0 or 1 unless they are against both.
     at_1 = _Scored.of(quoted, whole := settled(mode, 1)).correlation(1)
-    if min(sign * at_0.z, -sign * at_1.z) < _AGAINST:
-        return (whole if -sign * at_1.z < sign * at_0.z else mode).model
-    return settled(whole, at_0.covariance / (at_0.covariance - at_1.covariance)).model
+    if -np.sign(at_0.power) * at_1.z < _AGAINST:
+        return whole.model
+    rate = at_0.covariance / (at_0.covariance - at_1.covariance)
+    return settled(whole, rate).model
 
 
 class _Scored(NamedTuple):

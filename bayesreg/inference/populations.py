@@ -23,7 +23,7 @@ def with_populations(draft: Draft, size: int | None) -> Plan:
     given, covariates = specification.population_priors, []
     if specification.adapt and not given:
         ruled = [*plan.errors.get("x", {}), *[data.y_name] * ("y" in plan.errors)]
-        covariates = find_covariates(data, ruled)
+        covariates = find_covariates(data, ruled, has_bound=bool(plan.bound))
     is_selected = data.is_selected and not plan.selection["given_x"]
     is_hidden = is_selected or data.has_x_limits or bool(cut_of(data, plan.cut))
     wishes, inliers = Wishes(size, covariates, is_hidden, bool(given), not draft.is_projected), None

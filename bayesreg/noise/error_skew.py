@@ -45,13 +45,13 @@ class Warp:
 
 
 @dataclass(frozen=True)
-class _Warped:
+class Warped:
     """The law of y, from that of y less its shift."""
 
     plain: Conditional
     warp: Warp
 
-    def at_least(self, variance: Array) -> _Warped:
+    def at_least(self, variance: Array) -> Warped:
         return replace(self, plain=self.plain.at_least(variance))
 
     def mean_square(self, about: Array) -> Array:
@@ -76,7 +76,7 @@ class _SkewedError(Response):
     warp: Warp
 
     def convolve(self, law: Gaussian | Skewed, then: Convolution) -> Conditional:
-        return _Warped(then(law), self.warp)
+        return Warped(then(law), self.warp)
 
 
 @dataclass(frozen=True)

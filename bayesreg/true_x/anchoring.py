@@ -30,7 +30,7 @@ from bayesreg.true_x.population import CENTRE, MOST_COMPONENTS, Population
 # first, and the fitted line by less than the second, in standard deviations. Chosen by trial.
 _HARMLESS_TO_A_ROW = 0.1
 _HARMLESS_TO_THE_LINE = 0.15
-_FEWEST_FOR_TWO = 15  # Rows, for two components where x is cut. Chosen by trial.
+_FEWEST_FOR_TWO = 15  # Rows, for two components where part is hidden or follows errors. By trial.
 
 
 class Anchored(NamedTuple):

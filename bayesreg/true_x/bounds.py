@@ -30,6 +30,7 @@ from bayesreg.true_x.components import component
 # The least `sd`, as a share of the bounds' spread, so that an exact line gives no funnel.
 LEAST_SD = 0.02
 _BEND = 0.3  # Its prior's width, in spreads of the bounds and of x. Chosen by trial.
+_POSITIVE = "bound_sd", "bound_later_sd"
 _SUBJECTS = {"threshold": "thresholds of selection", "x": "limits in x", "y": "limits in y"}
 
 
@@ -185,10 +186,11 @@ def bound_of(data: Data, scales: Scales, decisions: Decisions) -> Bound:
         offsets = np.vstack([offsets, data.y_err - decisions["error_centre"]])
     least = np.full(len(data), (LEAST_SD * decisions["unit"]) ** 2)
     arguments = side, position, len(offsets), offsets, value, least, is_seen
-    errors = data.x_err.reshape(len(data), -1)[:, position]
-    pull = -offsets[position] * np.minimum(errors / scales.x_spread[position], 1) ** 2
-    shape = len(decisions.get("later_sd", ())), pull if "bend" in decisions else None
-    return LinkedBound(kind == "threshold", *arguments, *shape)
+    pull = None
+    if "bend" in decisions:
+        errors = data.x_err.reshape(len(data), -1)[:, position]
+        pull = -offsets[position] * np.minimum(errors / scales.x_spread[position], 1) ** 2
+    return LinkedBound(kind == "threshold", *arguments, len(decisions.get("later_sd", ())), pull)
 
 
 def bound_priors(data: Data, scales: Scales, decisions: Decisions) -> list[Prior]:
@@ -206,7 +208,7 @@ def bound_priors(data: Data, scales: Scales, decisions: Decisions) -> list[Prior
     for name, start in bound_start(decisions).items():
         axes: Any = {"bound_predictor": names} if name == "bound_slope" else {}
         axes |= {"bound_component": tuple(range(len(start)))} if "later" in name else {}
-        if name.endswith("_sd"):
+        if name in _POSITIVE:
             law = "LogNormal", {"mu": np.log(start), "sigma": 1.0}
             priors.append(Default(name, *law, bounds=POSITIVE, coords=axes, is_quoted=False))
         else:
