@@ -108,6 +108,15 @@ def ways(k=1.0):
         "skewed limits follow true x": {
             "limit": lambda rng, x, m, e: 0.1 + 1.5 * x + rng.exponential(0.6, len(x))
         },
+        "two depths of limit follow true x": {
+            "limit": lambda rng, x, m, e: np.where(rng.random(len(x)) < expit(3 * k * x), 1.5, -0.5)
+        },
+        "four depths of lower limit follow true x": {
+            "side": -1,
+            "limit": lambda rng, x, m, e: np.take(
+                [-1, 1, 2.7, 3], np.digitize(rng.normal(x, 0.4), [-0.8, -0.3, 1])
+            ),
+        },
         "limits bend along true x": {
             "limit": lambda rng, x, m, e: rng.normal(1 + 1.5 * x - 0.3 * x**2, 0.3)
         },

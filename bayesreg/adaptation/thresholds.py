@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesreg.adaptation import dependence
 from bayesreg.adaptation.signal_to_noise import limits_follow_errors
+from bayesreg.adaptation.survey_depths import link_depths
 from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales, locating, spread
@@ -14,6 +15,7 @@ from bayesreg.priors.prior import Decisions
 from bayesreg.true_x.bounds import LEAST_SD
 
 _ROWS_AT_ONCE, _MOST_BLOCKS = 500, 40  # Kendall's test compares all pairs within a block.
+_FOR_DEPTHS = 2.0  # Standard errors at least, as their law is slower to sample.
 _FEWEST_VALUES = 10  # Fewer are no draws from a Gaussian, but the depths of a few surveys.
 # Given x, the population describes the rows seen and not their parent. In trials that biased the
 # slope by this share of the squared ratio of x's error to its spread.
@@ -84,15 +86,19 @@ def link_limits(data: Data, scales: Scales) -> Decisions:
     else:
         kind, values, side, covariate = "y", data.y, 1.0 * data.upper - data.lower, x
     is_limit, signs = side != 0, np.unique(side[side != 0])
-    if len(signs) != 1 or len(np.unique(values[is_limit])) < _FEWEST_VALUES:
+    if len(signs) != 1 or is_limit.sum() < _FEWEST_VALUES:
         return {}
-    if kind == "y" and (
-        dependence.is_function(values[is_limit], x[is_limit]) or limits_follow_errors(data)
-    ):
+    has_depths = len(np.unique(values[is_limit])) < _FEWEST_VALUES
+    is_told = dependence.is_function(values[is_limit], x[is_limit]) or limits_follow_errors(data)
+    if (kind == "y" and is_told) or (kind == "x" and has_depths):
         return {}
-    if abs(dependence.log_rank_z(signs[0] * values, is_limit, covariate)) < _sigmas(data):
+    needed = max(_sigmas(data), _FOR_DEPTHS * has_depths)
+    if abs(dependence.log_rank_z(signs[0] * values, is_limit, covariate)) < needed:
         return {}
-    return _line(kind, signs[0], data, scales, values, is_limit)
+    if has_depths:
+        return link_depths(signs[0], data, scales)
+    line = _line(kind, signs[0], data, scales, values, is_limit)
+    return {**line, "bend": 0.0} if kind == "y" else line
 
 
 def _line(
@@ -115,4 +121,4 @@ def _line(
         share, weights, width = 1.0, np.append(values.mean(), 0 * weights[1:]), unit
     found = {"kind": kind, "side": float(side), "position": position, "share": share, "unit": unit}
     found |= {"level": weights[0], "slope": weights[1:] / spreads, **of_errors}
-    return found | {"sd": max(width, LEAST_SD * unit)} | ({"bend": 0.0} if kind == "y" else {})
+    return found | {"sd": max(width, LEAST_SD * unit)}

@@ -24,7 +24,8 @@ _DIFFERENCES = np.array([[-1, 2, 0, -2, 1], [1, -4, 6, -4, 1]]).T
 
 
 def may_take_mixture(model: Model) -> bool:
-    return bool(model.plan.bound) and len(model.data) >= _FEWEST_ROWS
+    bound = model.plan.bound
+    return bool(bound) and "depths" not in bound and len(model.data) >= _FEWEST_ROWS
 
 
 def find_mixture(near: Draws) -> Decisions:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -128,8 +129,11 @@ class Rows:
         )
         is_interval = ~np.isnan(self.ends[0]) if self.ends else ~every
         kinds = {detection: ~is_limit & ~is_interval, limit: is_limit, interval: is_interval}
-        for kind, of_kind in kinds.items():
-            for mask in filter(np.any, (of_kind & ~is_x_limit, of_kind & is_x_limit)):
+        is_seen = every & self.bound.is_seen
+        for (kind, of_kind), of_x, of_bound in product(
+            kinds.items(), (~is_x_limit, is_x_limit), (~is_seen, is_seen)
+        ):
+            if (mask := of_kind & of_x & of_bound).any():
                 yield np.flatnonzero(mask), self._simplest_for(mask, outcome or kind)
 
     def _simplest_for(self, mask: Mask, outcome: Outcome) -> Self:

@@ -9,7 +9,7 @@ be a mixture of such laws, with different levels and widths. Limits in y may als
 parabola, which is taken as straight across each row's error in x.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,10 +26,12 @@ from bayesreg.priors.defaults import POSITIVE, Default
 from bayesreg.priors.prior import Decisions, Prior
 from bayesreg.true_x.assumptions import GivenX, Slopes
 from bayesreg.true_x.components import component
+from bayesreg.true_x.depths import latent_bounds
 
 # The least `sd`, as a share of the bounds' spread, so that an exact line gives no funnel.
 LEAST_SD = 0.02
 _BEND = 0.3  # Its prior's width, in spreads of the bounds and of x. Chosen by trial.
+_HELD = 1e-3  # The width of a prior that holds its parameter where it starts.
 _POSITIVE = "bound_sd", "bound_later_sd"
 _SUBJECTS = {"threshold": "thresholds of selection", "x": "limits in x", "y": "limits in y"}
 
@@ -39,6 +41,8 @@ class Bound:
     """Limits and thresholds say nothing of x."""
 
     is_linked: ClassVar[bool] = False
+    is_seen: Any = field(default=False, kw_only=True)
+    """A mask of the rows whose bound is recorded; and for rows of one kind, a single truth."""
 
     def components(self, values: Values) -> list[tuple[Probability, Values]]:
         """Each one's share, and the values with its level and width, for the other methods."""
@@ -70,7 +74,7 @@ class LinkedBound(Bound):
     """Its arrays have the row on a last axis."""
 
     is_threshold: bool
-    side: float
+    side: Array
     """1 if a detection lies above its bound."""
     position: int
     """That of the one uncertain predictor."""
@@ -80,8 +84,6 @@ class LinkedBound(Bound):
     value: Array
     """The bound, or the detection that hides it."""
     least_variance: Array
-    is_seen: Any
-    """A mask; and for rows of one kind, a single truth."""
     later: int
     """The number of components after the first."""
     pull: Array | None
@@ -185,31 +187,37 @@ def bound_of(data: Data, scales: Scales, decisions: Decisions) -> Bound:
     if "error_centre" in decisions:
         offsets = np.vstack([offsets, data.y_err - decisions["error_centre"]])
     least = np.full(len(data), (LEAST_SD * decisions["unit"]) ** 2)
-    arguments = side, position, len(offsets), offsets, value, least, is_seen
+    if "depths" in decisions:
+        value, side, is_seen, variance = latent_bounds(value, is_seen, decisions)
+        least = least + variance
+    arguments = side, position, len(offsets), offsets, value, least
     pull = None
     if "bend" in decisions:
         errors = data.x_err.reshape(len(data), -1)[:, position]
         pull = -offsets[position] * np.minimum(errors / scales.x_spread[position], 1) ** 2
-    return LinkedBound(kind == "threshold", *arguments, len(decisions.get("later_sd", ())), pull)
+    return LinkedBound(
+        kind == "threshold", *arguments, len(decisions.get("later_sd", ())), pull, is_seen=is_seen
+    )
 
 
 def bound_priors(data: Data, scales: Scales, decisions: Decisions) -> list[Prior]:
     """They are centred on the start. That keeps the components' labels apart."""
     if not decisions:
         return []
-    unit, share = decisions["unit"], 1.0 if decisions["share"] is None else 1e-3
+    unit, share = decisions["unit"], 1.0 if decisions["share"] is None else _HELD
     names, spreads = data.x_names, scales.x_spread
     if "error_spread" in decisions:
         names, spreads = (*names, "error in y"), np.append(spreads, decisions["error_spread"])
     widths = {"level": 3 * unit, "slope": 3 * unit / spreads, "share": share}
     widths |= {"later_shift": decisions.get("spread"), "later_log_odds": 1.0}
     widths["bend"] = _BEND * unit / scales.x_spread[decisions["position"]] ** 2
+    widths["sd"] = _HELD if len(decisions.get("depths", ())) == 2 else 1.0
     priors: list[Prior] = []
     for name, start in bound_start(decisions).items():
         axes: Any = {"bound_predictor": names} if name == "bound_slope" else {}
         axes |= {"bound_component": tuple(range(len(start)))} if "later" in name else {}
         if name in _POSITIVE:
-            law = "LogNormal", {"mu": np.log(start), "sigma": 1.0}
+            law = "LogNormal", {"mu": np.log(start), "sigma": widths["sd"]}
             priors.append(Default(name, *law, bounds=POSITIVE, coords=axes, is_quoted=False))
         else:
             law = "Normal", {"mu": start, "sigma": widths[name.removeprefix("bound_")]}

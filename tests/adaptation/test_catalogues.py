@@ -28,6 +28,7 @@ ADAPTED = {
     "y_err follows true y": "errors in y follow its measured value",
     "a window in measured x": "was taken as selected above -1.1",
     "limits follow true x": "limits in y were modelled",
+    "two depths of limit follow true x": "limits in y were modelled",
     "skewed limits follow true x": "following x, with a spread that is not Gaussian",
     "limits of three errors, which follow true x": "true x follows the errors in y",
     "limits in x follow distance": "limits in x were modelled",

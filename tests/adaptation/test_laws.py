@@ -67,6 +67,16 @@ def test_limits_that_follow_x(name, side):
     assert_proportional(totals(model, **BOUND), joint)
 
 
+def test_limits_of_two_depths_that_follow_x():
+    data = (model := planned("two depths of limit follow true x")).data
+    mean, sd = bound_law(model, data.x)
+    deep = norm.cdf(model.plan.bound["cuts"], mean, sd)
+    detected = norm.pdf(data.y, HEIGHT, WIDTH) * np.where(data.y > 1.5, 1, deep)
+    limited = norm.cdf(data.y, HEIGHT, WIDTH) * np.where(data.y < 1.5, deep, 1 - deep)
+    joint = PARENT * norm.pdf(data.x, TRUE_X, 0.4) * np.where(data.detected, detected, limited)
+    assert_proportional(totals(model, **BOUND), joint)
+
+
 def test_limits_about_a_parabola_follow_its_tangent():
     data = (model := planned("limits follow true x")).data
     mean, sd = bound_law(model, data.x)
