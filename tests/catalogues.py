@@ -30,7 +30,7 @@ class Story:
     outliers: object = None
     """From x and y to those of a tenth of the rows."""
     kept: object = None
-    """From measured x."""
+    """From measured x and its error."""
     threshold: object = None
     """This and the limits are from true x, measured x and y's error."""
     limit: object = None
@@ -100,8 +100,16 @@ def ways(k=1.0):
         "y_err follows true y": exact
         | {"y_err": lambda rng, x, y: 0.4 * np.exp(0.25 * k * (1 - y))},
         "y_err follows true x": {"y_err": lambda rng, x, y: 0.4 * np.exp(-0.5 * k * x)},
-        "a cut in measured x": {"kept": lambda x: x > -3.5 + 2.8 * k},
-        "a window in measured x": {"kept": lambda x: abs(x - 0.2) < 1.3},
+        "a cut in measured x": {"kept": lambda rng, x, e: x > -3.5 + 2.8 * k},
+        "a window in measured x": {"kept": lambda rng, x, e: abs(x - 0.2) < 1.3},
+        "a gradual cut in measured x": {
+            "kept": lambda rng, x, e: x > rng.logistic(-0.5, 0.07, len(x))
+        },
+        "a cut at three errors in x": {
+            "x_err": _scaled(0.4),
+            "units": (1.0, 1.5, 1.0),
+            "kept": lambda rng, x, e: x + 1.5 > 3 * e,
+        },
         "limits follow true x": {"limit": lambda rng, x, m, e: rng.normal(0.7 + 1.5 * k * x, 0.3)},
         "limits follow measured x": {"limit": lambda rng, x, m, e: rng.normal(0.7 + 1.5 * m, 0.3)},
         "limits of several depths": {"limit": lambda rng, x, m, e: rng.exponential(1, len(x)) - 1},
@@ -240,7 +248,7 @@ def _recorded(told, rng, table, x, offset):
     """With the limits marked, and without the rows that were left out."""
     kept, given = np.ones(len(x), bool), (rng, x, table["x"].to_numpy(), table["y_err"].to_numpy())
     if told.kept:
-        kept &= told.kept(table["x"])
+        kept &= told.kept(rng, table["x"], table["x_err"])
     if told.threshold:
         table["selected_above" if told.side > 0 else "selected_below"] = ends = told.threshold(
             *given

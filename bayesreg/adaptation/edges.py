@@ -9,6 +9,8 @@ import numpy as np
 from scipy.special import exprel, ndtr
 from scipy.stats import norm
 
+from bayesreg.adaptation.dependence import varies
+from bayesreg.adaptation.gradual_edges import best_mixture, gradual_edge
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.priors.prior import Decisions
@@ -16,6 +18,7 @@ from bayesreg.priors.prior import Decisions
 # All chosen by trial. The rows that are compared lie within this many errors of the last.
 _REACH, _FEWEST_AT_EDGE, _MOST_AT_EDGE = 3, 8, 100
 _FEWEST_ROWS, _PLACES, _STEPS = 30, 40, 60
+_MOST_SIGMAS, _MOST_POWER, _MORE_FOR_MULTIPLE = 10.0, 0.7, 1.0  # Of a cut on signal to noise.
 _NEXT_VALUES = 25  # Those whose ties show how many rounding alone would give.
 _SLOPES = np.linspace(-4, 4, 33)  # Of the smooth density's logarithm, across those rows.
 # The edges together must show up to this much more where x varies by few times its errors'
@@ -31,17 +34,55 @@ def find_cuts(data: Data, *, has_rule: bool = False) -> Decisions:
     if data.has_x_limits or np.any(data.skew("x")):
         return {}
     x, errors = (c.reshape(len(data), -1)[:, data.uncertain][:, 0] for c in (data.x, data.x_err))
-    # With no cut, the log-likelihood ratio passes 2 at a tenth of a uniform population's edges, and
-    # 4 at a fiftieth. Among few rows, that is the price of finding most cuts.
-    needed = max(1.5 * np.log10(len(x)) - 0.75, 2)
+    needed = _needed(len(x))
     sides = {"lowest": (1, data.x_selected_above), "highest": (-1, data.x_selected_below)}
-    edges = {end: _lower_edge(s * x, errors) for end, (s, given) in sides.items() if given is None}
+    edges = {
+        end: _best_edge(end, sign * x, errors, has_rule=has_rule)
+        for end, (sign, given) in sides.items()
+        if given is None
+    }
     edges = {end: edge for end, edge in edges.items() if edge[0] > needed - _LESS_FOR_SECOND}
     surplus = sum(max(ratio - needed, 0) for ratio, _ in edges.values())
     breadth = 0 if has_rule else x.var() / np.mean(errors**2)
     if surplus <= np.interp(breadth, _NARROW_TO_WIDE, (_MORE, 0)):
         return {}
-    return {end: sides[end][0] * place for end, (_, place) in edges.items()}
+    return {name: value for _, found in edges.values() for name, value in found.items()}
+
+
+def _best_edge(end: str, x: Floats, errors: Floats, *, has_rule: bool) -> tuple[float, Decisions]:
+    """The log-likelihood ratio and the decisions of a cut at the least of these x, which are
+    mirrored for the highest end. It may be sharp, at a multiple of the errors, or gradual."""
+    sign, (ratio, place) = 1 if end == "lowest" else -1, _lower_edge(x, errors)
+    if has_rule:
+        return ratio, {end: sign * place}
+    of_multiple, multiple = _multiple_edge(x, errors) if sign > 0 else (0.0, 0.0)
+    if multiple and of_multiple > max(ratio, 0) + _MORE_FOR_MULTIPLE:
+        return of_multiple, {"multiple": multiple}
+    if gradual := gradual_edge(x, errors, is_suspected=ratio > 0):
+        return max(gradual.ratio, ratio), {end: sign * gradual.place, f"{end}_width": gradual.width}
+    return ratio, {end: sign * place}
+
+
+def is_cut_at_errors(x: Floats, errors: Floats) -> bool:
+    """Whether the rows had to pass a multiple of their errors, which then follow x by selection."""
+    return len(x) >= _FEWEST_ROWS and _multiple_edge(x, errors)[0] > _needed(len(x))
+
+
+def _needed(rows: int) -> float:
+    """With no cut, the log-likelihood ratio passes 2 at a tenth of a uniform population's edges,
+    and 4 at a fiftieth. Among few rows, that is the price of finding most cuts."""
+    return max(1.5 * np.log10(rows) - 0.75, 2)
+
+
+def _multiple_edge(x: Floats, errors: Floats) -> tuple[float, float]:
+    """`_lower_edge` in signal to noise, or zeros. Errors that are nearly a share of x have an edge
+    there of themselves."""
+    if not (x.min() > 0 and errors.all() and varies(errors) and varies(x)):
+        return 0.0, 0.0
+    if not 1 <= np.min(x / errors) <= _MOST_SIGMAS:
+        return 0.0, 0.0
+    is_share = np.polyfit(np.log(x), np.log(errors), 1)[0] > _MOST_POWER
+    return (0.0, 0.0) if is_share else _lower_edge(x / errors, np.ones(len(x)))
 
 
 def _lower_edge(x: Floats, errors: Floats) -> tuple[float, float]:
@@ -69,7 +110,4 @@ def _blurred(x: Floats, errors: Floats) -> float:
     places = np.linspace(0, 1 + 2 * np.median(errors), _PLACES)[:, None]
     widths = np.hypot(errors, places[1])  # No row falls between two places.
     densities = norm.pdf(x, places, widths) / ndtr((1 - places) / widths).clip(1e-300)
-    shares = np.full(_PLACES, 1 / _PLACES)
-    for _ in range(_STEPS):  # Expectation-maximisation.
-        shares *= np.mean(densities / (shares @ densities), axis=1)
-    return np.log(shares @ densities).sum()
+    return best_mixture(densities, np.ones(len(x)), _STEPS)

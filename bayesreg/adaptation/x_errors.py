@@ -15,6 +15,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.special import softmax
 
 from bayesreg.adaptation import dependence
+from bayesreg.adaptation.edges import is_cut_at_errors
 from bayesreg.adaptation.signal_to_noise import limits_follow_errors
 from bayesreg.adaptation.y_errors import is_skewed_by_logarithm, tabulated
 from bayesreg.backend.arrays import Floats
@@ -48,8 +49,10 @@ def find_x_rules(data: Data, residuals: Floats) -> dict[str, Decisions]:
             rules[data.x_names[j]] = population
         elif dependence.is_function(errors, x):
             rules[data.x_names[j]] = {**tabulated(x, errors), **population, "is_exact": True}
-        elif dependence.varies(errors) and _follows_measured_x(
-            x, errors, data.y[used], residuals[used]
+        elif (
+            dependence.varies(errors)
+            and _follows_measured_x(x, errors, data.y[used], residuals[used])
+            and not is_cut_at_errors(x, errors)
         ):
             rule = tabulated(x, _typical(x, errors))
             rules[data.x_names[j]] = {**rule, **population, "is_exact": False}

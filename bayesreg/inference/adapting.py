@@ -24,7 +24,7 @@ from bayesreg.model.specification import Specification
 from bayesreg.noise.varying_scatter import variation_priors, variation_start
 from bayesreg.priors.prior import Decisions
 from bayesreg.true_x.bounds import bound_priors, bound_start
-from bayesreg.true_x.cuts import cut_of
+from bayesreg.true_x.cuts import cut_of, cut_priors
 
 _REWEIGHTINGS = 2  # The first pilot fit has the bias that a rule for the errors removes.
 
@@ -147,7 +147,8 @@ def with_selection(draft: Draft) -> Draft:
     # The tests for a cut and for a link need every x, with errors that are its own.
     is_plain = data.full_cov is None and not data.has_gaps
     cut, given_x = find_cuts(data, has_rule="x" in plan.errors) if is_plain else {}, False
-    draft = draft.revised(cut=cut)
+    start = {prior.name: 0.0 for prior in cut_priors(cut)}
+    draft = draft._replace(plan=replace(plan, cut=cut).with_priors({}, start))
     may_link = is_plain and draft.is_projected
     rule = plan.errors.get("y", {})
     if data.is_selected and rule:  # No one error holds across the whole population.

@@ -30,7 +30,7 @@ from bayesreg.priors.added import with_added
 from bayesreg.priors.prior import Prior
 from bayesreg.true_x.bounds import bound_priors, describe_bound
 from bayesreg.true_x.covariates import describe_covariates
-from bayesreg.true_x.cuts import describe_cuts
+from bayesreg.true_x.cuts import cut_priors, describe_cuts
 from bayesreg.true_x.population import Population
 from bayesreg.true_x.shared_x import shared_x_priors
 
@@ -60,7 +60,7 @@ class Model:
         defaults = relation.priors(scales) + scatter.priors(scales, plan.scatter)
         defaults += variation_priors(data, scales, plan.variation) + background.priors(scales)
         defaults += true_x.priors(data) + (outlier_x.priors(data) if outlier_x else [])
-        defaults += bound_priors(data, scales, plan.bound)
+        defaults += bound_priors(data, scales, plan.bound) + cut_priors(plan.cut)
         defaults += error_skew_priors(plan.errors.get("y", {}))
         defaults += error_scale_priors(is_scaled := specification.error_scale)
         defaults += shared_priors(data, plan.shared, is_scaled=is_scaled)

@@ -235,6 +235,8 @@ class LogTerm:
             log_density = log_density - self._x_and_selected + weight * self.law.x_density.log()
         if not ((in_y := not (rows.selection.is_complete or rows.selection.given_x)) or rows.x_cut):
             return log_density
+        if rows.x_cut and rows.x_cut.blurs:
+            log_density = log_density + weight * rows.x_cut.log_passing()
         if nodes := rows.population_nodes:
             law = observation.summed(self.values, rows, nodes)
             chance = law.log_joint(rows.selected) if in_y else law.x_density.log()

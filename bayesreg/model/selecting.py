@@ -34,7 +34,7 @@ def log_selection_probability(
     that its y passes the thresholds."""
     event: Callable[[Conditional], Probability] = rows.selected if in_y else lambda _: Probability()
 
-    def chance(side: int = 0, end: Array = None) -> Probability:
+    def chance(side: int = 0, end: int = 0) -> Probability:
         terms = [
             share.times(_anywhere(own, rows, source, uncertain, side, end).term(event))
             for share, own in rows.bound.components(values)
@@ -44,15 +44,17 @@ def log_selection_probability(
 
     ends = rows.x_cut.ends if rows.x_cut else {}
     if len(ends) < 2:
-        return chance(*next(iter(ends.items()), ())).log()
-    near, far = chance(-1, ends[-1]), chance(-1, ends[1])
+        side = next(iter(ends), 0)
+        return chance(side, side).log()
+    near, far = chance(-1, -1), chance(-1, 1)
     return near.times(Probability(factor=maximum(1 - far.share_of(near), 1e-12))).log()
 
 
 def _anywhere(
-    values: Values, rows: Rows, source: Source, uncertain: Sequence[int], side: int, end: Array
+    values: Values, rows: Rows, source: Source, uncertain: Sequence[int], side: int, end: int
 ) -> Branch:
-    """The law of y over the whole population; with a `side`, over that side of `end` alone."""
+    """The law of y over the whole population; with a `side`, over that side of one `end` of
+    the cut alone."""
     at_x, slopes, with_error = rows.bound.less_threshold(
         values, rows.x_errors, source.at_x, source.slopes
     )
@@ -65,8 +67,8 @@ def _anywhere(
         j, errors = rows.x_cut.position, rows.x_errors
         i = uncertain.index(j)
         row = [component.covariance[max(i, k)][min(i, k)] for k in range(len(uncertain))]
-        per_sd = side * rsqrt(row[i] + errors.covariance[j, j])
-        edge = (end + component.deviation[i]) * per_sd
+        per_sd = side * rsqrt(row[i] + errors.covariance[j, j] + rows.x_cut.blurs.get(end, 0.0))
+        edge = (rows.x_cut.ends[end] + component.deviation[i]) * per_sd
         shared = add_up([b * entry for b, entry in zip(vector, row, strict=True)])
         law = Skewed.given(law, (shared + with_error + errors.with_y.get(j, 0.0)) * per_sd, edge)
         weight = weight.times(orthant.one(edge))

@@ -26,7 +26,7 @@ from bayesreg.noise.varying_scatter import levers_of
 from bayesreg.priors.prior import Decisions
 from bayesreg.true_x.bounds import bound_of
 from bayesreg.true_x.covariates import covariates_of
-from bayesreg.true_x.cuts import cut_of
+from bayesreg.true_x.cuts import cut_of, gradual_ends
 from bayesreg.true_x.displacement import XShift, powers_of
 from bayesreg.true_x.errors import XErrors
 from bayesreg.true_x.group_means import groups_of
@@ -183,7 +183,7 @@ class Tabulation:
         shared, of_group = self.plan.shared, self.plan.errors.get("shared_x")
         if not self.is_fitted:
             return tuple(effects)
-        effects += error_skew_of(self._y_rule)
+        effects += [*error_skew_of(self._y_rule), *gradual_ends(self.plan.cut)]
 
         def powers(j: int, unit: Any) -> dict[str, Any]:
             tabulate = partial(self.relation.tabulate, data=self.data)

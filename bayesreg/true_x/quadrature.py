@@ -170,6 +170,8 @@ class Integral:
         ends = np.array([np.where(side < 0, x, -np.inf), np.where(side > 0, x, np.inf)]) + 0 * x
         for cut, end in self.cut.ends.items() if self.cut and self.cut.position == j else ():
             ends = np.maximum(ends, x + end) if cut < 0 else np.minimum(ends, x + end)
+        if self.cut and self.cut.position == j and self.cut.blurs:
+            error = np.sqrt(error**2 + np.max(list(self.cut.blurs.values()), axis=0))
         true_x, log_weight = node_rules.within(count, ends, self.extent[j], error, skew)
         log_weight = np.where(rows, log_weight, axis.log_weight)
         return _Rule(

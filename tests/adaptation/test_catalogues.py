@@ -27,6 +27,8 @@ ADAPTED = {
     "counts, cut at three errors": "so were the bounds that they set",
     "y_err follows true y": "errors in y follow its measured value",
     "a window in measured x": "was taken as selected above -1.1",
+    "a gradual cut in measured x": "±",
+    "a cut at three errors in x": "selected above 3 errors",
     "limits follow true x": "limits in y were modelled",
     "two depths of limit follow true x": "limits in y were modelled",
     "skewed limits follow true x": "following x, with a spread that is not Gaussian",

@@ -121,7 +121,7 @@ def with_two_depths(model):
 
 
 def cut_above(name, low):
-    told = replace(story(name), kept=lambda x: x > low)
+    told = replace(story(name), kept=lambda rng, x, e: x > low)
     data = br.Data(**catalogue(told, 400, seed=5)[1].keywords() | {"x_selected_above": low})
     return plan_model(br.Regression(components=2), data)
 
@@ -160,6 +160,16 @@ def test_cuts_in_measured_x(low, high, threshold):
     chance *= 1.0 if threshold is None else norm.sf(threshold, HEIGHT, WIDTH)
     joint = PARENT * norm.pdf(x, TRUE_X, 0.4) * norm.pdf(y, HEIGHT, WIDTH)
     assert_proportional(totals(model), joint, chance.sum() * 0.005)
+
+
+def test_a_gradual_cut_in_measured_x():
+    data = (model := planned("a cut in measured x")).data
+    plan = replace(model.plan, cut={"lowest": -0.6, "lowest_width": 0.2})
+    model, measured = Model.of(model.specification, data, plan), np.linspace(-9, 9, 1801)
+    passes = norm.pdf(measured, TRUE_X, 0.4) @ norm.cdf(measured, -0.5, 0.3) / 100
+    joint = PARENT * norm.pdf(data.x, TRUE_X, 0.4) * norm.pdf(data.y, HEIGHT, WIDTH)
+    found = totals(model, cut_lowest_shift=0.5, cut_lowest_stretch=np.log(1.5**2))
+    assert_proportional(found, joint * norm.cdf(data.x, -0.5, 0.3), passes @ PARENT * 0.005)
 
 
 def test_a_population_that_follows_the_errors():
