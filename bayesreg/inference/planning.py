@@ -51,9 +51,9 @@ def plan_model(
         found: dict[str, Any] = {"blank": specification.adapt and find_blank_errors(data)}
         found |= {"shared_x": _shared_x(specification, data), "y": y_rule}
         draft = drafted({name: decided for name, decided in found.items() if decided})
+        if specification.adapts_noise:
+            draft = with_outliers(with_error_rules(draft, data, drafted))
         if specification.adapt:
-            if not specification.family.is_discrete:
-                draft = with_outliers(with_error_rules(draft, data, drafted))
             draft = with_selection(draft)
         plan = with_populations(with_latent_weights(draft), specification.components)
         if extension := specification.extension:

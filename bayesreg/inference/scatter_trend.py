@@ -30,9 +30,8 @@ def may_take_trend(model: Model) -> bool:
     is_summed = data.is_selected and model.plan.true_x and not model.plan.selection["given_x"]
     is_intricate = model.plan.bound or data.uncertain.sum() > 1 or data.xy_corr.any()
     is_varied = model.observation.true_x.has_true_values and not specification.error_scale
-    is_varied &= not specification.family.is_discrete
     is_allowed = data.has_x and is_varied and not (model.coupling or (is_summed and is_intricate))
-    return specification.adapt and is_plain and is_sized and is_allowed
+    return specification.adapts_noise and is_plain and is_sized and is_allowed
 
 
 def find_trend(mode: Draws) -> Decisions:

@@ -48,8 +48,9 @@ class Observation:
 
     def is_gaussian(self, rows: Rows) -> bool:
         """Whether scatter and errors are, and all values of y could have been seen."""
-        is_skewed = rows.x_errors.skew or rows.response.truncations
-        is_plain = rows.selection.is_complete and not (is_skewed or rows.response.is_discrete)
+        is_plain = (
+            rows.selection.is_complete and rows.response.is_gaussian and not rows.x_errors.skew
+        )
         return self.scatter.is_gaussian and is_plain
 
     def cost(self, rows: Rows) -> int:

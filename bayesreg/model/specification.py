@@ -99,6 +99,12 @@ class Specification:
         )
 
     @property
+    def adapts_noise(self) -> bool:
+        """Whether the errors in y, the scatter and the outliers are adapted. Those of counts are
+        not, as a pilot fit shows them only roughly."""
+        return self.adapt and not self.family.is_discrete
+
+    @property
     def family(self) -> Family:
         return FAMILIES[self.response or "measured"]
 

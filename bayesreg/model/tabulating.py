@@ -150,8 +150,8 @@ class Tabulation:
         return replace(rows, effects=self._effects(rows))
 
     def _response(self) -> Response:
-        if self.family.is_discrete:
-            return self.family.response(self.data)
+        if response := self.family.response(self.data):
+            return response
         data, variance = self.data, self.plan.floors.error_variance(self.data)
         if self.plan.errors.get("is_linear") and data.y_name in data.linear_errors:
             return LinearError(variance, y=data.y)

@@ -30,7 +30,7 @@ class CountResponse(Response):
     counting: Counting
     link_nodes: tuple[Array, Array] | None = None
 
-    is_discrete = True
+    is_gaussian = False
 
     @property
     def gaussian(self) -> Gaussian:
@@ -41,6 +41,13 @@ class CountResponse(Response):
 
     def roughly(self, y: Array) -> Gaussian:
         return Gaussian(self.counting.working(y).mean - self.mean, self.variance)
+
+    def ends(self, y: Array) -> tuple[Array, ...]:
+        return y - 0.5, y + 0.5
+
+    def of_new_object(self) -> Response:
+        """Its own rate or chance is predicted, and not a count."""
+        return Response(np.full_like(self.variance, 1e-20))
 
     def with_rule(self, rule: tuple[Array, Array]) -> CountResponse:
         return replace(self, link_nodes=self.counting.nodes(rule))
@@ -66,6 +73,13 @@ class Family:
             if getattr(data, name) is not None:
                 (owner,) = (kind for kind, family in FAMILIES.items() if name in family.columns)
                 raise ValueError(f"{name} belongs to response={owner!r}.")
+
+    def check_new_error(self, y_err: Any) -> None:
+        """Refuse one that a new object cannot have."""
+
+    def response(self, data: Data) -> Response | None:
+        """Its own, where the error bars do not give one."""
+        return None
 
     def shows_scatter(self, data: Data) -> bool:
         return True
@@ -113,6 +127,10 @@ class _Discrete(Family):
             f"{{row}}. Give the counts themselves, with {' and '.join(self.columns)}.",
             data.y,
         )
+
+    def check_new_error(self, y_err: Any) -> None:
+        if y_err is not None:
+            raise ValueError("A count has no y_err. predict gives its rate, or its probability.")
 
     def working(self, data: Data) -> Data:
         law = self.counting(data).working(data.y)

@@ -27,7 +27,7 @@ class LinearError(Response):
 
     y: Array
 
-    truncations = 1  # It is as skewed as one, and about as costly.
+    truncations, is_gaussian = 1, False  # It is as skewed as one, and about as costly.
 
     @property
     def gaussian(self) -> Gaussian:

@@ -32,7 +32,7 @@ class Response:
 
     truncations: ClassVar[int] = 0
     """How many truncated Gaussians it adds to y."""
-    is_discrete: ClassVar[bool] = False
+    is_gaussian: ClassVar[bool] = True
 
     @property
     def gaussian(self) -> Gaussian:
@@ -50,6 +50,14 @@ class Response:
     def roughly(self, y: Array) -> Gaussian:
         """Where this recorded y puts the true one."""
         return Gaussian(y - self.mean, self.widest_variance)
+
+    def ends(self, y: Array) -> tuple[Array, ...]:
+        """Those of the interval that a recorded y stands for, if it is not a point."""
+        return ()
+
+    def of_new_object(self) -> Response:
+        """That with which a new object is predicted."""
+        return self
 
     def with_rule(self, rule: tuple[Array, Array]) -> Self:
         """With the plan's nodes for the scatter, if it sums over that itself."""
@@ -79,7 +87,7 @@ class TwoSidedError(Response):
     blur: Array = 0.0
     """The variance of a further, Gaussian error."""
 
-    truncations = 1
+    truncations, is_gaussian = 1, False
 
     @property
     def gaussian(self) -> Gaussian:

@@ -14,7 +14,6 @@ from bayesreg.data.groups import NEW, check_group_names
 from bayesreg.data.matching import new_rows
 from bayesreg.model.posterior import Posterior
 from bayesreg.model.rows import Rows
-from bayesreg.noise.responses import Response
 
 MOST_COVARIANCE = 5000  # Places; their matrix takes 200 MB.
 _UNDEFINED = "The mean is not defined at the x in {row}."
@@ -44,8 +43,7 @@ def predict(
         x = np.ones(
             max(map(np.size, (y_err, *(group.values() if isinstance(group, dict) else [group]))))
         )
-    if y_err is not None and posterior.model.specification.family.is_discrete:
-        raise ValueError("A count has no y_err. predict gives its rate, or its probability.")
+    posterior.model.specification.family.check_new_error(y_err)
     group = NEW if new_object and group is None else group
     data = new_rows(posterior.model.data, x, y_err, x_err, group)
     check_group_names(posterior.model.data, data)
@@ -65,10 +63,7 @@ def predict(
 def _objects(posterior: Posterior, rows: Rows) -> Floats:
     """Draws for new objects that are no outliers. Counts give each one's own rate or chance."""
     observation = posterior.model.observation.without_outliers()
-    if rows.response.is_discrete:
-        rows = rows.with_each_part(
-            lambda part: replace(part, response=Response(0 * rows.y + 1e-20))
-        )
+    rows = rows.with_each_part(lambda part: replace(part, response=part.response.of_new_object()))
     return observation.mean.link.inverse(
         observation.law(posterior.values, rows).draw(posterior.noise)
     )

@@ -45,7 +45,7 @@ class ScoreRange(NamedTuple):
             size = ndtri_exp(np.minimum(below, above)).clip(-_FARTHEST)
             return np.where(below < above, size, -size)
 
-        if ends := (rows.y - 0.5, rows.y + 0.5) if rows.response.is_discrete else rows.ends:
+        if ends := rows.response.ends(rows.y) or rows.ends:
             return cls(*map(score, ends))
         at_y = score(rows.y)
         return cls(np.where(rows.side > 0, -np.inf, at_y), np.where(rows.side < 0, np.inf, at_y))
