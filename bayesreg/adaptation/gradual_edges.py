@@ -14,7 +14,7 @@ from bayesreg.backend.arrays import Floats
 
 # All chosen by trial. The rows that are compared lie within this many errors of the outermost.
 _REACH, _OUTERMOST = 4.0, 0.005
-_FEWEST_ROWS, _BINS, _STEPS = 50, 40, 300
+_FEWEST_ROWS, _BINS, _STEPS = 50, 40, 150
 _OVER_POPULATION, _OVER_SHARP = 2.0, 1.0  # The log-likelihood ratios that it needs.
 _WIDTHS = 0.02, 1.0  # In errors.
 
@@ -43,7 +43,7 @@ def gradual_edge(x: Floats, errors: Floats, *, is_suspected: bool) -> GradualEdg
     blurred = best_mixture(kernels, counts.astype(float), _STEPS)
     # Chance alone gives half a unit for each bin to the counts themselves.
     misfit = xlogy(counts, counts / counts.sum()).sum() - blurred - np.sum(counts > 0) / 2
-    if misfit < 0 and not is_suspected:
+    if misfit < _OVER_POPULATION and not is_suspected:
         return None
 
     def loss(parameters: Floats) -> float:
