@@ -52,6 +52,10 @@ def find_cuts(data: Data, *, has_rule: bool = False) -> Decisions:
 def _best_edge(end: str, x: Floats, errors: Floats, *, has_rule: bool) -> tuple[float, Decisions]:
     """The log-likelihood ratio and the decisions of a cut at the least of these x, which are
     mirrored for the highest end. It may be sharp, at a multiple of the errors, or gradual."""
+    # A pile at the least x holds rows that were moved there, as by a floor at 0. None were lost.
+    ties = np.unique(x, return_counts=True)[1]
+    if len(ties) < 2 or ties[0] > 2 + 2 * ties[1:_NEXT_VALUES].max():
+        return 0.0, {}
     sign, (ratio, place) = 1 if end == "lowest" else -1, _lower_edge(x, errors)
     if has_rule:
         return ratio, {end: sign * place}
@@ -77,7 +81,7 @@ def _needed(rows: int) -> float:
 def _multiple_edge(x: Floats, errors: Floats) -> tuple[float, float]:
     """`_lower_edge` in signal to noise, or zeros. Errors that are nearly a share of x have an edge
     there of themselves."""
-    if not (x.min() > 0 and errors.all() and varies(errors) and varies(x)):
+    if not (x.min() > 0 and errors.all() and all(map(varies, (x, errors, x / errors)))):
         return 0.0, 0.0
     if not 1 <= np.min(x / errors) <= _MOST_SIGMAS:
         return 0.0, 0.0
@@ -88,9 +92,6 @@ def _multiple_edge(x: Floats, errors: Floats) -> tuple[float, float]:
 def _lower_edge(x: Floats, errors: Floats) -> tuple[float, float]:
     """The log-likelihood ratio in favour of a cut, and where that would lie."""
     values, ties = np.unique(x, return_counts=True)
-    # A pile at the least x holds rows that were moved there, as by a floor at 0. None were lost.
-    if len(values) < 2 or ties[0] > 2 + 2 * ties[1:_NEXT_VALUES].max():
-        return 0.0, 0.0
     error = np.median(errors[np.argpartition(x, _FEWEST_AT_EDGE)[:_FEWEST_AT_EDGE]])
     near = np.sum(x < values[0] + _REACH * error)
     count = np.clip(near, _FEWEST_AT_EDGE, min(len(x) // 2, _MOST_AT_EDGE))

@@ -25,7 +25,9 @@ _UNUSUAL = 4.0  # In spreads of ln error.
 _MOST_RATE = 2.0
 
 
-class Correlation(NamedTuple):
+class RateTest(NamedTuple):
+    """The rest's covariance with the residuals, and that in standard errors."""
+
     covariance: float
     z: float
     power: float
@@ -63,12 +65,12 @@ class Following(NamedTuple):
         rule = {**rule, "typical": dependence.smoothed(np.log(errors), at), "width": width}
         return cls(data, heights, rows & has_usual_error(data, rule, heights), rule)
 
-    def correlation(self, scores: Floats, rate: float) -> Correlation:
+    def correlation(self, scores: Floats, rate: float) -> RateTest:
         """That of the rest with the rows' standardised residuals, if this were the rate."""
         rest, change, scores = self._columns(scores, rate)
         products = rest * scores
         sums = np.array([products.sum(), change @ scores]) / (np.linalg.norm(products) or 1.0)
-        return Correlation(products.mean(), *sums)
+        return RateTest(products.mean(), *sums)
 
     def at_rate(self, rate: float) -> Decisions:
         rates = np.clip([rate], -_MOST_RATE, _MOST_RATE)

@@ -14,7 +14,7 @@ from scipy.special import ndtri_exp
 
 from bayesreg.adaptation import dependence
 from bayesreg.adaptation.errors import corrected
-from bayesreg.adaptation.partial_rule import SIGMAS, Correlation, Following
+from bayesreg.adaptation.partial_rule import SIGMAS, RateTest, Following
 from bayesreg.adaptation.signal_to_noise import limits_follow_errors
 from bayesreg.adaptation.y_errors import at_heights, is_bounded
 from bayesreg.adaptation.y_rule import at_true_y, variance_at
@@ -94,8 +94,8 @@ class _Scored(NamedTuple):
         found = Following.of(quoted, heights, used & ~np.isnan(scores), chances)
         return cls(found, scores.clip(-_FARTHEST, _FARTHEST))
 
-    def correlation(self, rate: float) -> Correlation:
-        return self.found.correlation(self.scores, rate) if self.found else Correlation(0, 0, 0)
+    def correlation(self, rate: float) -> RateTest:
+        return self.found.correlation(self.scores, rate) if self.found else RateTest(0, 0, 0)
 
     def at_rate(self, rate: float) -> Decisions:
         return self.found.at_rate(rate) if self.found else {}
