@@ -14,7 +14,7 @@ from scipy.special import ndtri_exp
 
 from bayesreg.adaptation import dependence
 from bayesreg.adaptation.errors import corrected
-from bayesreg.adaptation.partial_rule import SIGMAS, RateTest, Following
+from bayesreg.adaptation.partial_rule import SIGMAS, Following, RateTest
 from bayesreg.adaptation.signal_to_noise import limits_follow_errors
 from bayesreg.adaptation.y_errors import at_heights, is_bounded
 from bayesreg.adaptation.y_rule import at_true_y, variance_at
