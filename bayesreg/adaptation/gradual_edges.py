@@ -14,7 +14,9 @@ from bayesreg.backend.arrays import Floats
 
 # All chosen by trial. The rows that are compared lie within this many errors of the outermost.
 _REACH, _OUTERMOST = 4.0, 0.005
-_FEWEST_ROWS, _BINS, _STEPS = 50, 40, 150
+_STEEP = 1.6  # In errors, the most that x may rise from that share of the rows to ten times it.
+_ALIKE = 0.4  # The least that the smaller errors may be, over those of the outermost rows.
+_FEWEST_ROWS, _BINS, _STEPS = 50, 40, 300
 _OVER_POPULATION, _OVER_SHARP = 2.0, 1.0  # The log-likelihood ratios that it needs.
 _WIDTHS = 0.02, 1.0  # In errors.
 
@@ -28,8 +30,10 @@ class GradualEdge(NamedTuple):
 
 def gradual_edge(x: Floats, errors: Floats, *, is_suspected: bool) -> GradualEdge | None:
     """At the least x, if the rows show one. Unless it `is_suspected`, a quick test comes first."""
-    start = np.quantile(x, _OUTERMOST)
-    unit = np.median(errors[x <= np.quantile(x, 10 * _OUTERMOST)]) or np.inf
+    start, inner = np.quantile(x, [_OUTERMOST, 10 * _OUTERMOST])
+    unit = np.median(errors[x <= inner])
+    if not inner - start < _STEEP * unit:
+        return None
     z = (x - start) / unit
     rows = (z > -_REACH) & (z < min(_REACH, np.quantile(z, 0.9)))
     # x that is coarsely rounded would leave bins empty.
@@ -38,7 +42,9 @@ def gradual_edge(x: Floats, errors: Floats, *, is_suspected: bool) -> GradualEdg
     step = np.ptp(z[rows]) / _BINS
     counts, ends = np.histogram(z[rows], z[rows].min() + step * np.arange(-_BINS // 2, _BINS + 1))
     at, width = ends[1:] - step / 2, np.quantile(errors[rows], 0.2) / unit
-    places = np.linspace(at[0], at[-1] + 2, _BINS)[:, None]
+    if width < _ALIKE:  # The outermost rows are then just those with the largest errors.
+        return None
+    places = np.arange(at[0], at[-1] + 2, width / 2)[:, None]
     kernels = softmax(-0.5 * (at - places) ** 2 / (width**2 + step**2 / 12), axis=1) + 1e-300
     blurred = best_mixture(kernels, counts.astype(float), _STEPS)
     # Chance alone gives half a unit for each bin to the counts themselves.

@@ -81,6 +81,14 @@ def test_a_steep_spectrum_does_not_show_the_errors_of_its_limits():
     ).data.y_err[-1]
 
 
+@pytest.mark.parametrize("decades", [0.5, 2, 6])
+def test_unequal_errors_show_no_gradual_edge(decades):
+    for rng in np.random.default_rng(0).spawn(20):
+        errors = 10 ** rng.uniform(0.5 - decades, 0.5, N)
+        data = br.Data(rng.normal(rng.uniform(-2, 2, N), errors), rng.normal(size=N), x_err=errors)
+        assert not any("width" in name for name in find_cuts(data))
+
+
 def test_errors_that_swamp_the_population_show_no_edge():
     for rng in np.random.default_rng(0).spawn(50):
         data = br.Data(rng.normal(0, 1.1, 60), rng.normal(size=60), x_err=1.0)
