@@ -149,7 +149,7 @@ def with_selection(draft: Draft) -> Draft:
     cut, given_x = find_cuts(data, has_rule="x" in plan.errors) if is_plain else {}, False
     start = {prior.name: 0.0 for prior in cut_priors(cut)}
     draft = draft._replace(plan=replace(plan, cut=cut).with_priors({}, start))
-    may_link = is_plain and draft.is_projected
+    may_link = is_plain and draft.is_projected and specification.adapts_noise
     rule = plan.errors.get("y", {})
     if data.is_selected and rule:  # No one error holds across the whole population.
         given_x = True

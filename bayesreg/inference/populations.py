@@ -22,7 +22,8 @@ def with_populations(draft: Draft, size: int | None) -> Plan:
         return plan
     given, covariates = specification.population_priors, []
     if specification.adapt and not given:
-        ruled = [*plan.errors.get("x", {}), *[data.y_name] * ("y" in plan.errors)]
+        follows_y = "y" in plan.errors or not specification.adapts_noise
+        ruled = [*plan.errors.get("x", {}), *[data.y_name] * follows_y]
         covariates = find_covariates(data, ruled, has_bound=bool(plan.bound))
     is_selected = data.is_selected and not plan.selection["given_x"]
     is_hidden = is_selected or data.has_x_limits or bool(cut_of(data, plan.cut))

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import kolmogi, ndtr
 
 from bayesreg.backend.algebra import Array, Probability, total_along, where
-from bayesreg.laws.discrete import Binomial, Counted
+from bayesreg.laws.counts import Binomial
+from bayesreg.laws.discrete import Counted
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.laws.quadrature import WeightedNodes, ahead_of
 
@@ -43,6 +44,5 @@ class YesOrNo(Counted):
         terms = Gaussian(mean, variance + squares).tail(0.0, -1.0).times(Probability(log_weights))
         return total_along(terms).times(Probability(where(is_far, gap, 0.0)))
 
-    def _tail(self, k: Array, side: float) -> Array:
-        between = np.exp(self.density(0 * k + (side < 0)).log())
-        return np.where(k == 0, between, (k > 0) == (side > 0))
+    def _tail(self, k: Array, side: Array) -> Probability:
+        return self.density(k + (1 - side) / 2)

@@ -9,7 +9,7 @@ from bayesreg.laws.conditional import Noise
 
 # ArviZ's LOO raises on a row whose log-likelihood is the same in every draw, as that of a limit
 # far above the line would be. This keeps it varying, and changes it by under 3e-9.
-_NEVER_CERTAIN = 5e-9
+NEVER_CERTAIN = 5e-9
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Gaussian:
         exponent = -(z**2)
         return Probability(
             where(unlikely, exponent, 0.0),
-            where(unlikely, scaled, 1 - scaled * (exp(exponent) + _NEVER_CERTAIN)),
+            where(unlikely, scaled, 1 - scaled * (exp(exponent) + NEVER_CERTAIN)),
         )
 
     def draw(self, noise: Noise) -> Array:

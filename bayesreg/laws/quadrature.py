@@ -52,13 +52,20 @@ def ahead_of(rule: WeightedNodes, array: Array) -> WeightedNodes:
     return rule[0][axes], rule[1][axes]
 
 
-def half_line(edge: Array, rule: tuple[Array, Array] | None = None) -> tuple[Array, Probability]:
-    """Nodes along a new first axis, and their weights, for the plain integral up to `edge` of
-    something about as wide as a standard normal. A `legendre` rule must have that axis already."""
-    nodes, weights = rule or (prepend_axis(column, edge) for column in _LEGENDRE)
-    low = stop_gradient(-((minimum(edge, 0.0) ** 2 + REACH**2) ** 0.5))
-    half = (minimum(edge, REACH) - low) / 2
+def between(
+    low: Array, high: Array, rule: WeightedNodes | None = None
+) -> tuple[Array, Probability]:
+    """Nodes along a new first axis, and their weights, for the plain integral between two ends. A
+    `legendre` rule must have that axis already."""
+    nodes, weights = rule or (prepend_axis(column, low, high) for column in _LEGENDRE)
+    half = (high - low) / 2
     return low + half * (1 + nodes), Probability(factor=half * weights)
+
+
+def half_line(edge: Array, rule: WeightedNodes | None = None) -> tuple[Array, Probability]:
+    """The same, up to `edge`, for something about as wide as a standard normal."""
+    low = stop_gradient(-((minimum(edge, 0.0) ** 2 + REACH**2) ** 0.5))
+    return between(low, minimum(edge, REACH), rule)
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,12 @@ class HeavyTailed:
     def draw(self, noise: Noise) -> Array:
         return self._mixture(0 * self.rest.matched().mean, 0.0).draw(noise)
 
+    def as_mixture(self) -> tuple[Probability, Gaussian]:
+        """Weights and laws on a first axis, for use where no y can place the nodes."""
+        rest = self.rest.matched()
+        weight, factor = scale_mixture(self.nu, rest.mean, rest.variance, self.scale)
+        return weight, rest.widened((self.scale * factor) ** 2)
+
     @property
     def _widths(self) -> tuple[Array, Array, Array]:
         return self.rest.matched().variance, self.scale, self.nu

@@ -73,13 +73,13 @@ RULES: list[tuple[str, tuple[str, ...], str]] = [
     ),
     (
         "counts or yes/no",
-        ("limits in y", "intervals in y", "selection", "error_scale", "perpendicular true x"),
-        "Those describe a measured y. Give every count as it was recorded.",
+        ("error_scale", "perpendicular true x"),
+        "Those need error bars in y. Leave them out.",
     ),
     (
         "counts or yes/no",
-        ("log scatter", "Student tails"),
-        "Their scatter is Gaussian on the link's scale. For far rows, use outliers=True.",
+        ("log scatter",),
+        "Their scatter is on the link's scale already. Use scatter=True.",
     ),
     ("Student tails", ("no scatter",), "They are the scatter's. Leave out scatter=False."),
 ]

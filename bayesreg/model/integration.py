@@ -52,7 +52,9 @@ def integrated(
         else relation.bent_among(sorted(uncertain, key=partly.__contains__))
     )
     bent = [*bent, *(j for j in trends if is_selected and j in uncertain)]
-    is_anywhere = bool((is_selected and bent) or (cut and skew[cut.position]))
+    is_anywhere = bool(
+        (is_selected and (bent or (cut and needs_gaussian))) or (cut and skew[cut.position])
+    )
     along = (
         {*bent, *partly}
         if bent or cut or needs_gaussian or len({*uncertain, *described}) > 1

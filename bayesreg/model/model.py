@@ -130,7 +130,8 @@ class Model:
     def hard_limits(self) -> Mask:
         """Mask of the limits that nothing blurs."""
         has_scatter = bool(self.observation.scatter.parameters)
-        return ~(self.data.detected | self._tabulation.data.has_error | has_scatter)
+        own = self.specification.family.working(self._tabulation.data)
+        return ~(own.detected | own.has_error | has_scatter)
 
     @property
     def form(self) -> Hashable:

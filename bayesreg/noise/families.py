@@ -7,15 +7,19 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayesreg.backend.algebra import Array
+from bayesreg.backend.arrays import Floats
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales
 from bayesreg.laws.bernoulli import Bernoulli
 from bayesreg.laws.conditional import Conditional
-from bayesreg.laws.discrete import Binomial, Counting, Poisson
+from bayesreg.laws.counts import Binomial, Poisson
+from bayesreg.laws.discrete import Counting
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.laws.links import Link, Log, Logit
+from bayesreg.laws.quadrature import Quadrature
 from bayesreg.laws.skewed import Skewed
+from bayesreg.laws.student import HeavyTailed
 from bayesreg.noise.responses import Convolution, Response
 
 AMPLE_NODES = 65
@@ -45,6 +49,9 @@ class CountResponse(Response):
     def ends(self, y: Array) -> tuple[Array, ...]:
         return y - 0.5, y + 0.5
 
+    def rounded(self, y: Floats) -> Floats:
+        return y.round()
+
     def of_new_object(self) -> Response:
         """Its own rate or chance is predicted, and not a count."""
         return Response(np.full_like(self.variance, 1e-20))
@@ -53,7 +60,11 @@ class CountResponse(Response):
         return replace(self, link_nodes=self.counting.nodes(rule))
 
     def convolve(self, law: Gaussian | Skewed, then: Convolution) -> Conditional:
-        """The height must be Gaussian, so that `then` has nothing to add."""
+        """`law` must be Gaussian, and `then` may add a mixture of Gaussians."""
+        height = then(law.matched())
+        if isinstance(height, HeavyTailed):
+            weight, gaussians = height.as_mixture()
+            return Quadrature(weight, self.counting.law(gaussians, self.link_nodes))
         return self.counting.law(law.matched(), self.link_nodes)
 
 
@@ -121,20 +132,31 @@ class _Discrete(Family):
                 f"A {self.description} response has its own noise, and takes no errors in y. "
                 "Leave them out, and give the counts themselves."
             )
-        RowLabels(data.index).refuse(
-            (data.y < 0) | (data.y != np.round(data.y)),
+        rows = RowLabels(data.index)
+        rows.refuse(
+            (data.y < 0) | (data.detected & (data.y % 1 != 0)),
             f"A {self.description} response needs whole numbers from 0 up, but y is {{value}} in "
             f"{{row}}. Give the counts themselves, with {' and '.join(self.columns)}.",
             data.y,
         )
+        limits = {"The limit": np.where(data.upper | data.lower, data.y, np.nan)}
+        for name, bounds in (limits | _bounds(data)).items():
+            for column in bounds.reshape(len(data), -1).T:
+                rows.refuse(
+                    np.isfinite(column) & (column == column.round()),
+                    f"{name} is {{value}} in {{row}}, which leaves open on which side that count "
+                    "lies. Put it between two counts: 4.5 lies between those up to 4 and the rest.",
+                    column,
+                )
 
     def check_new_error(self, y_err: Any) -> None:
         if y_err is not None:
             raise ValueError("A count has no y_err. predict gives its rate, or its probability.")
 
     def working(self, data: Data) -> Data:
-        law = self.counting(data).working(data.y)
-        return data.replaced(y=law.mean, y_err=np.sqrt(law.variance))
+        counting = self.counting(data)
+        errors = np.sqrt(counting.working(data.y).variance)
+        return _converted(data, lambda k: counting.working(k.clip(0, counting.most)).mean, errors)
 
 
 class Counts(_Discrete):
@@ -149,7 +171,8 @@ class Counts(_Discrete):
         name += " less background" * bool(np.any(data.background))
         name += " / exposure" * (data.exposure is not None)
         errors = np.sqrt(data.y + 0.75) / law.exposure  # As in Gehrels 1986, ApJ 303, 336.
-        return data.replaced(y=(data.y - law.background) / law.exposure, y_err=errors, y_name=name)
+        rates = _converted(data, lambda k: (k - law.background) / law.exposure, errors)
+        return rates.replaced(y_name=name)
 
 
 class Binary(_Discrete):
@@ -170,6 +193,11 @@ class Binary(_Discrete):
             "y is {value} in {row}, which is more than its trials. Give trials=, or y as 0 and 1.",
             data.y,
         )
+        if not self.shows_scatter(data) and (data.is_selected or not data.detected.all()):
+            raise ValueError(
+                "A single yes or no has no limits, and selection on it leaves one answer only. If "
+                "rows were sampled by their answer, give weights= of one over their chance."
+            )
 
     def shows_scatter(self, data: Data) -> bool:
         return bool(self.counting(data).trials.max() > 1)
@@ -186,7 +214,24 @@ class Binary(_Discrete):
             data.y_name + " / trials" * self.shows_scatter(data),
         )
         errors = np.sqrt(share * (1 - share) / trials) * (trials > 1)
-        return data.replaced(y=data.y / trials, y_err=errors, y_name=name)
+        return _converted(data, lambda k: k / trials, errors).replaced(y_name=name)
+
+
+def _bounds(data: Data) -> dict[str, Floats]:
+    """The columns, beside y, that are in its units."""
+    names = "selected_above", "selected_below", "y_between"
+    return {name: column for name in names if (column := getattr(data, name)) is not None}
+
+
+def _converted(data: Data, convert: Callable[[Floats], Floats], errors: Floats) -> Data:
+    """With y and its bounds on another scale. Open ends stay so."""
+    changed = {
+        name: np.where(
+            np.isfinite(ends), convert(np.nan_to_num(ends.T, posinf=0, neginf=0)).T, ends
+        )
+        for name, ends in _bounds(data).items()
+    }
+    return data.replaced(y=convert(data.y), y_err=errors, **changed)
 
 
 FAMILIES: dict[str, Any] = {"measured": Family(), "counts": Counts(), "binary": Binary()}

@@ -55,6 +55,10 @@ class Response:
         """Those of the interval that a recorded y stands for, if it is not a point."""
         return ()
 
+    def rounded(self, y: Floats) -> Floats:
+        """The nearest values that could be recorded."""
+        return y
+
     def of_new_object(self) -> Response:
         """That with which a new object is predicted."""
         return self

@@ -50,7 +50,7 @@ def _by_inversion(
         y = rows.y + width * np.sinh(t)
         is_short = log_tail(draws, replace(rows, y=y.clip(*ends)), 1.0) < target
         t += np.where(is_short, _REACH, -_REACH) / 2**halving
-    return rows.y + width * np.sinh(t)
+    return rows.response.rounded(rows.y + width * np.sinh(t))
 
 
 def censor(table: Floats, data: Data, rng: np.random.Generator) -> None:

@@ -172,11 +172,12 @@ class _Block:
         bare = replace(rows, response=Response(1e-12 * error.variance + 0 * rows.y))
         law, measured = self._law(bare), self._law(rows)
 
-        near: Conditional = error.roughly(rows.y)
+        rough = error.roughly(rows.y)
+        near: Conditional = rough
         if rows.outcome is not detection:  # True y may lie just beyond the limit, or far beyond.
             reach = _BEYOND * self.draws.model.observation.offset_variance(self.draws.values, bare)
             evenly = Probability(0 * reach, 1 / len(_BEYOND))
-            near = Quadrature(evenly, Gaussian(rows.y - error.mean, error.widest_variance + reach))
+            near = Quadrature(evenly, rough.widened(reach))
         noise = random_noise(self.rng, self._shape)
         is_near = np.arange(self.draws.size) // round(1 / _DEFENSIVE) % 2 == 0
         with np.errstate(all="ignore"):

@@ -66,10 +66,7 @@ REFUSED = {
     },
     "flat true x": {"limits in x", "missing x"},
     "Student tails": {"no scatter"},
-    COUNTS: {
-        "limits in y", "intervals in y", "selection", "error_scale", "perpendicular true x",
-        "log scatter", "Student tails",
-    },
+    COUNTS: {"error_scale", "perpendicular true x", "log scatter"},
 }  # fmt: skip
 UNSAID = {
     "xy_corr": {"two-sided x errors", "two-sided y errors"},
@@ -108,7 +105,9 @@ def build(pair):
     if "x_err_low" in keywords:
         keywords["x_err"] = {k: v for k, v in keywords.get("x_err", {}).items() if k != "x"}
     if COUNTS in pair:
-        keywords["y"] = np.ceil(Y)
+        keywords["y"] = np.ceil(Y) + 0.5 * keywords.get("upper", 0)
+        for name in {"selected_above", "y_between"} & set(keywords):
+            keywords[name] = np.floor(keywords[name]) + 0.5
     elif "full_cov" in keywords:
         keywords.pop("x_err", None)
     elif "y_err_low" not in keywords and not ("y_cov" in keywords and "xy_corr" not in keywords):
@@ -148,7 +147,7 @@ def test_an_allowed_pair_has_a_normalised_law(pair):
         return
     # The density of the first row's y adds up to 1, and to its tail on the way.
     y = np.linspace(Y.min() - 0.1 if "selection" in pair else -40, 80, 1501)
-    y = np.arange(-0.5, 3000, 0.5) if COUNTS in pair else y
+    y = np.arange(np.floor(max(y[0], -1)) + 0.5, 3000, 0.5) if COUNTS in pair else y
     ((_, first),) = draws.blocks(only=FIRST)
     first = replace(first, y=y[:, None], side=1.0, least_variance=None)
     density, below = (

@@ -9,7 +9,8 @@ from scipy import integrate, special, stats
 
 import bayesreg as br
 from bayesreg.laws.bernoulli import Bernoulli
-from bayesreg.laws.discrete import Binomial, Counted, Poisson
+from bayesreg.laws.counts import Binomial, Poisson
+from bayesreg.laws.discrete import Counted
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.laws.quadrature import rule
 from bayesreg.noise.families import AMPLE_NODES

@@ -16,7 +16,7 @@ from scipy.special import log_ndtr, ndtri_exp
 from bayesreg.backend.arrays import Floats
 from bayesreg.model.draws import Draws
 from bayesreg.model.predictive import log_tail
-from bayesreg.model.rows import Rows
+from bayesreg.model.rows import Rows, detection
 
 _FARTHEST = 1e6  # Stands for an open end, and for a score whose tail underflows.
 
@@ -45,7 +45,7 @@ class ScoreRange(NamedTuple):
             size = ndtri_exp(np.minimum(below, above)).clip(-_FARTHEST)
             return np.where(below < above, size, -size)
 
-        if ends := rows.response.ends(rows.y) or rows.ends:
+        if ends := rows.ends or (rows.response.ends(rows.y) if rows.outcome is detection else ()):
             return cls(*map(score, ends))
         at_y = score(rows.y)
         return cls(np.where(rows.side > 0, -np.inf, at_y), np.where(rows.side < 0, np.inf, at_y))
