@@ -68,13 +68,4 @@ def integrated(
             f"integral, and the most is {MOST_INTEGRATED}. One is needed for errors in a predictor "
             "in which the mean bends, for two-sided errors and for limits."
         )
-    if (
-        is_anywhere
-        and is_selected
-        and cut
-        and data.xy_corr.reshape(len(data), -1)[:, cut.position].any()
-    ):
-        raise ValueError(
-            "With a cut in x and selection in y, xy_corr needs a mean that is straight in x."
-        )
     return Integrated(sorted(along), sorted(along & set(unmeasured)), bool(bent), is_anywhere)

@@ -24,6 +24,7 @@ from bayesreg.laws.quadrature import REACH, RESOLVED, rule
 from bayesreg.means.relation import Relation
 from bayesreg.noise.responses import Response
 from bayesreg.true_x import node_rules
+from bayesreg.true_x.correlated_cut import past_cut
 from bayesreg.true_x.cuts import XCut
 from bayesreg.true_x.errors import UNINFORMATIVE, XErrors
 
@@ -239,6 +240,10 @@ class Integral:
             )
             log_weight = sum(map(np.log, widths.values()), np.zeros(size))
             table = self.relation.tabulate(x, self.data)
+            if self.cut and (j := self.cut.position) in self.errors.with_y:
+                of_x = self.errors.covariance[j, j], self.errors.with_y[j]
+                offsets = x[j] - self.data.predictors[:, j]
+                response = past_cut(self.cut, offsets, *of_x, response.variance)
             return XNodes(
                 log_weight, table, replace(errors, side={}, skew={}, unknown={}), response
             )

@@ -61,6 +61,8 @@ LIMITS = {"x_upper": {"a": ROWS % 5 == 0}, "x_lower": {"a": ROWS == 1}}
 MISSING = {"x_missing": {"a": ROWS % 5 == 0}}
 SELECTED = {"selected_above": True}
 CUT = {"x_selected_above": {"a": A.min() - 0.05}}
+WINDOW = {"x_selected_below": {"a": A.max() + 0.05}}
+WIDE = {"x_err": {"a": 0.3}, "xy_corr": -0.9, "y_err": 1.0}
 CORRELATED = {"x_cov": [[0.04, 0.015], [0.015, 0.03]], "xy_corr": {"a": 0.3, "b": -0.2}}
 OUTLIERS, LOG, SCALED = {"outliers": True}, {"scatter": "log"}, {"error_scale": True}
 CASES = {
@@ -105,6 +107,8 @@ CASES = {
         {"scatter": br.Scatter(trend=True)},
     ),
     "selection and a cut under a curve": ("curve", ONE | PLAIN | SELECTED | CUT, {}),
+    "the same with xy_corr": ("curve", ONE | WIDE | SELECTED | CUT, OUTLIERS | {"components": 2}),
+    "the same in a window": ("curve", ONE | WIDE | SELECTED | CUT | WINDOW, {}),
     "a cut with two-sided x": ("line", ONE | SKEWED | CUT, {}),
     "a cut with limits in x": ("line", ONE | PLAIN | LIMITS | CUT, {}),
     "intervals": ("line", ONE | PLAIN | {"y_between": True}, OUTLIERS),
@@ -125,7 +129,7 @@ def build(name):
     truth = dict.fromkeys(("intercept", "a", "b", "k", "feature"), 0.5) | {"p": 2.0}
     truth["slope"] = 2.0 if kind != "line" else [2.0] * len(keywords["x"])
     y = function(truth, list(keywords["x"].values())) + NOISE
-    keywords |= {"y_err_high": 0.5} if "y_err_low" in keywords else {"y_err": 0.3}
+    keywords = ({"y_err_high": 0.5} if "y_err_low" in keywords else {"y_err": 0.3}) | keywords
     if "selected_above" in keywords:
         keywords["selected_above"] = y.min() - 0.1
     if "y_between" in keywords:
@@ -258,6 +262,21 @@ class Grid:
             total = total + share * (weights * chance).sum(axis=0)
         return total
 
+    def selected(self, least):
+        """The chance that an object at each true x passes the threshold and any cut."""
+        data, i = self.data, self.i
+        variance = (self.scale * data.y_err[i]) ** 2
+        if data.x_selected_above is None or not data.xy_corr.any():
+            return self.passes_cut() * self.of_y(least, np.inf, 0.0, variance)
+        high = 9.0 if data.x_selected_below is None else data.x_selected_below[i]
+        measured, rho = np.linspace(data.x_selected_above[i], high, 401), data.xy_corr[i]
+        errors = (measured[:, None] - self.x[0]) / data.x_err[i]
+        given = [
+            self.of_y(least, np.inf, rho * data.y_err[i] * e, variance * (1 - rho**2))
+            for e in errors
+        ]
+        return np.trapezoid(stats.norm.pdf(errors) * given, measured, axis=0) / data.x_err[i]
+
     def logs(self):
         """ln p(y | x, selected), and ln p(x, y | selected) up to a constant."""
         data, i = self.data, self.i
@@ -268,8 +287,7 @@ class Grid:
         population, (likelihood, *error) = self.population(), self.of_x()
         joint = np.sum(population * likelihood * self.of_y(*ends, *error))
         given = np.sum(population * likelihood * self.of_y(least, np.inf, *error))
-        anywhere = self.of_y(least, np.inf, 0.0, (self.scale * data.y_err[i]) ** 2)
-        chance = np.sum(population * self.passes_cut() * anywhere) / population.sum()
+        chance = np.sum(population * self.selected(least)) / population.sum()
         return np.log(joint / given), np.log(joint / chance)
 
 

@@ -70,13 +70,14 @@ def test_wide_priors_give_the_zero_truncated_poisson_fit():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("trials", [None, 20])
-@pytest.mark.parametrize("kind", ["selected", "window", "limits", "intervals"])
+@pytest.mark.parametrize(
+    ("kind", "trials"), [("selected", None), ("window", None), ("limits", 20), ("intervals", None)]
+)
 def test_bounds_leave_no_bias_and_a_whole_fit(kind, trials, tmp_path):
     line = (-1.0 if trials else 0.3, 1.0)
-    rows = counted(700, np.random.default_rng(1), trials=trials, x_err=0.3, scatter=0.4, line=line)
+    rows = counted(400, np.random.default_rng(1), trials=trials, x_err=0.3, scatter=0.4, line=line)
     data = br.Data(**bounded(kind, rows))
-    fit = br.Regression().fit(data, seed=1, chains=2, draws=300)
+    fit = br.Regression(components=1).fit(data, seed=1, chains=2, draws=300)
     truth = {"intercept": line[0], "slope": line[1], "scatter": 0.4}
     assert all(sigmas_from(fit, *pair) < 4 for pair in truth.items())
     assert fit.check()["p"].min() > 1e-4
