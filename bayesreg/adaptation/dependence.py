@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from bayesreg.backend.arrays import Floats, Mask
+from bayesreg.backend.arrays import Floats, Mask, Positions
 
 FEWEST_ROWS = 10
 """Fewer show no dependence that chance would not."""
@@ -12,6 +12,7 @@ _ROWS_TRIED, _ENOUGH_ROWS = 2000, 20_000
 _KNOTS = 6  # Enough to follow a curve with two bends.
 # A function of a column that was then rounded to a tenth of its spread is about this rough.
 _ROUNDED = 2e-3
+_NEIGHBOURS, _SMOOTHER = 6, 0.4  # Chosen by trial.
 
 
 def varies(values: Floats) -> bool:
@@ -50,6 +51,23 @@ def is_function(values: Floats, of: Floats) -> bool:
     return varies(values) and varies(of) and roughness(values, of) < most
 
 
+def is_share(sizes: Floats, y: Floats, heights: Floats) -> bool:
+    """Whether they are a share of the measured y, and not of its height or of nothing. The share
+    may change smoothly, or differ between a few instruments. Sizes of 0 are left out."""
+    rows = np.flatnonzero((sizes != 0) & (y != 0) & (heights != 0))
+    rows = rows[np.argsort(heights[rows], kind="stable")]
+    if len(rows) < FEWEST_ROWS:
+        return False
+
+    def step(of: Floats) -> float:
+        """The typical one to the likest of the next few rows."""
+        logarithms = np.log(abs(sizes[rows] / of[rows]))
+        others = [np.roll(logarithms, k) for k in range(1, _NEIGHBOURS + 1)]
+        return float(np.median(abs(logarithms - others).min(axis=0)))
+
+    return step(y) < _SMOOTHER * min(step(heights), step(np.ones(len(y))))
+
+
 def knots_of(along: Floats, rows_per_knot: int = 30) -> Floats:
     return np.unique(
         np.quantile(along, np.linspace(0, 1, min(_KNOTS, 2 + len(along) // rows_per_knot)))
@@ -72,13 +90,16 @@ def left_over(values: Floats, along: Floats) -> Floats:
     return values - np.interp(along, *smoothed(values, along))
 
 
-def log_rank_z(values: Floats, is_seen: Mask, covariate: Floats) -> float:
-    """Cox's score test that a quantity depends on the `covariate`. Where it is not seen, it is
-    known only to lie below its entry in `values`."""
-    order = np.argsort(values, kind="stable")
-    scores = normal_scores(covariate)[order]
-    # The rows that could have been seen at a value are those at or below it.
-    last = np.searchsorted(values[order], values[order], side="right") - 1
-    mean, square = (np.cumsum(scores**power)[last] / (last + 1) for power in (1, 2))
+def log_rank_z(values: Floats, is_seen: Mask, covariate: Floats, groups: Positions) -> float:
+    """Cox's score test that a quantity depends on the `covariate`, within `groups`. Where it is not
+    seen, it is known only to lie below its entry in `values`."""
+    keys = groups * len(values) + rankdata(values, "dense") - 1
+    order = np.argsort(keys, kind="stable")
+    scores, keys = normal_scores(covariate)[order], keys[order]
+    # The rows that could have been seen at a value are those of its group at or below it.
+    first = np.searchsorted(keys, groups[order] * len(values))
+    after = np.searchsorted(keys, keys, side="right")
+    sums = (np.cumsum(np.append(0, scores**power)) for power in (1, 2))
+    mean, square = ((total[after] - total[first]) / (after - first) for total in sums)
     seen = is_seen[order]
     return float((scores - mean)[seen].sum() / (np.sqrt(abs(square - mean**2)[seen].sum()) or 1.0))

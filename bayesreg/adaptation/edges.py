@@ -53,9 +53,15 @@ def _best_edge(end: str, x: Floats, errors: Floats, *, has_rule: bool) -> tuple[
     """The log-likelihood ratio and the decisions of a cut at the least of these x, which are
     mirrored for the highest end. It may be sharp, at a multiple of the errors, or gradual."""
     # A pile at the least x holds rows that were moved there, as by a floor at 0. None were lost.
-    ties = np.unique(x, return_counts=True)[1]
+    values, first, ties = np.unique(x, return_index=True, return_counts=True)
     if len(ties) < 2 or ties[0] > 2 + 2 * ties[1:_NEXT_VALUES].max():
         return 0.0, {}
+    # Ties that rounding cannot explain repeat one measurement, which counts once.
+    steps = np.diff(values)
+    if np.median(ties) > 1 and np.median(steps) > 1.5 * steps.min():
+        x, errors = values, errors[first]
+        if len(x) < _FEWEST_ROWS:
+            return 0.0, {}
     sign, (ratio, place) = 1 if end == "lowest" else -1, _lower_edge(x, errors)
     if has_rule:
         return ratio, {end: sign * place}

@@ -1,6 +1,7 @@
 """The error bars as the likelihood should read them."""
 
 from bayesreg.adaptation.blank_errors import with_blanks_filled
+from bayesreg.adaptation.shared_shares import at_heights, own_errors, with_shared_errors
 from bayesreg.adaptation.x_errors import at_true_x
 from bayesreg.adaptation.y_rule import at_true_y
 from bayesreg.backend.arrays import Floats
@@ -15,8 +16,10 @@ def corrected(data: Data, found: Decisions, heights: Floats | None = None) -> Da
         data = at_group_x(data, found["shared_x"])
     if blank := found.get("blank"):
         data = with_blanks_filled(data, blank)
-    if rule := found.get("y"):
-        data = at_true_y(data, rule, heights)
+    if (rule := found.get("y")) or found.get("shares"):
+        data = at_true_y(own_errors(data), rule, heights) if rule else own_errors(data)
+        data = at_heights(data, shares, heights) if (shares := found.get("shares")) else data
+        data = with_shared_errors(data)
     return at_true_x(data, found["x"], is_fitted=heights is None) if found.get("x") else data
 
 
@@ -27,6 +30,12 @@ def describe_errors(found: Decisions) -> list[str]:
     ]
     if any(found.get("y", {}).get(key) for key in ("moves_limits", "moves_thresholds")):
         texts[-1] += ", and so were the bounds that they set"
+    if "shares" in found:
+        texts.append(
+            "shared errors that are a share of the measured y were applied at the true one"
+        )
+    if found.get("shared_x", {}).get("is_found"):
+        texts.append("each group's rows repeat one measured x, and were given one true x")
     texts += ["errors in y were applied before its logarithm"] * ("is_linear" in found)
     if blank := found.get("blank"):
         source = "those of the nearest detections"

@@ -3,12 +3,14 @@
 With errors in x, one that follows true x says where in the population its row lies.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from bayesreg.adaptation import dependence
 from bayesreg.adaptation.signal_to_noise import limits_follow_errors
 from bayesreg.adaptation.survey_depths import link_depths
-from bayesreg.backend.arrays import Floats, Mask
+from bayesreg.backend.arrays import Floats, Mask, Positions
 from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales, locating, spread
 from bayesreg.priors.prior import Decisions
@@ -37,9 +39,15 @@ def bias_given_x(data: Data, scales: Scales, slopes: Floats, variance: Floats) -
     return np.inf if data.x_unmeasured.any() else float(np.linalg.norm(bias / variance**0.5))
 
 
-def thresholds_follow_x(data: Data) -> bool:
+def thresholds_follow_x(data: Data, strata: Sequence[Positions]) -> bool:
+    """Within the groups of each of the `strata`. The population knows already how groups differ."""
+    return all(_follow_within(data, groups) for groups in strata)
+
+
+def _follow_within(data: Data, groups: Positions) -> bool:
     used = np.flatnonzero(locating(data))
     used = np.random.default_rng(0).permutation(used)[: _ROWS_AT_ONCE * _MOST_BLOCKS]
+    used = used[np.argsort(groups[used], kind="stable")]
     low, high = (
         np.full(len(data), side * np.inf) if ends is None else ends
         for side, ends in ((-1, data.selected_above), (1, data.selected_below))
@@ -51,6 +59,7 @@ def thresholds_follow_x(data: Data) -> bool:
         # Two rows that pass each other's thresholds could as well have had them the other way
         # round (Efron & Petrosian 1992, ApJ 399, 345).
         passes = (data.y[rows, None] >= low[rows]) & (data.y[rows, None] <= high[rows])
+        passes &= groups[rows, None] == groups[rows]
         for i, j in np.ndindex(scores.shape[1:]):
             scores[:, i, j] += _kendall(passes & passes.T, varying[i][rows], columns[j][rows])
     return bool(np.any(abs(scores[0]) > _sigmas(data) * scores[1] ** 0.5 + 1e-9))
@@ -75,7 +84,7 @@ def link_thresholds(data: Data, scales: Scales) -> Decisions:
     return _line("threshold", sides[name], data, scales, ends, np.ones(len(data), bool))
 
 
-def link_limits(data: Data, scales: Scales) -> Decisions:
+def link_limits(data: Data, scales: Scales, strata: Sequence[Positions]) -> Decisions:
     """For limits in x, or else in y, that are all on one side and follow x."""
     if data.uncertain.sum() > 1 or np.any(data.skew("x")):
         return {}
@@ -93,7 +102,8 @@ def link_limits(data: Data, scales: Scales) -> Decisions:
     if (kind == "y" and is_told) or (kind == "x" and has_depths):
         return {}
     needed = max(_sigmas(data), _FOR_DEPTHS * has_depths)
-    if abs(dependence.log_rank_z(signs[0] * values, is_limit, covariate)) < needed:
+    tests = (dependence.log_rank_z(signs[0] * values, is_limit, covariate, each) for each in strata)
+    if min(map(abs, tests)) < needed:
         return {}
     if has_depths:
         return link_depths(signs[0], data, scales)

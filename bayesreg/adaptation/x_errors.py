@@ -22,6 +22,7 @@ from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.data.scales import spreads
 from bayesreg.priors.prior import Decisions
+from bayesreg.true_x.covariates import SIZES, candidates
 from bayesreg.true_x.errors import true_variance
 
 # A dependence is modelled from this many standard errors on. It costs little where there is none,
@@ -137,23 +138,23 @@ def _matched(x: Floats, errors: Floats, rule: Decisions) -> tuple[Floats, Floats
 
 
 def find_covariates(data: Data, has_rule: Collection[str], *, has_bound: bool) -> list[int]:
-    """The columns, among the predictors and then y, whose errors the population should follow.
+    """Those of the `candidates` that the population should follow.
 
     Errors in y matter to it only under selection, where they set the limits, or beside a bound that
     follows x, which tells of true x as they do.
     """
     if data.x_unmeasured.any() or len(data) < 2 * dependence.FEWEST_ROWS:
         return []
-    names, x = (*data.x_names, data.y_name), data.predictors[:, data.uncertain].T
+    names, x = (*data.x_names, data.y_name, *SIZES), data.predictors[:, data.uncertain].T
     has_y = (data.is_selected and data.detected.all()) or limits_follow_errors(data)
     has_y = has_y or (has_bound and _are_of_one_kind(data))
-    wanted = np.append(data.uncertain, has_y)
-    errors, strengths = np.column_stack([data.x_err, data.y_err]).T, {}
+    wanted = np.r_[data.uncertain, has_y, [True] * len(SIZES)]
+    errors, strengths = candidates(data), {}
     # Where true x does not follow the errors, nor do these first two moments of it.
     centres, widths = (column[:, None] for column in spreads(x.T))
     offsets = (x - centres).clip(-_WILD * widths, _WILD * widths)
     offsets -= offsets.mean(axis=1, keepdims=True)
-    moments = *offsets, *(offsets**2 - errors[:-1][data.uncertain] ** 2)
+    moments = *offsets, *(offsets**2 - errors[np.flatnonzero(data.uncertain)] ** 2)
     for j in np.flatnonzero(wanted):
         if names[j] in has_rule or not dependence.varies(errors[j]):
             continue

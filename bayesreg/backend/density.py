@@ -49,7 +49,7 @@ class Whitening:
     def from_points(self, points: Floats) -> Floats:
         size = np.linalg.norm(self.basis, axis=1)  # The coordinates' units may differ hugely.
         z, count = (points - self.centre)[..., self.order], len(self.basis)
-        z[..., :count] = (z[..., :count] / size) @ np.linalg.inv(self.basis / size[:, None]).T
+        z[..., :count] = (z[..., :count] / size) @ np.linalg.pinv(self.basis / size[:, None]).T
         return z
 
     @property

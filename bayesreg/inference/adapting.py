@@ -10,11 +10,13 @@ from bayesreg.adaptation import thresholds
 from bayesreg.adaptation.edges import find_cuts
 from bayesreg.adaptation.errors import corrected
 from bayesreg.adaptation.outliers import find_outliers
+from bayesreg.adaptation.shared_shares import find_shares, own_errors
 from bayesreg.adaptation.signal_to_noise import thresholds_follow_errors
 from bayesreg.adaptation.x_errors import find_x_rules
-from bayesreg.adaptation.y_errors import find_y_rule, has_linear_errors
-from bayesreg.backend.arrays import Floats
+from bayesreg.adaptation.y_errors import find_y_rule, has_linear_errors, is_bounded
+from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
+from bayesreg.data.groups import codes_of, distinct, labels_by
 from bayesreg.means.relation import Relation
 from bayesreg.model.integration import integrated
 from bayesreg.model.model import Model
@@ -53,6 +55,13 @@ class Draft(NamedTuple):
         return self.relation.slopes(self.plan.starts[0], self.data, self.plan.scales)
 
     @property
+    def strata(self) -> list[Positions]:
+        """Each row's group, for each of the mean's groupings; or else one group for all."""
+        data, groupings = self.data, self.relation.groupings(self.data).values()
+        codes = [codes_of(data, distinct(labels_by(data, by)), by) for by in groupings]
+        return codes or [np.zeros(len(data), int)]
+
+    @property
     def is_projected(self) -> bool:
         """Whether errors in x pass to y exactly, with no nodes."""
         scatter, data, trends = (
@@ -87,29 +96,40 @@ class Draft(NamedTuple):
 
 def takes_y_rule(draft: Draft) -> bool:
     """Under log scatter, true y may lie far from the relation, and nearer to the measured one."""
-    specification, data, relation, plan = draft
-    is_plain = not (relation.coupling or data.shares_errors or "is_linear" in plan.errors)
+    specification, _, relation, plan = draft
+    is_plain = not (relation.coupling or "is_linear" in plan.errors)
     return is_plain and specification.scatter_part.is_additive
 
 
-def with_error_rules(draft: Draft, recorded: Data, drafted: Callable[[Decisions], Draft]) -> Draft:
+def with_y_rules(draft: Draft, drafted: Callable[[Decisions], Draft]) -> Draft:
     """`drafted` plans afresh, for errors that are corrected so."""
     specification, quoted, found = draft.specification, draft.data, dict(draft.plan.errors)
-    if draft.relation.coupling or quoted.shares_errors:
+    if draft.relation.coupling or quoted.full_cov is not None:
         return draft
-    is_along_y = specification.true_x_part({}).has_true_values
+    is_along_y = specification.true_x_part({}).has_true_values and not quoted.shares_errors
     if specification.scatter_part.is_gaussian and is_along_y and has_linear_errors(quoted):
         draft = draft.revised(errors=(found := found | {"is_linear": True}))
     for _ in range(_REWEIGHTINGS * ("y" not in found and takes_y_rule(draft))):
-        if not (rule := find_y_rule(quoted, draft.heights, draft.plan.pilot["inliers"])):
+        heights, inliers = draft.heights, draft.plan.pilot["inliers"]
+        rules = {"y": find_y_rule(own_errors(quoted), heights, inliers)}
+        if quoted.shares_errors:  # A rule beside bounds needs rows that are independent.
+            rules = {} if is_bounded(quoted) else rules
+            rules["shares"] = find_shares(quoted, heights)
+        if not (rules := {name: rule for name, rule in rules.items() if rule}):
             break
-        draft = drafted(found := found | {"y": rule})
-    if specification.has_population(quoted) and (
-        rules := find_x_rules(quoted, quoted.y - draft.heights)
-    ):
-        found["x"] = rules
-        return draft._replace(data=corrected(recorded, found)).revised(errors=found)
+        draft = drafted(found | rules)
     return draft
+
+
+def with_x_rules(draft: Draft, recorded: Data) -> Draft:
+    specification, data, _, plan = draft
+    if not specification.has_population(data) or data.full_cov is not None:
+        return draft
+    if not (rules := find_x_rules(data, data.y - draft.heights)):
+        return draft
+    found = {**plan.errors, "x": rules}
+    data = specification.family.working(corrected(recorded, found))
+    return draft._replace(data=data).revised(errors=found)
 
 
 def with_outliers(draft: Draft) -> Draft:
@@ -156,10 +176,14 @@ def with_selection(draft: Draft) -> Draft:
     elif data.is_selected:
         bias = thresholds.bias_given_x(data, plan.scales, draft.slopes, plan.pilot["variance"])
         given_x, is_told = bias < thresholds.HARMLESS, thresholds_follow_errors(data)
-        if bias > thresholds.NEGLIGIBLE and not is_told and thresholds.thresholds_follow_x(data):
+        if (
+            bias > thresholds.NEGLIGIBLE
+            and not is_told
+            and thresholds.thresholds_follow_x(data, draft.strata)
+        ):
             bound = thresholds.link_thresholds(data, plan.scales) if may_link else {}
             given_x = not bound
     elif may_link and not (data.is_interval.any() or rule.get("moves_limits")):
-        bound = thresholds.link_limits(data, plan.scales)
+        bound = thresholds.link_limits(data, plan.scales, draft.strata)
     draft = draft.revised(selection={"given_x": given_x})
     return draft.bounded(bound) if bound else draft

@@ -38,7 +38,7 @@ _FARTHEST = 4.0  # No one row's score counts for more.
 
 def may_take_rule(model: Model) -> bool:
     specification, data = model.specification, model.recorded
-    if not (specification.adapts_noise and is_bounded(data)):
+    if not (specification.adapts_noise and is_bounded(data)) or data.shares_errors:
         return False
     is_one_sided = not (data.is_interval.any() or (data.upper.any() and data.lower.any()))
     is_testable = is_one_sided and dependence.varies(data.y_err[data.detected])

@@ -18,7 +18,9 @@ def with_latent_weights(draft: Draft) -> Draft:
     specification, data, relation, plan = draft
     if of_group := plan.errors.get("shared_x"):
         plan = plan.with_priors({}, shared_x_start(of_group))
-    is_joint = not (obstacle_to_joint(specification, data, "y_cov") or many_groups(relation))
+    is_joint = not (
+        obstacle_to_joint(specification, data, "y_cov") or many_groups(relation) or of_group
+    )
     if data.shares_errors and not is_joint:
         slopes = draft.slopes
         shared = decide_shared(data, slopes[0], _least_noise(draft, slopes))

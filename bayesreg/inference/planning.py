@@ -10,11 +10,18 @@ from bayesreg.adaptation.y_errors import is_bounded
 from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 from bayesreg.estimation.design import linear_design
-from bayesreg.inference.adapting import Draft, with_error_rules, with_outliers, with_selection
+from bayesreg.inference.adapting import (
+    Draft,
+    with_outliers,
+    with_selection,
+    with_x_rules,
+    with_y_rules,
+)
 from bayesreg.inference.latent import with_latent_weights
 from bayesreg.inference.populations import with_populations
 from bayesreg.inference.reparametrising import reparametrised
 from bayesreg.inference.starts import initial_estimates, rough_variance
+from bayesreg.means.groups import Groups
 from bayesreg.means.mean import Setting
 from bayesreg.means.relation import Relation
 from bayesreg.model.checks import check_data, check_determined, check_fit, check_has_rows
@@ -28,7 +35,7 @@ from bayesreg.noise.error_skew import error_skew_start
 from bayesreg.noise.shared_errors import shared_priors
 from bayesreg.noise.varying_scatter import Scatter, variation_priors, variation_start
 from bayesreg.priors.prior import Decisions
-from bayesreg.true_x.shared_x import decide_shared_x
+from bayesreg.true_x.shared_x import decide_shared_x, find_shared_x
 
 
 def plan_model(
@@ -49,10 +56,12 @@ def plan_model(
         check_data(specification, data)
         check_fit(specification, data)
         found: dict[str, Any] = {"blank": specification.adapt and find_blank_errors(data)}
-        found |= {"shared_x": _shared_x(specification, data), "y": y_rule}
+        found |= {"shared_x": shared_x_of(specification, data), "y": y_rule}
         draft = drafted({name: decided for name, decided in found.items() if decided})
         if specification.adapts_noise:
-            draft = with_outliers(with_error_rules(draft, data, drafted))
+            draft = with_outliers(with_x_rules(with_y_rules(draft, drafted), data))
+        elif specification.adapt:
+            draft = with_x_rules(draft, data)
         if specification.adapt:
             draft = with_selection(draft)
         plan = with_populations(with_latent_weights(draft), specification.components)
@@ -61,13 +70,18 @@ def plan_model(
         return reparametrised(Model.of(specification, data, plan))
 
 
-def _shared_x(specification: Specification, data: Data) -> Decisions:
-    parts = [part for part in specification.mean.parts if getattr(part, "shared_x", None)]
-    if len(parts) > 1:
-        raise ValueError(f"One predictor can be shared_x, but {len(parts)} parts name one.")
-    for part in parts:
-        return decide_shared_x(data, part.shared_x, next(iter(part.groupings(data).values())))  # type: ignore[attr-defined]
-    return {}
+def shared_x_of(specification: Specification, data: Data) -> Decisions:
+    """Those of a predictor with one true value in each group: as stated, or else as found."""
+    grouped: list[Any] = [part for part in specification.mean.parts if isinstance(part, Groups)]
+    if len(named := [part for part in grouped if part.shared_x]) > 1:
+        raise ValueError(f"One predictor can be shared_x, but {len(named)} parts name one.")
+    for part in named:
+        return decide_shared_x(data, part.shared_x, next(iter(part.groupings(data).values())))
+    if not (specification.adapt and specification.has_population(data)):
+        return {}
+    if specification.components or specification.population_priors:  # Those are of the rows' own x.
+        return {}
+    return find_shared_x(data, [by for part in grouped for by in part.groupings(data).values()])
 
 
 def replanned(model: Model, plan: Plan) -> Model:
@@ -110,7 +124,7 @@ def _draft(
     check_determined(linear_design(relation, data, scales, known))
 
     relation, pilot, starts = initial_estimates(
-        specification, relation, data, scales, priors, of_scatter, expected
+        specification, relation, data, scales, priors, of_scatter, expected, errors
     )
     common = {**variation_start(varying), **error_skew_start(errors.get("y", {}))}
     starts = [{**common, **start} for start in starts]

@@ -12,7 +12,7 @@ from bayesreg.priors.prior import Fixed
 from bayesreg.true_x.anchoring import Anchored, Wishes, anchor_population
 from bayesreg.true_x.cuts import cut_of
 from bayesreg.true_x.group_means import decide_groups
-from bayesreg.true_x.population import OF_OUTLIERS
+from bayesreg.true_x.population import AXES, OF_OUTLIERS
 
 
 def with_populations(draft: Draft, size: int | None) -> Plan:
@@ -38,7 +38,9 @@ def with_populations(draft: Draft, size: int | None) -> Plan:
     decisions, priors, start = _anchored(draft, inliers, wishes)
     replaced = [replace_default(p, given[p.name]) for p in priors if p.name in given]
     start |= {p.name: p.value for p in replaced if isinstance(p, Fixed)}
-    return replace(plan, true_x=decisions).with_priors(to_plan(priors), start)
+    # An earlier population may have had more components.
+    starts = tuple({k: v for k, v in old.items() if k not in AXES} for old in plan.starts)
+    return replace(plan, true_x=decisions, starts=starts).with_priors(to_plan(priors), start)
 
 
 def _anchored(draft: Draft, rows: Mask | None, wishes: Wishes) -> Anchored:

@@ -40,6 +40,14 @@ def owners_of(models: Mapping[str, Model], shared: Collection[str]) -> dict[str,
                 f"{title!r} has different units in each part: {units}. Convert the data to the "
                 "same units, or leave it out of shared."
             )
+        given = {
+            k: _given_names(models[k], title) for k in having if _given_names(models[k], title)
+        }
+        if len(set(map(tuple, given.values()))) > 1:
+            raise ValueError(
+                f"{title!r} is shared, so it takes one part's priors, but they are given for "
+                f"{given}. Give them all in one part."
+            )
         ranks = {
             k: (isinstance(prior, Default), -np.isfinite(prior.cut).sum(), -len(models[k].data))
             for k, prior in having.items()
@@ -52,6 +60,11 @@ def owners_of(models: Mapping[str, Model], shared: Collection[str]) -> dict[str,
                 f"{title!r} has other bounds in each part: {bounds}. Give it the same."
             )
     return owners
+
+
+def _given_names(model: Model, title: str) -> list[str]:
+    """Those under which the user gave a prior for this parameter, or for its elements."""
+    return sorted(name for name in model.specification.priors or {} if name.split("[")[0] == title)
 
 
 def _meaning(model: Model, prior: Prior) -> list[Any]:
@@ -75,9 +88,10 @@ def as_part(model: Model, models: Mapping[str, Model], owners: Mapping[str, str]
     for prior in (prior for prior in model.priors if prior.title in owners):
         owner = models[owners[prior.title]]
         source = next(p for p in owner.priors if p.title == prior.title)
-        given = {k: v for k, v in given.items() if k.split("[")[0] != prior.title}
-        theirs = (owner.specification.priors or {}).items()
-        given |= {k: v for k, v in theirs if k.split("[")[0] == prior.title}
+        given = {k: v for k, v in given.items() if k not in _given_names(model, prior.title)}
+        given |= {
+            k: (owner.specification.priors or {})[k] for k in _given_names(owner, prior.title)
+        }
         if source.name in owner.plan.priors:
             planned[prior.name] = owner.plan.priors[source.name]
     added = {"joined": list(models), "shared": list(owners)}

@@ -40,6 +40,7 @@ def initial_estimates(
     priors: Sequence[Prior],
     of_scatter: Decisions,
     expected: Data,
+    errors: Decisions,
 ) -> Estimates:
     """Under a link, `data` has y on its scale, and `expected` has it as a curve predicts it."""
     scatter, background = specification.scatter_part, specification.background_part({})
@@ -61,7 +62,9 @@ def initial_estimates(
         data,
         variance,
         {**specification.quoted_priors, **wholly},
-        obstacle_to_joint(specification, data, "error_scale"),
+        "shared_x"
+        if "shared_x" in errors
+        else obstacle_to_joint(specification, data, "error_scale"),
         has_outliers=bool(background.parameters),
     )
     best, within = replace(best, terms=terms), None

@@ -105,7 +105,6 @@ def obstacle_to_joint(specification: Any, data: Data, *allowed: str) -> str | No
     """A feature of this fit, beside those `allowed`, that one joint Gaussian cannot hold. An exact
     process and a `y_cov` are such a Gaussian where they can be, and otherwise a linear term."""
     present = features(specification, data)
-    present += ["shared_x"] * any(getattr(p, "shared_x", None) for p in specification.mean.parts)
     return next((name for name in present if name not in (*_GAUSSIAN, *allowed)), None)
 
 

@@ -1,4 +1,4 @@
-"""An error in y that is correlated with one in x is not Gaussian among objects that pass a cut in x."""
+"""An error in y that is correlated with one in x, among the objects that pass a cut in x."""
 
 from dataclasses import dataclass
 

@@ -18,13 +18,22 @@ from bayesreg.priors.prior import Decisions
 from bayesreg.true_x.deconvolution import Mixture, NoisyPoints
 
 TREND = "population_error_trend"
+SIZES = "exposure", "background", "trials"
+"""These set the noise of a count, as an error bar does that of a measurement."""
 BLUR = 0.05
 """In their spreads, so that no component collapses on errors that are equal. Chosen by trial."""
 _CLOSE = 0.3  # A correlation; chosen by trial.
 
 
+def candidates(data: Data) -> Floats:
+    """What it may follow, as (column, row): the errors in x, those in y, and then `SIZES`."""
+    sizes = (getattr(data, name) for name in SIZES)
+    given = [np.ones(len(data)) if column is None else column for column in sizes]
+    return np.column_stack([data.x_err, data.y_err, *given]).T
+
+
 def decide_covariates(data: Data, columns: Sequence[int]) -> Decisions:
-    errors = np.column_stack([data.x_err, data.y_err])[:, columns].T
+    errors = candidates(data)[list(columns)]
     ends = np.array([np.quantile(column[column > 0], [0, 1]) for column in errors]).T[..., None]
     logarithms = np.log(errors.clip(*ends))
     moments = logarithms.mean(axis=1, keepdims=True), logarithms.std(axis=1, keepdims=True) + 1e-9
@@ -35,7 +44,7 @@ def covariates_of(data: Data, decisions: Decisions) -> Floats | None:
     """Standardised, as (covariate, row). They stay within the range that was fitted."""
     if not decisions:
         return None
-    errors = np.column_stack([data.x_err, data.y_err]).T[list(decisions["columns"])]
+    errors = candidates(data)[list(decisions["columns"])]
     return (np.log(errors.clip(*decisions["ends"])) - decisions["centre"]) / decisions["unit"]
 
 
@@ -83,5 +92,6 @@ def following(
 
 
 def describe_covariates(data: Data, decisions: Decisions) -> list[str]:
-    names = [(*data.x_names, data.y_name)[j] for j in decisions.get("columns", ())]
-    return [f"the population of true x follows the errors in {' and '.join(names)}"] * bool(names)
+    titles = *(f"the errors in {name}" for name in (*data.x_names, data.y_name)), *SIZES
+    names = [titles[j] for j in decisions.get("columns", ())]
+    return [f"the population of true x follows {' and '.join(names)}"] * bool(names)

@@ -7,12 +7,15 @@ finds it to.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from bayesreg.backend.algebra import Array, Values, log, pick
+from bayesreg.backend.arrays import Mask
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.data.groups import codes_of, distinct, labels_by
@@ -20,11 +23,38 @@ from bayesreg.noise.effects import ERROR_SCALE
 from bayesreg.priors.defaults import POSITIVE, Default, HierarchicalScale
 from bayesreg.priors.derived import Derived
 from bayesreg.priors.prior import Decisions, Prior
+from bayesreg.true_x.cuts import cut_predictors
 from bayesreg.true_x.displacement import Displacement
 from bayesreg.true_x.errors import true_variance
 
 WEIGHTS, TRUE_X, MEAN, SD = "group_x_base", "group_x", "group_x_mean", "group_x_sd"
 _GROUPS_PER_TREND = 5
+
+
+def find_shared_x(data: Data, groupings: Sequence[tuple[str, ...]]) -> Decisions:
+    """A measured value with an error that is the same in all of each group's rows, and differs
+    between groups, was measured once. Empty if no predictor is so."""
+    for by, j in product(groupings, np.flatnonzero(data.uncertain)):
+        codes = codes_of(data, distinct(labels_by(data, by)), by)
+        x, errors = data.predictors[:, j], data.x_err.reshape(len(data), -1)[:, j]
+        count = np.unique([codes, x, errors], axis=1).shape[1]
+        is_repeated = count == codes.max() + 1 < len(data) and len(np.unique(x)) > count / 2
+        if (
+            is_repeated
+            and _is_plain(data, j).all()
+            and not (data.is_selected or cut_predictors(data))
+        ):
+            return decide_shared_x(data, data.x_names[j], by) | {"is_found": True}
+    return {}
+
+
+def _is_plain(data: Data, j: int) -> Mask:
+    """Mask of the rows in which predictor j was measured, with a Gaussian error of its own."""
+    skew, is_correlated = data.skew("x"), data.xy_corr.reshape(len(data), -1)[:, j] != 0
+    if data.x_cov is not None:
+        is_correlated = is_correlated | ((data.x_cov[:, j] != 0).sum(axis=1) > 1)
+    is_skewed = skew is not None and skew.reshape(len(data), -1)[:, j] != 0
+    return ~(data.x_unmeasured[:, j] | is_skewed | is_correlated | (data.full_cov is not None))
 
 
 def decide_shared_x(data: Data, name: str, by: tuple[str, ...]) -> Decisions:
@@ -36,12 +66,8 @@ def decide_shared_x(data: Data, name: str, by: tuple[str, ...]) -> Decisions:
         raise ValueError(f"shared_x must name a predictor that has errors, not {name!r}.")
     j, labels, rows = data.x_names.index(name), distinct(labels_by(data, by)), RowLabels(data.index)
     x, errors = data.predictors[:, j], data.x_err.reshape(len(data), -1)[:, j]
-    skew, is_correlated = data.skew("x"), data.xy_corr.reshape(len(data), -1)[:, j] != 0
-    if data.x_cov is not None:
-        is_correlated = is_correlated | ((data.x_cov[:, j] != 0).sum(axis=1) > 1)
-    is_skewed = skew is not None and skew.reshape(len(data), -1)[:, j] != 0
     rows.refuse(
-        data.x_unmeasured[:, j] | is_skewed | is_correlated | (data.full_cov is not None),
+        ~_is_plain(data, j),
         f"A group's {name!r} is measured apart from its rows, with a Gaussian error. In {{row}} "
         "it is a limit, or its error is two-sided or correlated. Leave out shared_x.",
     )

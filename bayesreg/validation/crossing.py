@@ -13,6 +13,7 @@ import pandas as pd
 from bayesreg import plots
 from bayesreg.backend.arrays import Floats, Mask, Positions
 from bayesreg.data.data import Data
+from bayesreg.inference.planning import shared_x_of
 from bayesreg.model.checks import check_has_rows, check_like_densities
 from bayesreg.model.specification import Specification
 from bayesreg.results.rows import left_out
@@ -146,7 +147,9 @@ def _fold(
     training = np.flatnonzero(fold != k)
     if size:  # Each size's rows include those of the smaller ones.
         training = np.sort(np.random.default_rng([seed, k]).permutation(training)[:size])
-    if data.shares_errors and isinstance(estimator, Specification):
+    if isinstance(estimator, Specification) and (
+        data.shares_errors or shared_x_of(estimator, data)
+    ):
         return _conditioned(estimator, data, training, fold == k, seed + k, options)
     # Held-out rows keep the weights that they have among all rows, however few a fold holds.
     held = data.replaced(weights=None, repeats=data.multiplicity).take(fold == k)
