@@ -117,7 +117,7 @@ def test_thresholds_that_do_not_are_seldom_taken_to():
     """Among the rows seen they do go with x, since a high one needs a high x."""
     sets = [flux_limited(lambda x, rng: rng.normal(1, 1.5, 3000), 0.1, i) for i in range(40)]
     assert all(np.corrcoef(each.x, each.selected_above)[0, 1] > 0.2 for each in sets)
-    assert sum(map(thresholds_follow_x, sets)) <= 2
+    assert sum(thresholds_follow_x(data, [np.zeros(len(data), int)]) for data in sets) <= 2
 
 
 def test_scores_allow_for_the_covariance():

@@ -8,6 +8,7 @@ uncorrelated with the rows' residuals.
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from bayesreg.adaptation import dependence
 from bayesreg.adaptation.error_curve import log_curve, span
@@ -20,7 +21,7 @@ from bayesreg.priors.prior import Decisions
 
 SIGMAS = 2.5
 """A correlation counts from this many standard errors on. All of these were chosen by trial."""
-_FEWEST_ROWS, _ROWS_PER_KNOT = 30, 300
+_FEWEST_ROWS, _ROWS_PER_KNOT, _ROWS_PER_CLASS = 30, 300, 10
 _UNUSUAL = 4.0  # In spreads of ln error.
 _MOST_RATE = 2.0
 
@@ -53,6 +54,7 @@ class Following(NamedTuple):
         if rows.sum() < _FEWEST_ROWS:
             return None
         y, errors = data.y[rows], data.y_err[rows]
+        factors = _by_class(dependence.left_over(np.log(errors), heights[rows]), data, rows)
         rest = dependence.left_over(np.log(errors), heights[rows])
         width = _UNUSUAL * spread(rest - np.median(rest))
         is_usual = abs(rest - np.median(rest)) <= width
@@ -61,7 +63,8 @@ class Following(NamedTuple):
         y, errors, at = y[is_usual], errors[is_usual], heights[rows][is_usual]
         weights = np.ones(len(y)) if chances is None else _undoing(chances[rows][is_usual], at)
         is_cut = limits_follow_errors(data) or thresholds_are_multiples(data)
-        rule = log_curve(y, errors, at, weights, span(data, heights), is_physical=is_cut)
+        alike = errors * np.exp(-factors[is_usual])
+        rule = log_curve(y, alike, at, weights, span(data, heights), is_physical=is_cut)
         rule = {**rule, "typical": dependence.smoothed(np.log(errors), at), "width": width}
         return cls(data, heights, rows & has_usual_error(data, rule, heights), rule)
 
@@ -94,8 +97,23 @@ class Following(NamedTuple):
         rows = self.rows
         at, curve = self.heights[rows], (self.rule["knots"], self.rule["logarithms"])
         change = np.interp(self.data.y[rows], *curve) - np.interp(at, *curve)
-        rest = dependence.left_over(np.log(self.data.y_err[rows]) - rate * change, at)
-        return rest, change, dependence.left_over(scores[rows], at)
+        rest = np.log(self.data.y_err[rows]) - rate * change
+        rest, scores = (dependence.left_over(column, at) for column in (rest, scores[rows]))
+        rest, scores = (column - _by_class(column, self.data, rows) for column in (rest, scores))
+        return rest, change, scores
+
+
+def _by_class(values: Floats, data: Data, rows: Mask) -> Floats:
+    """Their mean in each of these rows' group and category, if those are large. Instruments differ
+    in their errors, and a term for each would hide that from the residuals."""
+    indicators = data.predictors[:, data.indicates.count(None) :]
+    labels = pd.DataFrame(indicators[rows]).assign(
+        group=0 if data.group is None else data.group[rows]
+    )
+    classes = labels.groupby(list(labels)).ngroup().to_numpy()
+    if len(values) < _ROWS_PER_CLASS * (classes.max() + 1):
+        return 0 * values
+    return (np.bincount(classes, values) / np.bincount(classes))[classes] - values.mean()
 
 
 def _undoing(chances: Floats, heights: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from bayesreg.adaptation import thresholds
 from bayesreg.adaptation.edges import find_cuts
 from bayesreg.adaptation.errors import corrected
+from bayesreg.adaptation.group_offsets import find_offset_trend
 from bayesreg.adaptation.outliers import find_outliers
 from bayesreg.adaptation.shared_shares import find_shares, own_errors
 from bayesreg.adaptation.signal_to_noise import thresholds_follow_errors
@@ -17,6 +18,8 @@ from bayesreg.adaptation.y_errors import find_y_rule, has_linear_errors, is_boun
 from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
 from bayesreg.data.groups import codes_of, distinct, labels_by
+from bayesreg.means.group_effects import PooledTerm, trend_name
+from bayesreg.means.groups import Groups
 from bayesreg.means.relation import Relation
 from bayesreg.model.integration import integrated
 from bayesreg.model.model import Model
@@ -156,6 +159,35 @@ def with_outliers(draft: Draft) -> Draft:
     start = {**background.start(strays, data, scales)}
     start["p_b"] = plan.starts[0]["p_b"]
     return draft._replace(plan=draft.plan.with_priors(to_plan(background.priors(scales)), start))
+
+
+def with_offset_trends(draft: Draft) -> Draft:
+    """For pooled offsets that follow their groups' mean x."""
+    specification, data, _, plan = draft
+    means, start = list(plan.means), {}
+    for k, part in enumerate(specification.mean.parts):
+        for term in part.bind(data, means[k]) if isinstance(part, Groups) and data.has_x else ():
+            is_offset = isinstance(term, PooledTerm) and term.predictor is None
+            if not is_offset or any(
+                name.startswith(term.name) for name in specification.quoted_priors
+            ):
+                continue
+            codes = codes_of(data, term.labels, term.by)
+            residuals = data.y - draft.heights + plan.starts[0][term.name][codes]
+            if found := find_offset_trend(
+                data, codes, residuals, draft.slopes, plan.pilot["inliers"]
+            ):
+                start[trend_name(term.name)] = found.pop("trend")
+                found["names"] = [data.x_names[j] for j in found["along"]]
+                means[k] = {
+                    **means[k],
+                    "trends": {**means[k].get("trends", {}), term.grouping: found},
+                }
+    return (
+        draft._replace(plan=replace(plan, means=tuple(means)).with_priors({}, start))
+        if start
+        else draft
+    )
 
 
 def with_selection(draft: Draft) -> Draft:

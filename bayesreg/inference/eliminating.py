@@ -8,17 +8,25 @@ For groups this is the quasi-demeaning of panel data.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import diags_array, issparse
 
+from bayesreg.backend.algebra import Values
 from bayesreg.backend.arrays import Floats, Mask
-from bayesreg.inference.linearising import Problem
+from bayesreg.inference.linearising import Problem, Sensitivities
 from bayesreg.means.group_effects import FEW_GROUPS
 from bayesreg.model.model import Model
 from bayesreg.priors.defaults import Default
-from bayesreg.priors.reparametrisation import Levered, Principal, Reparametrisation, Separate
+from bayesreg.priors.reparametrisation import (
+    BesideLevered,
+    Levered,
+    Principal,
+    Reparametrisation,
+    Separate,
+)
 
 # Up to this many columns are turned to their principal axes, if their correlations have this norm.
 # Others are taken to be orthogonal.
@@ -45,29 +53,72 @@ def eliminate(
     priors: Mapping[str, Any] = {prior.name: prior for prior in model.priors}
     per_sd, target = diags_array(noise**-0.5), problem.target[used] * noise**-0.5
     left = {k: per_sd @ columns[used] for k, columns in (problem.blocks | problem.others).items()}
+    beside: dict[str, Reparametrisation] = {}
     for name in (name for name in problem.blocks if isinstance(priors[name], Default)):
         prior = priors[name]
         columns, spread = left.pop(name) * np.ravel(prior.scale), prior.spread_at(start)
         kind, root, sizes, to_axes = _factored(columns, is_shared=not np.ndim(spread))
-        cross = {other: _simplest(to_axes @ (columns.T @ matrix)) for other, matrix in left.items()}
-        arguments = to_axes @ (columns.T @ target), cross, scaling
-        result.found[name] = kind(root, *arguments)
-        if levers:
-            gains = {
-                k: to_axes @ (columns.T @ (per_sd @ lever[used])) for k, lever in levers.items()
-            }
-            at_zero = sizes - sum(gain @ np.ravel(start[k]) for k, gain in gains.items())
-            result.found[name] = Levered(sizes, *arguments, gains, at_zero, start[name])
+        result.found[name] = kind(root, *_seen(to_axes, columns, target, left), scaling)
+        if levers is not None:
+            levers = {k: per_sd @ lever[used] for k, lever in levers.items()}
+            seen = partial(_levered, columns, prior, levers, target, scaling, start)
+            result.found[name] = Levered(*seen(columns, left))
+            twin = priors[next(iter(left))]
+            if isinstance(twin, Default) and _moves_same_rows(left[twin.name], columns):
+                own = left[twin.name] * np.ravel(twin.scale)
+                arguments = seen(own, {k: v for k, v in left.items() if k != twin.name})
+                beside[twin.name] = BesideLevered(*arguments, _lengths(own), prior.hierarchy)
         shares = diags_array(1 - (1 + (sizes * spread) ** 2) ** -0.5)
         result.steps.append((columns, to_axes.T @ shares @ to_axes))
         left = {other: result.integrated_out(matrix, -1) for other, matrix in left.items()}
+        if not set(prior.reads) & set(left):  # Otherwise its location moves with what is left.
+            target = target - columns @ (prior.location_at(start) / np.ravel(prior.scale))
         target, scaling, levers = result.integrated_out(target, -1), None, None
+    result.found |= beside
     return result
+
+
+def _seen(to_axes: Any, columns: Any, target: Floats, left: Sensitivities) -> tuple[Floats, Any]:
+    """The target and the other blocks, on a block's axes."""
+    cross = {other: _simplest(to_axes @ (columns.T @ matrix)) for other, matrix in left.items()}
+    return to_axes @ (columns.T @ target), cross
+
+
+def _levered(
+    columns: Any,
+    prior: Default,
+    levers: Sensitivities,
+    target: Floats,
+    scaling: Any,
+    start: Values,
+    axes: Any,
+    left: Sensitivities,
+) -> tuple[Any, ...]:
+    """The fields of `Levered` for these `columns`, as seen along those of `axes`."""
+    lengths = _lengths(axes)
+    to_axes = diags_array(1 / np.where(lengths > 0, lengths, 1)).tocsr()
+    sizes, gains = (
+        (to_axes @ (axes.T @ columns)).diagonal(),
+        _seen(to_axes, axes, target, levers)[1],
+    )
+    at_zero = sizes - sum(gain @ np.ravel(start[k]) for k, gain in gains.items())
+    return sizes, *_seen(to_axes, axes, target, left), scaling, gains, at_zero, start[prior.name]
+
+
+def _moves_same_rows(first: Any, second: Any) -> bool:
+    """Whether each column of one block meets only that of the other."""
+    if not (issparse(first) and first.shape == second.shape):
+        return False
+    return bool(np.equal(*(first.T @ second).nonzero()).all())
+
+
+def _lengths(columns: Any) -> Floats:
+    return np.sqrt((columns**2).sum(axis=0))
 
 
 def _factored(columns: Any, *, is_shared: bool) -> tuple[Any, Floats, Floats, Any]:
     """The kind of coordinates for a block Z, and their root; its sizes; and T, for Qᵀ = T Zᵀ."""
-    sizes = np.sqrt((columns**2).sum(axis=0))
+    sizes = _lengths(columns)
     if is_shared and len(sizes) <= _MOST_FACTORED:
         gram = (columns.T @ columns).toarray() if issparse(columns) else columns.T @ columns
         lengths = np.sqrt(1 + sizes**2)

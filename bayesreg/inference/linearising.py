@@ -13,6 +13,7 @@ import scipy.sparse
 from bayesreg.backend.algebra import Values
 from bayesreg.backend.arrays import Floats
 from bayesreg.estimation.many_groups import many_groups
+from bayesreg.means.group_effects import PooledTerm
 from bayesreg.means.relation import Relation
 from bayesreg.model.model import Model
 from bayesreg.noise import shared_errors
@@ -22,6 +23,7 @@ from bayesreg.true_x.population import CENTRE, Population
 type Sensitivities = dict[str, Any]
 """By parameter, how each row's height changes with its elements: a dense or a sparse matrix."""
 
+_FEWEST = 8  # Groups. With fewer, the intercept's width depends much on their spread.
 _STEP = 1e-6  # Of a finite difference, as a share of the parameter's size.
 
 
@@ -58,11 +60,12 @@ def of_y(model: Model) -> Problem:
         rises = np.nan_to_num(relation.form(values, high) - relation.form(values, low)) + 0 * data.y
         blocks[shared_x.WEIGHTS] = scipy.sparse.csr_array((rises, (np.arange(len(data)), codes)))
         above, below = (_sensitivities(relation, values, table) for table in (high, low))
-        levers = {name: above[name] - below[name] for name in above}
+        levers = {k: above[k] - below[k] for k in above if np.any(above[k] != below[k])}
 
     table = relation.tabulate(x, data)
     # A correlated slope is conditioned on its offset, and a nested group on its parent.
     groups = sorted(many_groups(relation), key=lambda term: len(term.labels))[::-1]
+    groups = groups or _offsets_beside(relation, of_group)
     blocks |= {term.name: term.sparse_matrix(table) for term in groups}
     residual = data.y + plan.pilot.get("working", 0.0) - relation.form(values, table)
     for name, shifts in shared_errors.loadings_of(data, plan.shared).items():
@@ -70,9 +73,15 @@ def of_y(model: Model) -> Problem:
         if name == shared_errors.WEIGHTS and "of_x" in plan.shared:
             shifts = shifts - relation.slopes(values, data, plan.scales)[0] * plan.shared["of_x"]
         blocks[name] = shifts.T
-    others = _sensitivities(relation, values, table)
+    others = {k: v for k, v in _sensitivities(relation, values, table).items() if k not in blocks}
     linear = sum(columns @ np.ravel(values[name]) for name, columns in (others | blocks).items())
     return Problem(blocks, others, residual + linear, levers)
+
+
+def _offsets_beside(relation: Relation, of_group: Any) -> list[PooledTerm]:
+    """A group's offset and its true x move its rows alike, so they are eliminated together."""
+    pooled = [term for term in relation.terms if isinstance(term, PooledTerm)]
+    return pooled if of_group and len(pooled) == 1 and len(pooled[0].labels) >= _FEWEST else []
 
 
 def _sensitivities(relation: Relation, values: Values, table: Values) -> Sensitivities:

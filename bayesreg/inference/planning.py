@@ -12,6 +12,7 @@ from bayesreg.data.data import Data
 from bayesreg.estimation.design import linear_design
 from bayesreg.inference.adapting import (
     Draft,
+    with_offset_trends,
     with_outliers,
     with_selection,
     with_x_rules,
@@ -63,7 +64,7 @@ def plan_model(
         elif specification.adapt:
             draft = with_x_rules(draft, data)
         if specification.adapt:
-            draft = with_selection(draft)
+            draft = with_selection(with_offset_trends(draft))
         plan = with_populations(with_latent_weights(draft), specification.components)
         if extension := specification.extension:
             plan = replace(plan, added=extension.added).with_priors({}, extension.start)

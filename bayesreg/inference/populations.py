@@ -29,7 +29,8 @@ def with_populations(draft: Draft, size: int | None) -> Plan:
     is_hidden = is_selected or data.has_x_limits or bool(cut_of(data, plan.cut))
     wishes, inliers = Wishes(size, covariates, is_hidden, bool(given), not draft.is_projected), None
     groups = decide_groups(data, draft.relation.groupings(data))
-    wishes = wishes._replace(groups=groups, has_link=specification.family.is_discrete)
+    wishes = wishes._replace(groups=groups, may_stretch=specification.adapt and not given)
+    wishes = wishes._replace(has_link=specification.family.is_discrete)
     if "clump" in plan.background:
         inliers = ~plan.background["strays"]
         decisions, priors, start = _anchored(draft, ~inliers, Wishes(1, prefix=OF_OUTLIERS))

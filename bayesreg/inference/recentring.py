@@ -21,9 +21,10 @@ _LEAST_INFORMATION = 1e-3  # A row with less, as a share of a plain row's, is le
 
 
 def needs_recentring(model: Model) -> bool:
-    """Counts give a pilot fit only very rough values and variances, for any weights."""
+    """For counts, or a scatter by group, a pilot fit's variances are too rough for any weights."""
     has_weights = any(getattr(prior, "reparametrisation", None) for prior in model.priors)
-    return has_latent_blocks(model) or (has_weights and model.specification.family.is_discrete)
+    is_rough = model.specification.family.is_discrete or model.observation.variation.by_group
+    return has_latent_blocks(model) or (has_weights and is_rough)
 
 
 def recentred(mode: Draws) -> Model:

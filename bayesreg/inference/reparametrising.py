@@ -7,18 +7,23 @@ from typing import Any
 import numpy as np
 
 from bayesreg.backend.arrays import Floats
+from bayesreg.data.groups import codes_of
 from bayesreg.estimation.design import linear_design
 from bayesreg.inference import linearising
+from bayesreg.inference.adapting import Draft
 from bayesreg.inference.eliminating import eliminate
 from bayesreg.model.model import Model
+from bayesreg.noise.varying_scatter import OF_GROUP
 from bayesreg.priors.defaults import Default
 from bayesreg.priors.reparametrisation import (
     UNSEEN,
     Factored,
+    OnScatter,
     Principal,
     Reparametrisation,
     Separate,
 )
+from bayesreg.true_x.errors import XErrors
 
 # Factoring is cheap while the data see up to the first number of directions. Up to the second it
 # still pays, where the columns' correlation matrix has an eigenvalue above the third. All chosen by
@@ -47,16 +52,20 @@ def reparametrised(model: Model) -> Model:
     noise = variance / (1 if data.multiplicity is None else data.multiplicity[used].clip(1e-12))
     typical = 1 / np.mean(1 / variance)
     errors = max(np.median(pilot["variance"][used]) - pilot["scatter"] ** 2, 0.0)
-    scaling = (errors / typical, 1 / typical) if model.observation.scatter.parameters else None
+    # Where each group has a factor on it, the scatter is free to move, and the rows' noise is not.
+    is_common = model.observation.scatter.parameters and not model.observation.variation.by_group
+    scaling = (errors / typical, 1 / typical) if is_common else None
 
     latent = eliminate(linearising.of_y(model), model, used, noise, scaling)
     scaling = None if latent.found else scaling
     found: dict[str, Reparametrisation] = dict(latent.found)
     for problem, of_rows in linearising.of_x(model):
         found |= eliminate(problem, model, np.ones(len(data), bool), of_rows, None).found
+    model = _with(model, _of_group_scatter(model), ())
     defaults = {prior.name: prior for prior in priors if isinstance(prior, Default)}
     fixed = {prior.name: start.get(prior.name) for prior in priors if prior.name not in defaults}
     fixed = {name: value for name, value in fixed.items() if value is not None}
+    fixed |= {t.name: start[t.name] for t in relation.linear if t.is_in_design and t.name in found}
     design = linear_design(relation, data, scales, fixed)
     model = _with(model, found, found)
     hierarchical = [name for name in design.units if defaults[name].hierarchy]
@@ -100,6 +109,25 @@ def reparametrised(model: Model) -> Model:
         penalty = np.eye(size, root.shape[1]) / np.reshape(prior.spread_at(start), (-1, 1))
         root = np.linalg.qr(np.vstack([root, penalty]), mode="r")[size:, size:]
     return _with(model, found, hierarchical)
+
+
+def _of_group_scatter(model: Model) -> dict[str, Reparametrisation]:
+    """A group's n residuals give ln scatter with the information 2 n (its share of their
+    variance)². The rest of that variance is their errors'."""
+    plan, data = model.plan, model.working
+    if not (labels := plan.variation.get("labels")):
+        return {}
+    draft, used = Draft.of(model), plan.pilot["inliers"]
+    along_x = XErrors.of(data, plan.scales).project(dict(enumerate(draft.slopes))).variance
+    codes, noise = codes_of(data, labels)[used], (data.y_err**2 + along_x)[used]
+    sizes = np.bincount(codes, minlength=len(labels)) + 1e-9
+    whole, errors = (
+        np.bincount(codes, squares, len(labels)) / sizes + 1e-100
+        for squares in ((data.y - draft.heights)[used] ** 2, noise)
+    )
+    excess = np.maximum(whole - errors, errors / (sizes + 1) ** 0.5)
+    root = np.sqrt(2 * sizes) * excess / (excess + errors)
+    return {OF_GROUP: OnScatter(root, root * np.log(excess) / 2, {}, None)}
 
 
 def _with(model: Model, found: Mapping[str, Reparametrisation], white: Collection[str]) -> Model:

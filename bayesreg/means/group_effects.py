@@ -9,7 +9,7 @@ import scipy.sparse
 from scipy.special import ndtri
 
 from bayesreg.backend.algebra import Array, Values, add_up, pick
-from bayesreg.backend.arrays import Floats
+from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
 from bayesreg.data.groups import codes_of, labels_by
 from bayesreg.means.linear import WIDTH, LinearTerm
@@ -17,7 +17,7 @@ from bayesreg.means.mean import Form
 from bayesreg.notation import latex, units
 from bayesreg.priors.defaults import POSITIVE, Default, HierarchicalScale, proportional
 from bayesreg.priors.derived import Derived
-from bayesreg.priors.prior import Prior
+from bayesreg.priors.prior import Decisions, Prior
 
 FEW_GROUPS = 50
 """Up to this many pooled groups have columns in the design matrix. With more, their spread is
@@ -120,7 +120,7 @@ class GroupTerm(LinearTerm):
     def predictive_values(self, values: Values) -> dict[str, Floats]:
         """A new group is as one of those fitted."""
         effects = values[self.reported]
-        picks = np.random.default_rng(0).permutation(effects.shape[1]) % len(effects)
+        picks = _evenly(*effects.shape)
         return {f"{self.reported}_of_new": effects[picks, np.arange(len(picks))]}
 
     def latex(self, values: Values, x_names: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -131,6 +131,11 @@ class GroupTerm(LinearTerm):
     def units(self, y: str, x: Sequence[str]) -> dict[str, Any]:
         unit = units.ratio(y, x, [j == self.predictor for j in range(len(x))])
         return {self.reported: unit, f"{self.reported}_sd": unit}
+
+
+def _evenly(groups: int, draws: int) -> Positions:
+    """A group for each draw."""
+    return np.random.default_rng(0).permutation(draws) % groups
 
 
 def _less_mean(numbers: Values, effects: Array) -> Array:
@@ -149,6 +154,8 @@ class Conditioned:
     which the Cholesky factor is Lⱼₖ = ρₖⱼ Π √(1 - ρᵢⱼ²), over i < k."""
 
     effects: tuple[str, ...]
+    has_trend: bool = False
+    """Whether the first one's mean follows the groups' `levers`."""
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -156,12 +163,13 @@ class Conditioned:
         pairs = [
             partial_name(first, second) for j, second in enumerate(names) for first in names[:j]
         ]
-        return *(f"{name}_sd" for name in names), *pairs, *names[:-1]
+        trend = [trend_name(names[0])] * self.has_trend
+        return *(f"{name}_sd" for name in names), *pairs, *names[:-1], *trend
 
-    def moments(self, values: Values) -> tuple[Array, Array]:
+    def moments(self, values: Values, first_mean: Array = 0.0) -> tuple[Array, Array]:
         white: list[Array] = []
         for j, name in enumerate(self.effects):
-            sd, terms = values[f"{name}_sd"], []
+            sd, terms = values[f"{name}_sd"], [first_mean] * (self.has_trend and not j)
             for first, innovation in zip(self.effects[:j], white, strict=True):
                 rho = values[partial_name(first, name)]
                 terms.append(sd * rho * innovation)
@@ -174,7 +182,12 @@ class Conditioned:
         return numbers["factor"] * self.moments(dict(zip(self.inputs, inputs, strict=True)))[1]
 
     def location(self, numbers: Values, *inputs: Array) -> Array:
-        return self.moments(dict(zip(self.inputs, inputs, strict=True)))[0]
+        mean = (numbers["levers"] * inputs[-1]).sum(axis=-1) if self.has_trend else 0.0
+        return self.moments(dict(zip(self.inputs, inputs, strict=True)), mean)[0]
+
+
+def trend_name(offset: str) -> str:
+    return f"{offset}_trend"
 
 
 def _from_unit_interval(numbers: Values, share: Array) -> Array:
@@ -188,6 +201,9 @@ class PooledTerm(GroupTerm):
     family: tuple[str, ...]
     """The effects with which it is correlated, and itself, in their order."""
     estimates: Mapping[str, Any] = field(default_factory=dict)
+    trend: Decisions = field(default_factory=dict)
+    """Where the family's offsets follow x: `along` which predictors, with their `names`; and the
+    `levers`, as (group, predictor)."""
 
     @property
     def spread_name(self) -> str:
@@ -208,6 +224,16 @@ class PooledTerm(GroupTerm):
     def _earlier(self) -> tuple[str, ...]:
         return self.family[: self.family.index(self.name)]
 
+    @property
+    def _law(self) -> Conditioned:
+        return Conditioned((*self._earlier, self.name), bool(self.trend))
+
+    @property
+    def _trend_prior(self) -> Prior:
+        arguments = {"mu": 0.0, "sigma": WIDTH * self.unit[0] / self.trend["levers"].std(axis=0)}
+        coords = {f"{self.name}_along": tuple(self.trend["names"])}
+        return Default(trend_name(self.name), "Normal", arguments, coords=coords)
+
     def priors(self) -> list[Prior]:
         unit, name = self.unit[0], self.spread_name
         priors: list[Prior] = [
@@ -220,9 +246,14 @@ class PooledTerm(GroupTerm):
             priors.append(Default(f"{title}_base", "Beta", arguments, is_quoted=False))
             base = (f"{title}_base",)
             priors.append(Derived(title, _from_unit_interval, base, {}, text, bounds=(-1.0, 1.0)))
-        if self._earlier:
-            law = Conditioned((*self._earlier, self.name))
+        if self._earlier or self.trend:
+            law = self._law
             scale = scale._replace(recipe=law, inputs=law.inputs, location=law.location)
+        if self.trend:
+            scale = scale._replace(constants={**scale.constants, "levers": self.trend["levers"]})
+        if self.trend and not self._earlier:
+            priors.append(self._trend_prior)
+            scale = scale._replace(description=f"Normal({priors[-1].name} × mean x, {name})")
         options: dict[str, Any] = {"coords": self.coords, "hierarchy": scale}
         arguments = {"mu": 0.0, "sigma": unit}
         return [*priors, Default(self.name, "Normal", arguments, is_listed_last=True, **options)]
@@ -236,10 +267,18 @@ class PooledTerm(GroupTerm):
     def predictive_values(self, values: Values) -> dict[str, Floats]:
         """The effect of a new group, given that group's earlier effects."""
         earlier = {name: values[f"{name}_of_new"] for name in self._earlier}
-        mean, sd = Conditioned((*self._earlier, self.name)).moments({**values, **earlier})
+        first_mean = 0.0
+        if self.trend:  # A new group lies in x as one of those fitted does.
+            trend, levers = values[trend_name(self.family[0])], self.trend["levers"]
+            first_mean = (levers[_evenly(len(levers), trend.shape[1])].T * trend).sum(axis=0)
+        mean, sd = self._law.moments({**values, **earlier}, first_mean)
         return {f"{self.name}_of_new": mean + even_noise(len(sd), self.position) * sd}
 
     def latex(self, values: Values, x_names: Sequence[str]) -> tuple[list[str], list[str]]:
         names = self.spread_name, *(partial_name(first, self.name) for first in self._earlier)
         asides = [latex.equation(latex.name(name), values[name]) for name in names]
         return super().latex(values, x_names)[0], asides
+
+    def units(self, y: str, x: Sequence[str]) -> dict[str, Any]:
+        along = [units.ratio(y, [x[j]], [1]) for j in self.trend.get("along", ())]
+        return super().units(y, x) | {trend_name(self.name): along}

@@ -136,6 +136,8 @@ class Groups(Mean):
                 lever = partial(_lever, effect["predictor"], effect["origin"])
                 if self.pooled:
                     options["family"] = family if decisions["correlated"] else (name,)
+                    if family[0] in options["family"]:
+                        options["trend"] = decisions.get("trends", {}).get(grouping, {})
                     terms.append(PooledTerm(name, labels, lever, **options))
                 else:
                     name += "_base" * (is_shared := effect["is_shared"])

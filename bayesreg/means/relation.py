@@ -214,7 +214,8 @@ class Relation:
         # Beside a curve, the intercept may be an offset from 0 instead of the middle of y.
         width = np.hypot(scales.y_reach, scales.y_centre) if self.curves else scales.y_spread
         arguments = {"nu": TAILS, "mu": scales.y_centre, "sigma": WIDTH * width}
-        levers = {term.name: -term.shaped(term.centre) for term in self.linear if term.is_in_design}
+        common = [term for term in self.linear if not term.group_labels]
+        levers = {term.name: -term.shaped(term.centre) for term in common}
         remark = "in the middle of the data" if levers else ""
         options: dict[str, Any] = {"remark": remark, "is_quoted": self.intercept == "intercept"}
         priors.append(Default(self.intercept, "StudentT", arguments, follows=levers, **options))

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesreg.adaptation.errors import corrected, describe_errors
+from bayesreg.adaptation.group_offsets import describe_offsets
 from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Mask
 from bayesreg.data.data import Data
@@ -31,6 +32,7 @@ from bayesreg.priors.prior import Prior
 from bayesreg.true_x.bounds import bound_priors, describe_bound
 from bayesreg.true_x.covariates import describe_covariates
 from bayesreg.true_x.cuts import cut_priors, describe_cuts
+from bayesreg.true_x.group_spreads import describe_stretches
 from bayesreg.true_x.population import Population
 from bayesreg.true_x.shared_x import shared_x_priors
 
@@ -180,6 +182,7 @@ class Model:
         found = describe_errors(plan.errors) + describe_covariates(
             data, plan.true_x.get("covariates", {})
         )
+        found += describe_stretches(plan.true_x.get("groups", {})) + describe_offsets(plan.means)
         found += describe_cuts(plan.cut) + describe_bound(plan.bound)
         found += selection_of(data, plan.selection).description
         if self.specification.scatter is True and plan.variation:

@@ -72,6 +72,13 @@ class Default(Prior):
         inputs = (values[name] for name in self.hierarchy.inputs)
         return self.hierarchy.recipe(numbers or self.hierarchy.constants, *inputs)
 
+    def location_at(self, values: Values) -> Array:
+        """What its hierarchy adds to the location, in the same way."""
+        if not (self.hierarchy and self.hierarchy.location):
+            return 0.0
+        inputs = (values[name] for name in self.hierarchy.inputs)
+        return self.hierarchy.location(self.hierarchy.constants, *inputs)
+
     @property
     def is_settable(self) -> bool:
         return not (self.hierarchy and self.hierarchy.is_model)

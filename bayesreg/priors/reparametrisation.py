@@ -66,9 +66,6 @@ class Reparametrisation(ABC):
         """The transform and its inputs, where the prior has this `spread` in u, and any `offset`
         from its usual location."""
         arrays = {name.removeprefix("reparametrisation_"): array for name, array in numbers.items()}
-        per_noise = 1.0
-        if self.noise:
-            per_noise = (arrays["noise"][0] + arrays["noise"][1] * earlier["scatter"] ** 2) ** -0.5
         target = arrays["seen_target"]
         for name in self.cross:
             matrix, values = arrays[f"seen_of_{name}"], pt.flatten(pt.atleast_1d(earlier[name]))
@@ -79,7 +76,14 @@ class Reparametrisation(ABC):
         arrays["sizes"], target = self._adjusted(arrays, earlier, target)
         if offset is not None:
             target = target - self._seen(arrays, offset)
+        per_noise = self._variance(arrays, earlier) ** -0.5
         return self._locate(arrays, per_noise * target, per_noise * spread)
+
+    def _variance(self, numbers: Values, earlier: Values) -> Array:
+        """That of the noise."""
+        if not self.noise:
+            return 1.0
+        return numbers["noise"][0] + numbers["noise"][1] * earlier["scatter"] ** 2
 
     def _adjusted(self, numbers: Values, earlier: Values, target: Array) -> tuple[Array, Array]:
         """The sizes of `root`, and the target, where the `earlier` parameters change them."""
@@ -171,6 +175,46 @@ class Levered(Separate):
         for name in self.gains:
             sizes = sizes + numbers[f"gain_{name}"] @ pt.atleast_1d(earlier[name])
         return sizes, target + numbers["reference"] * (sizes - numbers["sizes"])
+
+
+@dataclass(frozen=True, eq=False)
+class BesideLevered(Levered):
+    """For weights that each move the same rows as one levered weight does, as a group's offset and
+    its true x. The other is integrated out wherever its lever and its prior are. Its sizes are the
+    `root` here, and the weights' own are `own`."""
+
+    own: Floats
+    other: Any
+    """The levered weights' `HierarchicalScale`."""
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return *super().reads, *self.other.inputs
+
+    @cached_property
+    def numbers(self) -> dict[str, Floats]:
+        numbers = {"own": self.own, **self.other.constants}
+        return super().numbers | {f"reparametrisation_{k}": array for k, array in numbers.items()}
+
+    def _adjusted(self, numbers: Values, earlier: Values, target: Array) -> tuple[Array, Array]:
+        sizes, target = super()._adjusted(numbers, earlier, target)
+        inputs = [earlier[name] for name in self.other.inputs]
+        added = (sizes * self.other.recipe(numbers, *inputs)) ** 2
+        kept = (1 + added / self._variance(numbers, earlier)) ** -0.5
+        return kept * numbers["own"], kept * (
+            target - sizes * self.other.location(numbers, *inputs)
+        )
+
+
+class OnScatter(Separate):
+    """For the logarithms of factors on the scatter. The data see each one plus ln scatter."""
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ("scatter",)
+
+    def _adjusted(self, numbers: Values, earlier: Values, target: Array) -> tuple[Array, Array]:
+        return numbers["sizes"], target - numbers["sizes"] * pt.log(earlier["scatter"])
 
 
 def _largest_entries(matrix: Any) -> tuple[Floats, Any]:

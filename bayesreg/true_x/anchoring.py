@@ -24,6 +24,7 @@ from bayesreg.true_x.covariates import (
 from bayesreg.true_x.deconvolution import Mixture, NoisyPoints, best_mixtures
 from bayesreg.true_x.errors import XErrors
 from bayesreg.true_x.group_means import estimate_shifts
+from bayesreg.true_x.group_spreads import find_stretches, stretch_arguments
 from bayesreg.true_x.population import CENTRE, MOST_COMPONENTS, Population
 
 # Fewer components than BIC asks for will do where they move each row's expected y by less than the
@@ -53,6 +54,8 @@ class Wishes(NamedTuple):
     prefix: str = ""
     groups: Decisions | None = None
     """Those between which its mean varies."""
+    may_stretch: bool = False
+    """Whether its spread may vary between them too."""
     has_link: bool = False
     """Whether y follows the mean through a link."""
 
@@ -84,17 +87,23 @@ def anchor_population(
     for j, side in x_errors.side.items():
         i = uncertain.index(j)
         residual[:, i] = _beyond_limits(residual[:, i], side, data.y, scales)
-    of_groups: dict[str, Any] = {}
-    if wishes.groups:
+    groups, of_groups = wishes.groups or {}, dict[str, Any]()
+    factors, of_spreads = np.ones((1, len(uncertain))), dict[str, Any]()
+    if groups:
         variances = np.diagonal(x_errors.matrix(uncertain, len(data)), axis1=1, axis2=2)
-        shifts, of_groups = estimate_shifts(data, wishes.groups, residual, variances)
+        shifts, of_groups = estimate_shifts(data, groups, residual, variances)
         residual = residual - shifts
+        if wishes.may_stretch:
+            groups, factors, of_spreads = find_stretches(data, groups, residual, variances)
+            middle = np.median(residual[is_whole], axis=0)
+            residual = middle + (residual - middle) / factors
     centre = np.median(residual[is_whole], axis=0)
     noise = np.median(data.x_err.reshape(-1, count)[is_whole][:, uncertain], axis=0)
     unit = np.maximum([spread(column) for column in (residual[is_whole] - centre).T], noise)
     unit = np.where(unit > 0, unit, scales.x_spread[uncertain])
+    units = (unit * factors).T
     errors = [
-        [entry / (unit[j] * unit[k]) for k, entry in enumerate(row)]
+        [entry / (units[j] * units[k]) for k, entry in enumerate(row)]
         for j, row in enumerate(x_errors.triangle(uncertain))
     ]
     counts = (
@@ -122,7 +131,7 @@ def anchor_population(
         # Least squares flattens a slope by the share of x's variance that is noise.
         steep = slopes[uncertain] / np.maximum(1 - (noise / unit) ** 2, 0.25)[:, None]
         coupling = x_errors.project(dict(zip(uncertain, steep, strict=True))).coupling
-        scaled = [coupling.get(j, 0.0) / size for j, size in zip(uncertain, unit, strict=True)]
+        scaled = [coupling.get(j, 0.0) / size for j, size in zip(uncertain, units, strict=True)]
         scaled += [0.0] * extra
         mixture = _simplest_that_serves(mixtures, sample, scaled, standard, pilot)
 
@@ -138,15 +147,15 @@ def anchor_population(
     members = np.maximum(mixture.shares * len(data), 1)[:, None]
     hidden = (noise / unit) ** 2 / np.sqrt(members)
     covariances = mixture.covariances + hidden[:, :, None] * np.eye(len(uncertain))
-    factors = np.linalg.cholesky(covariances) * unit[:, None]
-    widths = np.hypot(np.linalg.norm(factors, axis=-1), noise)
+    roots = np.linalg.cholesky(covariances) * unit[:, None]
+    widths = np.hypot(np.linalg.norm(roots, axis=-1), noise)
     later, earlier = np.tril_indices(len(uncertain), -1)
 
     trend_unit = scales.x_spread[uncertain, None] / scales.x_spread[exact]
     anchors = {  # The centre of each prior, and its width.
         "population_mean": (scales.x_centre[uncertain] + centre + mixture.means * unit, widths),
-        "population_sd": (np.diagonal(factors, axis1=1, axis2=2), 1.0),
-        "population_tilt": (factors[:, later, earlier], widths[:, later]),
+        "population_sd": (np.diagonal(roots, axis1=1, axis2=2), 1.0),
+        "population_tilt": (roots[:, later, earlier], widths[:, later]),
         "population_log_odds": (np.log(members[1:, 0] / members[0, 0]), 1.0),
         "population_trend": (trend.T * trend_unit, 2 * trend_unit),
         TREND: (with_errors * unit[:, None], unit[:, None]),
@@ -158,10 +167,12 @@ def anchor_population(
         "has_spare": wishes.keeps_spare,
         "prefix": wishes.prefix,
     }
-    decisions["groups"] = wishes.groups or {}
-    priors, start = [], dict(of_groups)
+    decisions["groups"] = groups
+    priors, start = [], of_groups | of_spreads
     for prior in Population.of(decisions).priors(data):
-        if prior.name in of_groups:
+        if prior.name in of_spreads:
+            arguments: Any = stretch_arguments(start[prior.name])
+        elif prior.name in of_groups:
             width = 2 * scales.x_spread[uncertain[int(prior.name.removesuffix("_sd")[-1])]]
             arguments = getattr(prior, "arguments", None) or {"sigma": width}
         else:

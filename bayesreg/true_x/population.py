@@ -27,6 +27,7 @@ from bayesreg.true_x.components import Component, component
 from bayesreg.true_x.covariates import TREND, following
 from bayesreg.true_x.errors import XErrors
 from bayesreg.true_x.group_means import Groupings, shift, shift_priors, shifts_of_new
+from bayesreg.true_x.group_spreads import Stretch, stretch_of_rows, stretch_priors, stretches_of
 
 MOST_COMPONENTS = 5
 # Its parameters, which are in the units of x, with their axes.
@@ -57,6 +58,7 @@ class Population(TrueX):
     covariates: int = 0
     prefix: str = ""
     groupings: Groupings = ()
+    stretches: tuple[Stretch, ...] = ()
 
     has_density = True
 
@@ -65,8 +67,9 @@ class Population(TrueX):
         predictors = tuple(decisions["uncertain"]), tuple(decisions["exact"])
         covariates = len(decisions.get("covariates", {}).get("columns", ()))
         groupings = tuple((k, len(d["labels"])) for k, d in decisions.get("groups", {}).items())
+        of_groups = groupings, stretches_of(decisions.get("groups", {}))
         return cls(
-            *predictors, decisions["size"], covariates, decisions.get("prefix", ""), groupings
+            *predictors, decisions["size"], covariates, decisions.get("prefix", ""), *of_groups
         )
 
     @property
@@ -107,7 +110,8 @@ class Population(TrueX):
                 if name == "population_sd":
                     prior = replace(prior, family="LogNormal", bounds=POSITIVE)
                 priors.append(prior)
-        return priors + shift_priors(self.groupings, len(uncertain))
+        priors += shift_priors(self.groupings, len(uncertain))
+        return priors + stretch_priors(self.stretches, dict(self.groupings))
 
     def describe(self, data: Data) -> list[str]:
         by_group = ", shifted by group" * bool(self.groupings)
@@ -141,9 +145,16 @@ class Population(TrueX):
             [*(column("tilt", i * (i - 1) // 2 + j) for j in range(i)), column("sd", i)]
             for i in range(len(places))
         ]
+        means = [column("mean", i) for i in range(len(places))]
+        for i in sorted({each.i for each in self.stretches}):
+            own = tuple(each for each in self.stretches if each.i == i)
+            stretch = stretch_of_rows(values, own, errors.groups)
+            middle = values["population_mean"][:, i].mean(axis=0)
+            means[i] = middle + stretch * (means[i] - middle)
+            factor[i] = [stretch * entry for entry in factor[i]]
         covariance = [
             [dot(row[: len(other)], other) for other in factor[: j + 1]]
             for j, row in enumerate(factor)
         ]
-        deviation = [at - column("mean", i) for i, at in enumerate(places)]
+        deviation = [at - mean for at, mean in zip(places, means, strict=True)]
         return component(log_share, deviation, covariance, errors.triangle(self.uncertain))
