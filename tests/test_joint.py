@@ -205,3 +205,11 @@ def test_each_part_states_the_prior_that_was_used(priors, tmp_path):
             assert own.summary().loc["slope", "prior"] == used
             assert used in own.methods(latex=False)
             assert "fitted jointly, with slope in common" in own.methods(latex=False)
+
+
+def test_priors_for_a_shared_parameter_in_two_parts_are_refused():
+    rng = np.random.default_rng(0)
+    data = br.Data({"u": rng.normal(size=30), "v": rng.normal(size=30)}, rng.normal(size=30))
+    parts = {k: (br.Regression(priors={f"slope[{k}]": pm.Normal.dist()}), data) for k in "uv"}
+    with pytest.raises(ValueError, match="Give them all in one part"):
+        br.fit_joint(parts, shared="slope")

@@ -13,9 +13,8 @@ from bayesreg.priors.prior import Decisions
 
 _LEAST_ERROR = 0.5  # Of the least that is quoted: a curve is carried no lower.
 _POINTS, _REWEIGHTINGS = 300, 6
-_WORSE = (
-    1.15  # The physical form is kept unless it leaves this many times a broken line's variance.
-)
+# The physical form is kept unless it leaves this many times a broken line's variance.
+_WORSE = 1.15
 
 
 def span(data: Data, heights: Floats) -> Floats:

@@ -62,7 +62,10 @@ def find_offset_trend(
     every = np.column_stack([np.bincount(codes, column) for column in columns.T])
     levers = every / np.bincount(codes)[:, None]
     found = {"along": along.tolist(), "levers": levers - levers.mean(axis=0)}
-    return found | {"trend": (of_groups - of_rows)[follows]}
+    return found | {
+        "names": [data.x_names[j] for j in along],
+        "estimate": (of_groups - of_rows)[follows],
+    }
 
 
 def _corrected_slopes(x: Floats, y: Floats, noise: Floats, pulls: Floats) -> tuple[Floats, Floats]:

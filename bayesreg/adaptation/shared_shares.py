@@ -5,6 +5,8 @@ Peelle's pertinent puzzle (D'Agostini 1994, NIM A 346, 306). The share belongs t
 height, as in the t₀ method (Ball et al. 2010, JHEP 05, 075).
 """
 
+from typing import Any
+
 import numpy as np
 import scipy.linalg
 
@@ -46,7 +48,7 @@ def find_shares(data: Data, heights: Floats) -> Decisions:
     names = [
         name for name, sizes in zip(data.systematic_names, columns, strict=True) if test(sizes)
     ]
-    found: Decisions = {"systematics": names, "shared": False, "own": False}
+    found: dict[str, Any] = {"systematics": names, "shared": False, "own": False}
     if data.y_cov is not None:
         with_others = abs(data.y_cov).sum(axis=1) - np.diagonal(data.y_cov)
         own = _own_variances(data.y_cov)

@@ -9,12 +9,13 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.special import erfcx
 
 from bayesreg.adaptation.grid import between_steps
 from bayesreg.backend.arrays import Floats, Mask
 from bayesreg.data.data import Data
 from bayesreg.data.schema import columns_of
+from bayesreg.laws.gaussian import Gaussian
+from bayesreg.laws.skewed import Cut, Skewed
 from bayesreg.priors.prior import Decisions
 
 type Factor = Callable[[Floats, Floats], Floats]
@@ -55,7 +56,8 @@ def _unseen(
         if rule["moves_limits"]:
             limits = np.where(side, _passed(data.y, partial(factor_at, measured)), data.y)
         width = np.hypot(rule["excess"], factor_at(measured, heights) * _quoted(data))
-        unseen = heights - side * width * _mills(side * (limits - heights) / width)
+        beyond = Cut(side * width, side * (limits - heights) / width)
+        unseen = Skewed(Gaussian(heights, 0.0), [beyond]).matched().mean
         measured = np.where(side, unseen + rule.get("at_limit", 0) * (data.y - unseen), data.y)
     return measured, limits
 
@@ -105,11 +107,6 @@ def _passed(quoted: Floats, factor_at: Callable[[Floats], Floats]) -> Floats:
     for _ in range(_STEPS):
         bounds = quoted * factor_at(bounds)
     return bounds
-
-
-def _mills(z: Floats) -> Floats:
-    """φ(z) / Φ(z): how far below 0 a unit normal lies on average, given that it is below z."""
-    return (2 / np.pi) ** 0.5 / erfcx(-z / 2**0.5)
 
 
 def _size_where_obeyed(data: Data, rule: Decisions, heights: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,86 +14,15 @@ from bayesreg.adaptation.shared_shares import find_shares, own_errors
 from bayesreg.adaptation.signal_to_noise import thresholds_follow_errors
 from bayesreg.adaptation.x_errors import find_x_rules
 from bayesreg.adaptation.y_errors import find_y_rule, has_linear_errors, is_bounded
-from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
-from bayesreg.data.groups import codes_of, distinct, labels_by
+from bayesreg.data.groups import codes_of
+from bayesreg.inference.draft import Draft
 from bayesreg.means.group_effects import PooledTerm, trend_name
 from bayesreg.means.groups import Groups
-from bayesreg.means.relation import Relation
-from bayesreg.model.integration import integrated
-from bayesreg.model.model import Model
-from bayesreg.model.parameters import to_plan
-from bayesreg.model.plan import Plan
-from bayesreg.model.specification import Specification
-from bayesreg.noise.varying_scatter import variation_priors, variation_start
 from bayesreg.priors.prior import Decisions
-from bayesreg.true_x.bounds import bound_priors, bound_start
-from bayesreg.true_x.cuts import cut_of, cut_priors
+from bayesreg.true_x.cuts import cut_priors
 
 _REWEIGHTINGS = 2  # The first pilot fit has the bias that a rule for the errors removes.
-
-
-class Draft(NamedTuple):
-    """A plan in the making."""
-
-    specification: Specification
-    data: Data
-    """With its errors as the plan corrects them."""
-    relation: Relation
-    plan: Plan
-
-    @classmethod
-    def of(cls, model: Model) -> Draft:
-        return cls(model.specification, model.working, model.relation, model.plan)
-
-    @property
-    def heights(self) -> Floats:
-        """Those of the best pilot fit."""
-        table = self.relation.tabulate(self.data.predictors.T, self.data)
-        return self.relation.form(self.plan.starts[0], table) + np.zeros(len(self.data))
-
-    @property
-    def slopes(self) -> Floats:
-        return self.relation.slopes(self.plan.starts[0], self.data, self.plan.scales)
-
-    @property
-    def strata(self) -> list[Positions]:
-        """Each row's group, for each of the mean's groupings; or else one group for all."""
-        data, groupings = self.data, self.relation.groupings(self.data).values()
-        codes = [codes_of(data, distinct(labels_by(data, by)), by) for by in groupings]
-        return codes or [np.zeros(len(data), int)]
-
-    @property
-    def is_projected(self) -> bool:
-        """Whether errors in x pass to y exactly, with no nodes."""
-        scatter, data, trends = (
-            self.specification.scatter_part,
-            self.data,
-            self.plan.variation.get("along", ()),
-        )
-        options = {
-            "trends": trends,
-            "cut": cut_of(data, self.plan.cut),
-            "is_selected": data.is_selected,
-        }
-        options["needs_gaussian"] = self.specification.family.is_discrete
-        return not integrated(self.relation, scatter, data, **options).along
-
-    def revised(self, **decisions: Decisions) -> Draft:
-        return self._replace(plan=replace(self.plan, **decisions))  # type: ignore[arg-type]
-
-    def bounded(self, bound: Decisions) -> Draft:
-        """With limits or thresholds that follow x so."""
-        priors = to_plan(bound_priors(self.data, self.plan.scales, bound))
-        return self._replace(
-            plan=replace(self.plan, bound=bound).with_priors(priors, bound_start(bound))
-        )
-
-    def varied(self, variation: Decisions) -> Draft:
-        """With a scatter that varies so."""
-        priors = variation_priors(self.data, self.plan.scales, variation)
-        plan = replace(self.plan, variation=variation)
-        return self._replace(plan=plan.with_priors(to_plan(priors), variation_start(priors)))
 
 
 def takes_y_rule(draft: Draft) -> bool:
@@ -158,36 +86,27 @@ def with_outliers(draft: Draft) -> Draft:
     scales = replace(plan.scales, y_centre=centre, y_reach=reach)
     start = {**background.start(strays, data, scales)}
     start["p_b"] = plan.starts[0]["p_b"]
-    return draft._replace(plan=draft.plan.with_priors(to_plan(background.priors(scales)), start))
+    return draft.with_parameters(background.priors(scales), start)
 
 
 def with_offset_trends(draft: Draft) -> Draft:
-    """For pooled offsets that follow their groups' mean x."""
+    """For pooled offsets that follow their groups' mean x, unless their priors were given."""
     specification, data, _, plan = draft
-    means, start = list(plan.means), {}
-    for k, part in enumerate(specification.mean.parts):
-        for term in part.bind(data, means[k]) if isinstance(part, Groups) and data.has_x else ():
-            is_offset = isinstance(term, PooledTerm) and term.predictor is None
-            if not is_offset or any(
-                name.startswith(term.name) for name in specification.quoted_priors
-            ):
+    means, start = [dict(decisions) for decisions in plan.means], {}
+    for part, decisions in zip(specification.mean.parts, means, strict=True):
+        for term in part.bind(data, decisions) if isinstance(part, Groups) and data.has_x else ():
+            if not isinstance(term, PooledTerm) or term.predictor is not None:
+                continue
+            if any(name.startswith(term.name) for name in specification.quoted_priors):
                 continue
             codes = codes_of(data, term.labels, term.by)
             residuals = data.y - draft.heights + plan.starts[0][term.name][codes]
             if found := find_offset_trend(
                 data, codes, residuals, draft.slopes, plan.pilot["inliers"]
             ):
-                start[trend_name(term.name)] = found.pop("trend")
-                found["names"] = [data.x_names[j] for j in found["along"]]
-                means[k] = {
-                    **means[k],
-                    "trends": {**means[k].get("trends", {}), term.grouping: found},
-                }
-    return (
-        draft._replace(plan=replace(plan, means=tuple(means)).with_priors({}, start))
-        if start
-        else draft
-    )
+                decisions["trends"] = {**decisions.get("trends", {}), term.grouping: found}
+                start[trend_name(term.name)] = found["estimate"]
+    return draft.revised(means=tuple(means)).with_parameters([], start) if start else draft
 
 
 def with_selection(draft: Draft) -> Draft:
@@ -200,7 +119,7 @@ def with_selection(draft: Draft) -> Draft:
     is_plain = data.full_cov is None and not data.has_gaps
     cut, given_x = find_cuts(data, has_rule="x" in plan.errors) if is_plain else {}, False
     start = {prior.name: 0.0 for prior in cut_priors(cut)}
-    draft = draft._replace(plan=replace(plan, cut=cut).with_priors({}, start))
+    draft = draft.revised(cut=cut).with_parameters([], start)
     may_link = is_plain and draft.is_projected and specification.adapts_noise
     rule = plan.errors.get("y", {})
     if data.is_selected and rule:  # No one error holds across the whole population.

@@ -5,14 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from bayesreg.backend.arrays import Floats
-from bayesreg.inference.adapting import Draft
 from bayesreg.inference.bound_shape import find_mixture, may_take_mixture
 from bayesreg.inference.bounded_errors import find_rule, may_take_rule
+from bayesreg.inference.draft import Draft
 from bayesreg.inference.planning import plan_model, replanned
 from bayesreg.inference.populations import with_populations
-from bayesreg.inference.refinement import (
-    with_rough_nodes,
-)
+from bayesreg.inference.refinement import with_rough_nodes
 from bayesreg.inference.scatter_trend import find_trend, may_take_trend
 from bayesreg.inference.target import Target
 from bayesreg.model.draws import Draws

@@ -20,7 +20,8 @@ from bayesreg.adaptation.y_errors import at_heights, is_bounded
 from bayesreg.adaptation.y_rule import at_true_y, variance_at
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
-from bayesreg.inference.adapting import Draft, takes_y_rule
+from bayesreg.inference.adapting import takes_y_rule
+from bayesreg.inference.draft import Draft
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.model.predictive import log_tail, predictive_law
@@ -45,33 +46,52 @@ def may_take_rule(model: Model) -> bool:
     return "y" in model.plan.errors or (is_testable and takes_y_rule(Draft.of(model)))
 
 
-def find_rule(mode: Draws, mode_under: Callable[[Decisions], Draws]) -> Model:
-    """The model with the right rule, or as it was. `mode_under` fits again with a rule."""
-    errors = mode.model.plan.errors
-    quoted = corrected(mode.model.recorded, {**errors, "y": None, "x": None})
+class _Mode(NamedTuple):
+    """With the mean and variance of each row's y given x, before any bound, if it is no outlier."""
 
-    def settled(mode: Draws, rate: float) -> Draws:
+    draws: Draws
+    heights: Floats
+    variance: Floats
+
+    @classmethod
+    def of(cls, mode: Draws) -> Self:
+        observation, data = mode.model.observation, mode.model.data
+        moments, step = np.empty((2, len(data))), mode.model.plan.scales.y_spread
+        for index, rows in mode.blocks():
+            law = observation.law(mode.values, rows).branches[0].conditional
+            height = observation.relation(mode.values, rows)
+            below, above = (law.mean_square(height + way * step) for way in (-1, 1))
+            mean = height + (below - above) / (4 * step)
+            moments[:, index] = mean[:, 0], law.mean_square(mean)[:, 0]
+        return cls(mode, moments[0], moments[1])
+
+
+def find_rule(first: Draws, mode_under: Callable[[Decisions], Draws]) -> Model:
+    """The model with the right rule, or as it was. `mode_under` fits again with a rule."""
+    errors, mode = first.model.plan.errors, _Mode.of(first)
+    quoted = corrected(first.model.recorded, {**errors, "y": None, "x": None})
+
+    def settled(mode: _Mode, rate: float) -> _Mode:
         """Under a rule with this rate, or under the exact one."""
         for _ in range(_MOST_ROUNDS):
             if not (rule := errors.get("y") or _Scored.of(quoted, mode).at_rate(rate)):
                 break
-            mode = mode_under(rule := _at_mode(quoted, rule, mode))
-            heights, variance = _moments(mode)
-            if np.sum((heights - rule["heights"]) ** 2 / variance) < _SETTLED:
+            mode = _Mode.of(mode_under(rule := _at_mode(quoted, rule, mode)))
+            if np.sum((mode.heights - rule["heights"]) ** 2 / mode.variance) < _SETTLED:
                 break
         return mode
 
     if "y" in errors:
-        return settled(mode, 1).model
+        return settled(mode, 1).draws.model
     at_0 = _Scored.of(quoted, mode).correlation(0)
     if np.sign(at_0.power) * at_0.z < _AGAINST or abs(at_0.power) < SIGMAS:
-        return mode.model
+        return first.model
     # The scores say little of the rate, so it is 0 or 1 unless they are against both.
     at_1 = _Scored.of(quoted, whole := settled(mode, 1)).correlation(1)
     if -np.sign(at_0.power) * at_1.z < _AGAINST:
-        return whole.model
+        return whole.draws.model
     rate = at_0.covariance / (at_0.covariance - at_1.covariance)
-    return settled(whole, rate).model
+    return settled(whole, rate).draws.model
 
 
 class _Scored(NamedTuple):
@@ -81,8 +101,8 @@ class _Scored(NamedTuple):
     scores: Floats
 
     @classmethod
-    def of(cls, quoted: Data, mode: Draws) -> Self:
-        data, heights = mode.model.data, _moments(mode)[0]
+    def of(cls, quoted: Data, at: _Mode) -> Self:
+        mode, heights, data = at.draws, at.heights, at.draws.model.data
         side = 1.0 if data.lower.any() else -1.0
         edge = _clear_of_limits(quoted, mode.model, heights, side)
         used = data.detected & (data.y_err > 0) & (side * (edge - data.y) > 0)
@@ -101,9 +121,9 @@ class _Scored(NamedTuple):
         return self.found.at_rate(rate) if self.found else {}
 
 
-def _at_mode(quoted: Data, rule: Decisions, mode: Draws) -> Decisions:
+def _at_mode(quoted: Data, rule: Decisions, at: _Mode) -> Decisions:
     """The rule for the mode's heights, with the skewness that it implies."""
-    heights, variance = _moments(mode)
+    mode, heights, variance = at
     others = (variance - mode.model.data.y_err**2).clip(1e-6 * variance)
     rule = at_heights(quoted, rule, heights, float(np.median(others)) ** 0.5)
     if quoted.is_selected and mode.model.plan.true_x:
@@ -123,19 +143,6 @@ def _log_chance(mode: Draws, rows: Rows) -> Floats:
     """That of passing the thresholds, given x."""
     law = predictive_law(mode, rows)
     return law.log_joint(rows.selected) - law.x_density.log()
-
-
-def _moments(mode: Draws) -> tuple[Floats, Floats]:
-    """The mean and variance of each row's y given its x, before any bound, if it is no outlier."""
-    observation, data = mode.model.observation, mode.model.data
-    moments, step = np.empty((2, len(data))), mode.model.plan.scales.y_spread
-    for index, rows in mode.blocks():
-        law = observation.law(mode.values, rows).branches[0].conditional
-        height = observation.relation(mode.values, rows)
-        below, above = (law.mean_square(height + way * step) for way in (-1, 1))
-        mean = height + (below - above) / (4 * step)
-        moments[:, index] = mean[:, 0], law.mean_square(mean)[:, 0]
-    return moments[0], moments[1]
 
 
 def _clear_of_limits(quoted: Data, model: Model, heights: Floats, side: float) -> Floats:

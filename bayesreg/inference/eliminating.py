@@ -67,7 +67,7 @@ def eliminate(
             if isinstance(twin, Default) and _moves_same_rows(left[twin.name], columns):
                 own = left[twin.name] * np.ravel(twin.scale)
                 arguments = seen(own, {k: v for k, v in left.items() if k != twin.name})
-                beside[twin.name] = BesideLevered(*arguments, _lengths(own), prior.hierarchy)
+                beside[twin.name] = BesideLevered(*arguments, _lengths(own), prior.hierarchy)  # type: ignore[call-arg]
         shares = diags_array(1 - (1 + (sizes * spread) ** 2) ** -0.5)
         result.steps.append((columns, to_axes.T @ shares @ to_axes))
         left = {other: result.integrated_out(matrix, -1) for other, matrix in left.items()}

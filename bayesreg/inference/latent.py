@@ -7,7 +7,7 @@ import numpy as np
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.scales import spread
 from bayesreg.estimation.many_groups import many_groups
-from bayesreg.inference.adapting import Draft
+from bayesreg.inference.draft import Draft
 from bayesreg.model.compatibility import obstacle_to_joint
 from bayesreg.noise.shared_errors import decide_shared, loadings_of
 from bayesreg.true_x.errors import XErrors

@@ -11,13 +11,13 @@ from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
 from bayesreg.estimation.design import linear_design
 from bayesreg.inference.adapting import (
-    Draft,
     with_offset_trends,
     with_outliers,
     with_selection,
     with_x_rules,
     with_y_rules,
 )
+from bayesreg.inference.draft import Draft
 from bayesreg.inference.latent import with_latent_weights
 from bayesreg.inference.populations import with_populations
 from bayesreg.inference.reparametrising import reparametrised

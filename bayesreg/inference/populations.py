@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bayesreg.adaptation.x_errors import find_covariates
 from bayesreg.backend.arrays import Mask
-from bayesreg.inference.adapting import Draft
+from bayesreg.inference.draft import Draft
 from bayesreg.model.parameters import to_plan
 from bayesreg.model.plan import Plan
 from bayesreg.priors.given import replace_default

@@ -10,7 +10,7 @@ from bayesreg.backend.arrays import Floats
 from bayesreg.data.groups import codes_of
 from bayesreg.estimation.design import linear_design
 from bayesreg.inference import linearising
-from bayesreg.inference.adapting import Draft
+from bayesreg.inference.draft import Draft
 from bayesreg.inference.eliminating import eliminate
 from bayesreg.model.model import Model
 from bayesreg.noise.varying_scatter import OF_GROUP

@@ -34,7 +34,7 @@ _GROUPS_PER_TREND = 5
 def find_shared_x(data: Data, groupings: Sequence[tuple[str, ...]]) -> Decisions:
     """A measured value with an error that is the same in all of each group's rows, and differs
     between groups, was measured once. Empty if no predictor is so."""
-    for by, j in product(groupings, np.flatnonzero(data.uncertain)):
+    for by, j in product(groupings, np.flatnonzero(data.uncertain).tolist()):
         codes = codes_of(data, distinct(labels_by(data, by)), by)
         x, errors = data.predictors[:, j], data.x_err.reshape(len(data), -1)[:, j]
         count = np.unique([codes, x, errors], axis=1).shape[1]
@@ -44,7 +44,7 @@ def find_shared_x(data: Data, groupings: Sequence[tuple[str, ...]]) -> Decisions
             and _is_plain(data, j).all()
             and not (data.is_selected or cut_predictors(data))
         ):
-            return decide_shared_x(data, data.x_names[j], by) | {"is_found": True}
+            return {**decide_shared_x(data, data.x_names[j], by), "is_found": True}
     return {}
 
 

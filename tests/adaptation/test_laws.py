@@ -8,7 +8,7 @@ from scipy.integrate import quad
 from scipy.stats import norm
 
 import bayesreg as br
-from bayesreg.inference.adapting import Draft
+from bayesreg.inference.draft import Draft
 from bayesreg.inference.planning import plan_model, replanned
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.model.draws import Draws
