@@ -190,6 +190,16 @@ def test_sample_takes_a_hierarchical_model():
     assert_moments(found, mean, np.average((grid - mean) ** 2, weights=weights) ** 0.5)
 
 
+@pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
+def test_a_search_that_ends_down_a_funnel_is_no_error():
+    with pm.Model() as model:
+        mu, tau = pm.Normal("mu", 0, 5), pm.HalfCauchy("t", 5)
+        errors, y = [15, 10, 16, 11, 9, 11, 10, 18], [28, 8, -3, 7, -1, 1, 18, 12]
+        pm.Normal("y", pm.Normal("theta", mu, tau, shape=8), errors, observed=y)
+    found = br.sample(model, seed=1, chains=2, draws=500).posterior["mu"]
+    assert found.mean() == pytest.approx(4.4, abs=1)
+
+
 def test_sample_takes_transforms_and_matrices():
     with pm.Model() as model:
         pm.Dirichlet("share", [2.0, 3, 5])

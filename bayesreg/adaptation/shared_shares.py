@@ -51,9 +51,14 @@ def find_shares(data: Data, heights: Floats) -> Decisions:
     found: dict[str, Any] = {"systematics": names, "shared": False, "own": False}
     if data.y_cov is not None:
         with_others = abs(data.y_cov).sum(axis=1) - np.diagonal(data.y_cov)
-        own = _own_variances(data.y_cov)
-        found |= {"shared": test(with_others), "own": test(own**0.5)}
-    return {**found, "heights": heights} if any(found.values()) else {}
+        found |= {"shared": test(with_others), "own": test(_given_others(data.y_cov) ** 0.5)}
+    if not any(found.values()):
+        return {}
+    has_matrix = found["shared"] or found["own"]
+    return found | {
+        "heights": heights,
+        "variances": _own_variances(data.y_cov) if has_matrix else None,
+    }
 
 
 def at_heights(data: Data, found: Decisions, heights: Floats | None = None) -> Data:
@@ -65,16 +70,22 @@ def at_heights(data: Data, found: Decisions, heights: Floats | None = None) -> D
         is_moved = np.isin(data.systematic_names, found["systematics"])
         changes["systematics"] = data.systematics * np.where(is_moved, factor[:, None], 1)
     if data.y_cov is not None and (found["shared"] or found["own"]):
-        own = _own_variances(data.y_cov)
+        own = found["variances"] if heights is None else _own_variances(data.y_cov)
         shared = (data.y_cov - np.diag(own)) * (np.outer(factor, factor) if found["shared"] else 1)
         changes["y_cov"] = shared + np.diag(own * (factor**2 if found["own"] else 1))
     return data.replaced(**changes)
 
 
+def _given_others(matrix: Floats) -> Floats:
+    """Each row's variance given all the others; next to 0 if the matrix is singular."""
+    variances = np.diagonal(matrix).clip(1e-300)
+    factor, failed = scipy.linalg.lapack.dpotrf(matrix + np.diag(1e-9 * variances))
+    return 0 * variances if failed else 1 / np.diagonal(scipy.linalg.lapack.dpotri(factor)[0])
+
+
 def _own_variances(matrix: Floats) -> Floats:
-    """Each row's given all the others, times as large a share as leaves the rest a covariance."""
-    unit = np.sqrt(np.diagonal(matrix)).clip(1e-150)
-    scaled = matrix / unit / unit[:, None] + 1e-9 * np.eye(len(unit))
-    most = abs(1 / np.diagonal(np.linalg.inv(scaled)))
-    share = scipy.linalg.eigvalsh(scaled, np.diag(most), subset_by_index=[0, 0])[0]
-    return max(share, 0.0) * most * unit**2
+    """Those, times as large a share as leaves the rest a covariance."""
+    if not (most := _given_others(matrix)).all():
+        return 0 * most
+    scaled = matrix / most**0.5 / most[:, None] ** 0.5
+    return max(scipy.linalg.eigvalsh(scaled, subset_by_index=[0, 0])[0], 0.0) * most

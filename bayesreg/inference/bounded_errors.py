@@ -46,7 +46,7 @@ def may_take_rule(model: Model) -> bool:
     return "y" in model.plan.errors or (is_testable and takes_y_rule(Draft.of(model)))
 
 
-class _Mode(NamedTuple):
+class _Predicted(NamedTuple):
     """With the mean and variance of each row's y given x, before any bound, if it is no outlier."""
 
     draws: Draws
@@ -68,15 +68,15 @@ class _Mode(NamedTuple):
 
 def find_rule(first: Draws, mode_under: Callable[[Decisions], Draws]) -> Model:
     """The model with the right rule, or as it was. `mode_under` fits again with a rule."""
-    errors, mode = first.model.plan.errors, _Mode.of(first)
+    errors, mode = first.model.plan.errors, _Predicted.of(first)
     quoted = corrected(first.model.recorded, {**errors, "y": None, "x": None})
 
-    def settled(mode: _Mode, rate: float) -> _Mode:
+    def settled(mode: _Predicted, rate: float) -> _Predicted:
         """Under a rule with this rate, or under the exact one."""
         for _ in range(_MOST_ROUNDS):
             if not (rule := errors.get("y") or _Scored.of(quoted, mode).at_rate(rate)):
                 break
-            mode = _Mode.of(mode_under(rule := _at_mode(quoted, rule, mode)))
+            mode = _Predicted.of(mode_under(rule := _at_mode(quoted, rule, mode)))
             if np.sum((mode.heights - rule["heights"]) ** 2 / mode.variance) < _SETTLED:
                 break
         return mode
@@ -101,7 +101,7 @@ class _Scored(NamedTuple):
     scores: Floats
 
     @classmethod
-    def of(cls, quoted: Data, at: _Mode) -> Self:
+    def of(cls, quoted: Data, at: _Predicted) -> Self:
         mode, heights, data = at.draws, at.heights, at.draws.model.data
         side = 1.0 if data.lower.any() else -1.0
         edge = _clear_of_limits(quoted, mode.model, heights, side)
@@ -121,7 +121,7 @@ class _Scored(NamedTuple):
         return self.found.at_rate(rate) if self.found else {}
 
 
-def _at_mode(quoted: Data, rule: Decisions, at: _Mode) -> Decisions:
+def _at_mode(quoted: Data, rule: Decisions, at: _Predicted) -> Decisions:
     """The rule for the mode's heights, with the skewness that it implies."""
     mode, heights, variance = at
     others = (variance - mode.model.data.y_err**2).clip(1e-6 * variance)

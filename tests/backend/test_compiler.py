@@ -75,6 +75,23 @@ def test_each_kind_of_operation_at_any_number_of_rows(name):
         np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-10)
 
 
+@pytest.mark.parametrize("is_left", [True, False])
+def test_many_weights_times_a_fixed_matrix(is_left):
+    weights, matrix = pt.tensor(shape=(300,)), pt.tensor(shape=(300, None))
+    heights = weights @ matrix if is_left else matrix.T @ weights
+    compiled, rng = (
+        CompiledFunction(pt.sin(heights).sum(), [weights], [matrix]),
+        np.random.default_rng(0),
+    )
+    at = rng.normal(0, 0.1, 300)
+    for rows in (3, 500):
+        numbers = rng.normal(size=(300, rows))
+        expected = np.append(np.sin(at @ numbers).sum(), numbers @ np.cos(at @ numbers))
+        np.testing.assert_allclose(
+            BoundFunction(compiled, [numbers])(at, 301), expected, atol=1e-10
+        )
+
+
 def elementwise(function, x):
     x, at, one = np.array(x, float), pt.dvector(), pt.dscalar()
     compiled = CompiledFunction(function(at * one), [one], [at], with_gradient=False)

@@ -40,6 +40,8 @@ _UNCHANGED |= {"ScalarFromTensor", "TensorFromScalar"}
 _MOVES = {"DimShuffle", "Subtensor", "AdvancedSubtensor", "Reshape", "ExtractDiag", "SpecifyShape"}
 _MOVES |= {"MakeVector", "Split", "JoinDims", "SplitDims"}
 
+_LONG = 256  # From this many weights on, BLAS multiplies by a matrix twice as fast as our loops do.
+
 
 class Lowering:
     def __init__(self) -> None:
@@ -249,6 +251,10 @@ class Lowering:
             )
         if 1 in left.axes and 0 in right.axes:
             return self._routine(node, "matmul", None, {0: right.axes[0], 1: left.axes[1]})
+        matrix, vector = (right, left) if 0 in right.axes else (left, right)
+        longest = max(length.root.size.value or 0 for length in matrix.axes.values())
+        if longest >= _LONG and len(matrix.axes) == 2 and vector.axes and not matrix.varies:
+            return self._by_blas(matrix, vector)
         if 0 in right.axes:
             terms, kept = b("multiply", b.shift(left, [1]), right), {0: right.axes[0]}
         else:
@@ -257,6 +263,19 @@ class Lowering:
                 {at: n for at, n in left.axes.items() if at},
             )
         return b.reduce("sum", terms, terms.axes, kept)
+
+    def _by_blas(self, matrix: Expression, vector: Expression) -> Expression:
+        """A fixed matrix times a row on its left, or a column on its right."""
+        ((place, length),), b = vector.axes.items(), self.build
+        length.merge(matrix.axes[1 - place])
+
+        def product(of: Expression, axes: Axes, is_left: bool, pullback: Any = None) -> Expression:
+            return b.node("routine", (matrix, of), axes, Routine("matvec", is_left, pullback))
+
+        def pullback(adjoint: Expression) -> list[Expression | None]:
+            return [None, product(adjoint, vector.axes, bool(place))]
+
+        return product(vector, {place: matrix.axes[place]}, not place, pullback)
 
     def _moved(self, node: Apply, count: int) -> list[Expression]:
         """The first `count` inputs are the sources. Element k of source j is marked k × count + j,

@@ -86,6 +86,12 @@ def _matmul(w: Writer, _: Any, out: Operand, left: Operand, right: Operand) -> N
     _fortran(w, "dgemm", "N", "N", columns, rows, inner, 1.0, *factors, 0.0, out, columns)
 
 
+def _matvec(w: Writer, is_left: bool, out: Operand, matrix: Operand, vector: Operand) -> None:
+    shape = matrix.columns, w(f"udiv i64 {matrix.size}, {matrix.columns}")
+    operands = matrix, matrix.columns, vector, "1", 0.0, out, "1"
+    _fortran(w, "dgemv", "N" if is_left else "T", *shape, 1.0, *operands)
+
+
 def _cholesky(w: Writer, _: Any, out: Operand, matrix: Operand) -> None:
     """The lower factor; NaN if there is none."""
     size = matrix.columns
@@ -157,6 +163,7 @@ ROUTINES: dict[str, Callable[..., None]] = {
     "scatter": _scatter,
     "search": _search,
     "matmul": _matmul,
+    "matvec": _matvec,
     "cholesky": _cholesky,
     "cholesky_adjoint": _cholesky_adjoint,
     "inverse": _inverse,
