@@ -1,6 +1,6 @@
 """Do the default intervals hold the truth on catalogues as they are really made?
 
-    python -m benchmarks.catalogues [--parts alone pairs sweeps] [--rows 100 1000] [--fits 100]
+    python -m benchmarks.catalogues [--parts alone structured pairs] [--rows 100 1000] [--fits 100]
 
 Each cell is the share of central 95% intervals that held the intercept, the slope and the scatter.
 """
@@ -15,6 +15,7 @@ import numpy as np
 
 import bayesreg as br
 from tests.catalogues import catalogue, story, ways
+from tests.structured import STRUCTURED
 
 NAMES = "intercept", "slope", "scatter"
 PAIRS = [
@@ -45,6 +46,7 @@ SWEPT = [
     "thresholds follow true x",
     "scatter grows with x",
 ]
+PEERS = {"textbook": "`adapt=False`", "hyperfit": "hyperfit"}
 STRENGTHS = 0.0, 0.05, 0.1, 0.2, 0.4, 0.7
 
 
@@ -85,9 +87,11 @@ def one_fit(job):
     """For each parameter whether the interval held, the miss in standard deviations, and the
     interval's width; then whether it converged, and its time."""
     names, k, rows, seed, method = job
-    settings, data, truth = catalogue(
-        story(*names, k=k), rows, [seed, rows, *"".join(names).encode()]
-    )
+    seeds = [seed, rows, *"".join(names).encode()]
+    if names[0] in STRUCTURED:
+        settings, data, truth = STRUCTURED[names[0]](np.random.default_rng(seeds), rows)
+    else:
+        settings, data, truth = catalogue(story(*names, k=k), rows, seeds)
     start = time.perf_counter()
     if method == "hyperfit":
         draws, converged = in_hyperfit(settings, data)
@@ -113,8 +117,8 @@ def cell(pool, arguments, names, k, rows, method="default"):
     return text
 
 
-def by_size(pool, arguments, stories):
-    peers = {"textbook": "`adapt=False`", "hyperfit": "hyperfit"} if arguments.peers else {}
+def by_size(pool, arguments, stories, methods=tuple(PEERS)):
+    peers = {method: PEERS[method] for method in methods if arguments.peers}
     heads = [f"{rows:,} rows" for rows in arguments.rows] + [f"{p}, 1,000" for p in peers.values()]
     print("| catalogue | " + " | ".join(heads) + " |\n|---" + "|--:" * len(heads) + "|")
     for names in stories:
@@ -126,6 +130,10 @@ def by_size(pool, arguments, stories):
 
 def alone(pool, arguments):
     by_size(pool, arguments, [(name,) for name in ways()])
+
+
+def structured(pool, arguments):
+    by_size(pool, arguments, [(name,) for name in STRUCTURED], ["textbook"])
 
 
 def pairs(pool, arguments):
@@ -155,7 +163,7 @@ def price(pool, arguments):
 
 
 def main():
-    parts = {part.__name__: part for part in (alone, pairs, sweeps, price)}
+    parts = {part.__name__: part for part in (alone, structured, pairs, sweeps, price)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="*", choices=parts, default=list(parts))
     parser.add_argument("--rows", type=int, nargs="*", default=[100, 1000, 10_000])

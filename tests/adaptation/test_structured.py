@@ -1,0 +1,105 @@
+"""The defaults beside groups, shared errors and counts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesreg as br
+from bayesreg.inference.planning import plan_model
+from tests import structured
+from tests.simulation import sigmas_from
+from tests.structured import POOLED, STRUCTURED
+
+# A few words of what the summary must say of each, and the rows that show the textbook's bias.
+ADAPTED = {
+    "offsets that follow x": ("offsets follow their mean x", 1000),
+    "groups of other spreads in x": ("spread of true x differs", 3000),
+    "one measured x for each group": ("repeat one measured x", 2400),
+    "a share of y for each instrument": ("errors in y follow its measured value", 1500),
+    "a normalisation as a share of y": ("shared errors that are a share", 500),
+    "counts whose exposures follow x": ("true x follows exposure", 10_000),
+    "counts with errors of a share of x": ("errors in x follow its measured value", 10_000),
+}
+
+
+def adaptations(mean, data):
+    return "; ".join(plan_model(br.Regression(mean), data).adaptations)
+
+
+@pytest.mark.parametrize("name", ADAPTED)
+def test_the_plan_says_what_it_found(name):
+    settings, data, _ = STRUCTURED[name](np.random.default_rng(0), 1000)
+    assert ADAPTED[name][0] in "".join(plan_model(br.Regression(**settings), data).adaptations)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bayesreg.MisfitWarning")
+@pytest.mark.parametrize("adapt", [True, False])
+@pytest.mark.parametrize("name", ADAPTED)
+def test_the_default_finds_the_truth_and_the_textbook_does_not(name, adapt):
+    settings, data, truth = STRUCTURED[name](np.random.default_rng(0), ADAPTED[name][1])
+    fit = br.Regression(**settings, adapt=adapt).fit(data, seed=1)
+    assert (max(sigmas_from(fit, *pair) for pair in truth.items()) < 3.5) == adapt
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("slopes", [False, True])
+def test_a_new_group_has_the_spread_of_all_offsets_and_not_that_about_their_trend(slopes, tmp_path):
+    data = structured.offsets_that_follow_x(np.random.default_rng(0), 500)[1]
+    fit = br.Regression(br.Line() + br.Groups(slopes=slopes)).fit(data, seed=1)
+    new = fit.predict([0.0], group=["new"])
+    assert new["sd"].item() == pytest.approx(np.hypot(1, 0.3), rel=0.3)
+    fit.save(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(br.load(tmp_path / "fit.nc").predict([0.0], group=["new"]), new)
+
+
+def test_errors_in_x_alone_are_not_taken_for_offsets_that_follow_x():
+    """They flatten the slope within groups more than that between them."""
+    sets = (structured.offsets_that_follow_x(np.random.default_rng(k), 500, 0.0) for k in range(20))
+    assert sum("offsets follow" in adaptations(POOLED, data) for _, data, _ in sets) <= 2
+
+
+def test_a_limit_for_each_laboratory_is_not_taken_to_follow_x():
+    data = structured.a_limit_for_each_laboratory(np.random.default_rng(3), 1500)[1]
+    assert "limits" not in adaptations(POOLED, data)
+    assert "limits" in adaptations(br.Line(), data)
+
+
+def test_rows_that_repeat_one_x_share_it_and_show_no_edge():
+    data = structured.one_measured_x_for_each_group(np.random.default_rng(4), 320)[1]
+    assert "edge" not in adaptations(br.Line(), data)
+    means = (br.Line() + br.Groups(shared_x=name) for name in (None, "x"))
+    found, stated = (br.Regression(mean).fit(data, seed=1) for mean in means)
+    np.testing.assert_equal(found.draws(), stated.draws())
+    assert found.residuals(standardised=True).std() == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.slow
+def test_cross_validation_knows_a_groups_true_x():
+    data = structured.one_measured_x_for_each_group(np.random.default_rng(5), 320)[1]
+    table = br.cross_validate(br.Regression(POOLED), data, folds=8, seed=1, workers=1).table
+    loo = br.Regression(POOLED).fit(data, seed=1).loo()
+    assert table["log_predictive_density"].item() == pytest.approx(loo.elpd, abs=loo.se)
+
+
+@pytest.mark.slow
+def test_a_spare_component_can_go_beside_groups():
+    rng = np.random.default_rng(6)
+    group, x = rng.integers(10, size=400), rng.normal(size=400)
+    y = rng.normal(1 + 2 * x + rng.normal(0, 0.5, 10)[group], 0.5)
+    data = br.Data(rng.normal(x, 0.3), y, x_err=0.3, y_err=0.3, group=group).take(y > 0)
+    fit = br.Regression(POOLED).fit(br.Data(**data.keywords() | {"selected_above": 0}), seed=1)
+    assert "true x from 1 Gaussian" in str(fit)
+    assert sigmas_from(fit, "slope", 2) < 4
+
+
+@pytest.mark.slow
+def test_a_scatter_by_group_converges_beside_offsets():
+    rng = np.random.default_rng(7)
+    group = rng.integers(4, size=1500)
+    x, widths = rng.normal(group, 0.7), np.array([0.3, 0.4, 0.6, 1])
+    y = rng.normal(1 + 2 * x, np.hypot(widths[group], 0.3))
+    data = br.Data(rng.normal(x, 0.1), y, x_err=0.1, y_err=0.3, group=group)
+    draws = br.Regression(POOLED, scatter=br.Scatter(by_group=True)).fit(data, seed=1).draws()
+    own = draws["scatter"] * np.exp(draws["group_scatter"])
+    assert np.all(abs(own.mean(axis=-1) - widths) < 4 * own.std(axis=-1))
