@@ -13,7 +13,7 @@ from bayesreg.true_x.shared_x import at_group_x
 def corrected(data: Data, found: Decisions, heights: Floats | None = None) -> Data:
     """Rows other than the fitted ones need the relation's `heights` at them."""
     if found.get("shared_x") and heights is None:
-        data = at_group_x(data, found["shared_x"])
+        data = at_group_x(data, found["shared_x"], found["shared_x"]["codes"])
     if blank := found.get("blank"):
         data = with_blanks_filled(data, blank)
     if (rule := found.get("y")) or found.get("shares"):
@@ -31,11 +31,9 @@ def describe_errors(found: Decisions) -> list[str]:
     if any(found.get("y", {}).get(key) for key in ("moves_limits", "moves_thresholds")):
         texts[-1] += ", and so were the bounds that they set"
     if "shares" in found:
-        texts.append(
-            "shared errors that are a share of the measured y were applied at the true one"
-        )
-    if found.get("shared_x", {}).get("is_found"):
-        texts.append("each group's rows repeat one measured x, and were given one true x")
+        texts.append("shared errors that follow the measured y were applied at the true one")
+    if name := found.get("shared_x", {}).get("found"):
+        texts.append(f"each group's rows repeat one measured {name}, and were given one true value")
     texts += ["errors in y were applied before its logarithm"] * ("is_linear" in found)
     if blank := found.get("blank"):
         source = "those of the nearest detections"

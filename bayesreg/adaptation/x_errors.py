@@ -18,6 +18,7 @@ from bayesreg.adaptation import dependence
 from bayesreg.adaptation.edges import is_cut_at_errors
 from bayesreg.adaptation.signal_to_noise import limits_follow_errors
 from bayesreg.adaptation.y_errors import is_skewed_by_logarithm, tabulated
+from bayesreg.adaptation.y_rule import OBEYED
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.data.scales import spreads
@@ -47,7 +48,12 @@ def find_x_rules(data: Data, residuals: Floats) -> dict[str, Decisions]:
         x, errors = data.predictors[used, j], errors[used]
         population = {"position": j, "centre": x.mean(), "variance": true_variance(x, errors)}
         if data.x_names[j] in data.linear_errors and is_skewed_by_logarithm(errors):
-            rules[data.x_names[j]] = population
+            follows = dependence.is_function(errors * 10 ** (x - x.max()), x)
+            rule: Decisions = {"before_logarithm": tabulated(x, errors)} if follows else {}
+            rules[data.x_names[j]] = {**rule, **population}
+        elif base := _base_of_counts(x, errors):
+            rule = {"before_logarithm": tabulated(x, errors), "base": base}
+            rules[data.x_names[j]] = {**rule, **population}
         elif dependence.is_function(errors, x):
             rules[data.x_names[j]] = {**tabulated(x, errors), **population, "is_exact": True}
         elif (
@@ -58,6 +64,14 @@ def find_x_rules(data: Data, residuals: Floats) -> dict[str, Decisions]:
             rule = tabulated(x, _typical(x, errors))
             rules[data.x_names[j]] = {**rule, **population, "is_exact": False}
     return rules
+
+
+def _base_of_counts(x: Floats, errors: Floats) -> float:
+    """That of x = log N with the errors of √N, as for a cluster's richness; otherwise 0."""
+    for base in (np.e, 10.0) if dependence.varies(errors) else ():
+        if np.median(abs(np.log(errors * np.log(base)) + x * np.log(base) / 2)) < OBEYED:
+            return base
+    return 0.0
 
 
 def _typical(x: Floats, errors: Floats) -> Floats:
@@ -124,9 +138,13 @@ def _matched(x: Floats, errors: Floats, rule: Decisions) -> tuple[Floats, Floats
         there = there if rule["is_exact"] else there * errors / here
         log_likelihood = -0.5 * (shifts / there) ** 2 - np.log(there)
     else:  # x is a logarithm, and its error is Gaussian before that.
-        log_likelihood = (
-            -0.5 * (np.expm1(np.log(10) * shifts.clip(max=9)) / (np.log(10) * errors)) ** 2
-        )
+        # `growth` is that of the error, from the measured value to the true one.
+        growth, unit = 1.0, np.log(rule.get("base", 10))
+        if own := rule.get("before_logarithm"):
+            there, here = (np.interp(at, own["knots"], own["errors"]) for at in (x + shifts, x))
+            growth = there / here * np.exp(unit * shifts.clip(-9, 9))
+        misses = np.expm1(unit * shifts.clip(max=9)) / (unit * errors * growth)
+        log_likelihood = -0.5 * misses**2 - np.log(growth)
     pull, precision = (rule["centre"] - x) / rule["variance"], 1 / rule["variance"]
     log_prior = shifts * (pull - 0.5 * precision * shifts)
     weights = softmax(log_prior + log_likelihood, axis=0)

@@ -20,6 +20,7 @@ from bayesreg.priors.prior import Decisions
 
 _MOST_POINTS = 300  # Of a rule, between which it is interpolated.
 _STRAY = 5.0  # In spreads of the residuals. Chosen by trial.
+_NEARLY_ALL = 0.9
 _SHARES = -2.0, 1.0  # The range of `_share_at_limit`.
 
 
@@ -76,11 +77,21 @@ def at_heights(data: Data, rule: Decisions, heights: Floats, excess: float = 0.0
     rule["moves_limits"] = limits_follow_errors(data)
     rule["moves_thresholds"] = thresholds_are_multiples(data)
     rule["grid"] = grid_of(data) if is_bounded(data) else {}
+    rule["explains_sides"] = _explains_sides(data, rule)
     if rule.get("is_whole") and not data.detected.all():
         rule["at_limit"] = _share_at_limit(data, rule)
     errors = at_true_y(data, rule).y_err
     used = data.detected & (errors > 0)
     return {**rule, "reach": _STRAY * max(spread((data.y - heights)[used] / errors[used]), 1.0)}
+
+
+def _explains_sides(data: Data, rule: Decisions) -> bool:
+    """Whether two-sided bars are longer on the side where the rule's errors are, as those of counts
+    are (Gehrels 1986). They then say what the rule says, which must not count twice."""
+    if (skew := data.skew("y")) is None or not rule.get("is_whole", "errors" in rule):
+        return False
+    curve = rule["errors"] if "errors" in rule else rule["logarithms"]
+    return bool(np.mean(skew[data.detected] * (curve[-1] - curve[0]) >= 0) > _NEARLY_ALL)
 
 
 def _share_at_limit(data: Data, rule: Decisions) -> float:

@@ -43,7 +43,10 @@ def at_true_y(data: Data, rule: Decisions, heights: Floats | None = None) -> Dat
     is_stray = abs(data.y - at) / rule["reach"] > factor * quoted
     factor = np.where(is_stray & data.detected, np.maximum(factor, 1), factor)
     given = {name: getattr(data, name) for name in columns_of("y", "error")}
-    return data.replaced(**moved, **{k: e * factor for k, e in given.items() if e is not None})
+    errors = {name: error * factor for name, error in given.items() if error is not None}
+    if rule.get("explains_sides"):
+        errors |= {"y_err_low": None, "y_err_high": None}
+    return data.replaced(**moved, **errors)
 
 
 def _unseen(

@@ -40,12 +40,19 @@ def with_y_rules(draft: Draft, drafted: Callable[[Decisions], Draft]) -> Draft:
     is_along_y = specification.true_x_part({}).has_true_values and not quoted.shares_errors
     if specification.scatter_part.is_gaussian and is_along_y and has_linear_errors(quoted):
         draft = draft.revised(errors=(found := found | {"is_linear": True}))
+    if quoted.shares_errors and not specification.scatter_part.is_additive:
+        shares = find_shares(quoted, draft.heights, draft.plan.pilot["inliers"])
+        return (
+            draft.revised(errors=found | {"shares": {**shares, "as_factors": True}})
+            if shares
+            else draft
+        )
     for _ in range(_REWEIGHTINGS * ("y" not in found and takes_y_rule(draft))):
         heights, inliers = draft.heights, draft.plan.pilot["inliers"]
         rules = {"y": find_y_rule(own_errors(quoted), heights, inliers)}
         if quoted.shares_errors:  # A rule beside bounds needs rows that are independent.
             rules = {} if is_bounded(quoted) else rules
-            rules["shares"] = find_shares(quoted, heights)
+            rules["shares"] = find_shares(quoted, heights, inliers)
         if not (rules := {name: rule for name, rule in rules.items() if rule}):
             break
         draft = drafted(found | rules)

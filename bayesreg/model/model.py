@@ -173,7 +173,9 @@ class Model:
 
     @property
     def has_density_of_x(self) -> bool:
-        return self.observation.true_x.has_density or "shared_x" in self.plan.errors
+        errors = self.plan.errors
+        has_effects = "shared_x" in errors or "as_factors" in errors.get("shares", {})
+        return self.observation.true_x.has_density or has_effects
 
     @property
     def adaptations(self) -> list[str]:

@@ -60,6 +60,8 @@ class Observation:
 
     def relation(self, values: Values, rows: Rows) -> Array:
         """The height of the relation at each row's x."""
+        for effect in rows.effects:
+            rows = effect.apply(values, rows) if effect.is_of_relation else rows
         height = self.mean(values, rows.table)
         return height + rows.latent.mean if rows.latent else height
 

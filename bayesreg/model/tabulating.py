@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.backend.algebra import Values
+from bayesreg.backend.arrays import Positions
 from bayesreg.backend.trees import map_arrays
 from bayesreg.data.data import Data
 from bayesreg.laws.quadrature import HALF_LINE_NODES, REACH, legendre, rule
@@ -21,7 +22,7 @@ from bayesreg.noise.families import AMPLE_NODES
 from bayesreg.noise.linear_errors import LinearError
 from bayesreg.noise.responses import Response, response_of
 from bayesreg.noise.selection import selection_of
-from bayesreg.noise.shared_errors import WEIGHTS, YShift, alone, loadings_of
+from bayesreg.noise.shared_errors import WEIGHTS, alone, shifts_of
 from bayesreg.noise.varying_scatter import levers_of
 from bayesreg.priors.prior import Decisions
 from bayesreg.true_x.bounds import bound_of
@@ -32,7 +33,7 @@ from bayesreg.true_x.errors import XErrors
 from bayesreg.true_x.group_means import groups_of
 from bayesreg.true_x.population import Population
 from bayesreg.true_x.quadrature import Integral
-from bayesreg.true_x.shared_x import GroupX
+from bayesreg.true_x.shared_x import GroupX, at_group_x, groups_at
 
 # Nodes across the population reach this many more of its widths, over the root of the rows, since
 # the posterior holds wider populations than the reference one.
@@ -54,7 +55,16 @@ class Tabulation:
 
     @cached_property
     def _own(self) -> tuple[Data, Any]:
-        return alone(self.whole, self.plan.shared if self.is_fitted else {})
+        if self.is_fitted:
+            return alone(self.whole, self.plan.shared)
+        of_group = self.plan.errors.get("shared_x")
+        return at_group_x(self.whole, of_group, self._group_codes) if of_group else self.whole, 0.0
+
+    @cached_property
+    def _group_codes(self) -> Positions:
+        """Under `shared_x`, the group whose true x each row has."""
+        of_group = self.plan.errors["shared_x"]
+        return of_group["codes"] if self.is_fitted else groups_at(self.whole, of_group)
 
     @property
     def data(self) -> Data:
@@ -181,9 +191,6 @@ class Tabulation:
     def _effects(self, rows: Rows) -> tuple[Effect, ...]:
         effects: list[Effect] = [ErrorScale()] * self.has_error_scale
         shared, of_group = self.plan.shared, self.plan.errors.get("shared_x")
-        if not self.is_fitted:
-            return tuple(effects)
-        effects += [*error_skew_of(self._y_rule), *gradual_ends(self.plan.cut)]
 
         def powers(j: int, unit: Any) -> dict[str, Any]:
             tabulate = partial(self.relation.tabulate, data=self.data)
@@ -191,13 +198,14 @@ class Tabulation:
             at_nodes = {name: powers_of(tabulate, x, j, unit) for name, x in places.items()}
             return {"powers": powers_of(tabulate, rows.x, j, unit), "at_nodes": at_nodes}
 
-        for name, loadings in loadings_of(self.whole, shared).items():
-            effects.append(YShift(name, loadings, np.einsum("kr,kr->r", loadings, loadings)))
-        if "of_x" in shared:
+        if self.is_fitted:
+            effects += [*error_skew_of(self._y_rule), *gradual_ends(self.plan.cut)]
+            effects += shifts_of(self.whole, shared, self.plan.errors.get("shares", {}))
+        if self.is_fitted and "of_x" in shared:
             unit = np.linalg.norm(shared["of_x"], axis=0)
             loadings = shared["of_x"] / np.where(unit > 0, unit, 1)
             effects.append(XShift(name=WEIGHTS, loadings=loadings, **powers(0, unit)))
-        if of_group:
-            columns = GroupX.columns(of_group)
+        if of_group and np.any(self._group_codes >= 0):
+            columns = GroupX.columns(of_group, self._group_codes)
             effects.append(GroupX(**columns, **powers(of_group["position"], columns["error"])))
         return tuple(effects)

@@ -1,7 +1,7 @@
 """Parameters that change the rows themselves: their errors, their y or their x."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -17,6 +17,9 @@ ERROR_SCALE = "error_scale"
 @dataclass(frozen=True)
 class Effect:
     """Its arrays have the row on a last axis. Given its parameters, the rows are independent."""
+
+    is_of_relation: ClassVar[bool] = False
+    """Whether it is part of the fit to a row, and not of the row's errors."""
 
     def apply(self, values: Values, rows: Any) -> Any:
         """The `Rows` as they are at these values."""

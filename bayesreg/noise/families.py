@@ -65,7 +65,8 @@ class CountResponse(Response):
         if isinstance(height, HeavyTailed):
             weight, gaussians = height.as_mixture()
             return Quadrature(weight, self.counting.law(gaussians, self.link_nodes))
-        return self.counting.law(law.matched(), self.link_nodes)
+        is_exact = isinstance(law.matched().variance, float)  # As for a given true y.
+        return self.counting.law(law.matched(), None if is_exact else self.link_nodes)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from bayesreg.backend.algebra import Array, Values, matmul
+from bayesreg.backend.algebra import Array, Values, log, matmul, maximum
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.noise.effects import ERROR_SCALE, Effect
@@ -47,6 +47,35 @@ class YShift(Effect):
 
     def variance(self, values: Values) -> Array:
         return self.squares * values.get(ERROR_SCALE, 1.0) ** 2
+
+
+@dataclass(frozen=True)
+class YFactor(Effect):
+    """Beside a `YShift` that is a share of each measured y, and so a factor on it: the Jacobian.
+    Under log scatter, true y is much nearer to that y than to the relation."""
+
+    name: str
+    shares: Array
+    """As (weight, row)."""
+    counts: Array
+    """Each row's weight; 0 for a limit, whose probability has no Jacobian."""
+
+    def log_density_of_x(self, values: Values) -> Array:
+        return self.counts * log(maximum(1 - matmul(values[self.name], self.shares), 1e-10))
+
+
+def shifts_of(data: Data, decisions: Decisions, shares: Decisions) -> list[Effect]:
+    """`shares` say which shared errors follow the measured y."""
+    effects: list[Effect] = []
+    for name, loadings in loadings_of(data, decisions).items():
+        effects.append(YShift(name, loadings, np.einsum("kr,kr->r", loadings, loadings)))
+        if shares.get("as_factors"):
+            of_named = np.isin(data.systematic_names, list(shares["systematics"]))[:, None]
+            follows = of_named if name == SYSTEMATIC else bool(shares["shared"])
+            per_y = data.detected / np.where(data.y == 0, np.inf, data.y)
+            counts = data.detected * (1.0 if data.multiplicity is None else data.multiplicity)
+            effects.append(YFactor(name, loadings * follows * per_y, counts))
+    return effects
 
 
 def covariance_of(data: Data) -> Floats:

@@ -5,6 +5,7 @@ import numpy as np
 from bayesreg.model.model import Model
 from bayesreg.model.posterior import Posterior
 from bayesreg.results.checking.sensitivity import sensitivity
+from bayesreg.true_x.shared_x import repeated
 
 _LEAST_SHARE = 0.01  # A mode with less of the posterior gets no note.
 
@@ -16,7 +17,18 @@ def cautions(posterior: Posterior) -> list[str]:
     found = [convergence_warning(posterior)]
     found += [text for term in relation.terms for text in term.cautions(fitted)]
     found += _exact(posterior) if relation.curves else []
-    return [text for text in found + _unbounded(posterior) if text]
+    return [text for text in found + _unbounded(posterior) + _repeated(posterior.model) if text]
+
+
+def _repeated(model: Model) -> list[str]:
+    """Predictors that each group's rows repeat, beyond the one that can be `shared_x`."""
+    data, groupings = model.data, list(model.relation.groupings(model.data).values())
+    names = {data.x_names[j]: None for j, _ in repeated(data, groupings)}
+    return [
+        f"Each group's rows repeat one measured {' and '.join(names)}, but count as independent "
+        "measurements of it, which flattens its slope. Fit one row for each group: the mean of its "
+        "y, with the error of that mean."
+    ] * bool(names and model.specification.adapt)
 
 
 def _unbounded(posterior: Posterior) -> list[str]:

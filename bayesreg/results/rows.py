@@ -32,11 +32,8 @@ def per_row(posterior: Posterior, data: Data | None = None) -> pd.DataFrame:
     observation, is_fitted = posterior.model.observation, data is None
     data = posterior.model.recorded if data is None else data
     fitted, spread, standardised = np.full((3, len(data)), np.nan)
-    # A group's own true x is part of the fit to its rows, as its offset is.
-    has_group_x = data is posterior.model.recorded and "shared_x" in posterior.model.plan.errors
-    for index, rows in posterior.blocks(posterior.model.data if has_group_x else data):
-        placed = rows.given(posterior.values) if has_group_x else rows
-        heights = observation.expected(posterior.values, placed)
+    for index, rows in posterior.blocks(data):
+        heights = observation.expected(posterior.values, rows)
         fitted[index] = heights.mean(axis=-1)
         latent = rows.latent.variance.mean(axis=-1) if rows.latent else 0
         spread[index] = heights.var(axis=-1) + latent

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.backend.algebra import Array, Values, log, pick
-from bayesreg.backend.arrays import Mask
+from bayesreg.backend.arrays import Mask, Positions
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.data.groups import codes_of, distinct, labels_by
@@ -31,20 +31,27 @@ WEIGHTS, TRUE_X, MEAN, SD = "group_x_base", "group_x", "group_x_mean", "group_x_
 _GROUPS_PER_TREND = 5
 
 
-def find_shared_x(data: Data, groupings: Sequence[tuple[str, ...]]) -> Decisions:
-    """A measured value with an error that is the same in all of each group's rows, and differs
-    between groups, was measured once. Empty if no predictor is so."""
+def repeated(data: Data, groupings: Sequence[tuple[str, ...]]) -> list[tuple[int, tuple[str, ...]]]:
+    """The predictors that were measured once for each group, with that grouping: their value and
+    their error are the same in all of its rows, and differ between groups."""
+    found = []
     for by, j in product(groupings, np.flatnonzero(data.uncertain).tolist()):
         codes = codes_of(data, distinct(labels_by(data, by)), by)
         x, errors = data.predictors[:, j], data.x_err.reshape(len(data), -1)[:, j]
-        count = np.unique([codes, x, errors], axis=1).shape[1]
-        is_repeated = count == codes.max() + 1 < len(data) and len(np.unique(x)) > count / 2
-        if (
-            is_repeated
-            and _is_plain(data, j).all()
-            and not (data.is_selected or cut_predictors(data))
-        ):
-            return {**decide_shared_x(data, data.x_names[j], by), "is_found": True}
+        some = np.zeros(count := codes.max() + 1, int)
+        some[codes] = np.arange(len(data))
+        is_alike = np.all((x == x[some][codes]) & (errors == errors[some][codes]))
+        found += [(j, by)] * bool(
+            is_alike and count / 2 < len(np.unique(x[some])) and count < len(data)
+        )
+    return found
+
+
+def find_shared_x(data: Data, groupings: Sequence[tuple[str, ...]]) -> Decisions:
+    """For the first of those that can be shared. Empty if there is none."""
+    for j, by in () if data.is_selected or cut_predictors(data) else repeated(data, groupings):
+        if _is_plain(data, j).all():
+            return {**decide_shared_x(data, data.x_names[j], by), "found": data.x_names[j]}
     return {}
 
 
@@ -86,19 +93,27 @@ def decide_shared_x(data: Data, name: str, by: tuple[str, ...]) -> Decisions:
         means = np.array([np.bincount(codes, column) / sizes for column in others]).T
         means = (means - means.mean(axis=0)) / (others.std(axis=1) + 1e-300)
         trend = means @ np.linalg.lstsq(means, measured - measured.mean(), rcond=1e-9)[0]
-    found = {"position": j, "labels": labels, "codes": codes, "measured": measured}
+    found = {"position": j, "by": by, "labels": labels, "codes": codes, "measured": measured}
     return found | {"errors": precision**-0.5, "trend": trend}
 
 
-def at_group_x(data: Data, decisions: Decisions) -> Data:
-    """With that predictor exact, at each group's measured value."""
-    j, shape = decisions["position"], data.predictors.shape
-    x, is_other = data.predictors.copy(), np.arange(shape[1]) != j
-    x[:, j] = decisions["measured"][decisions["codes"]]
+def groups_at(data: Data, decisions: Decisions) -> Positions:
+    """For other rows than the fitted ones, the group whose true x each has, or -1. That is a fitted
+    group, where the row has an error in x, or else the very x that was measured."""
+    j, codes = decisions["position"], codes_of(data, decisions["labels"], decisions.get("by", ()))
+    is_quoted = np.isclose(data.predictors[:, j], decisions["measured"][codes], rtol=1e-9, atol=0)
+    return np.where(is_quoted | (data.x_err.reshape(len(data), -1)[:, j] > 0), codes, -1)
+
+
+def at_group_x(data: Data, decisions: Decisions, codes: Positions) -> Data:
+    """With that predictor exact, at each group's measured value; but where the code is -1."""
+    shape = data.predictors.shape
+    is_moved = np.outer(codes >= 0, np.arange(shape[1]) == decisions["position"])
+    x = np.where(is_moved, decisions["measured"][codes, None], data.predictors)
     changes: dict[str, Any] = {"x": x.reshape(data.x.shape)}
     for name in ("x_err", "x_err_low", "x_err_high"):
         if (errors := getattr(data, name)) is not None:
-            changes[name] = (errors.reshape(shape) * is_other).reshape(errors.shape)
+            changes[name] = (errors.reshape(shape) * ~is_moved).reshape(errors.shape)
     return data.replaced(**changes)
 
 
@@ -173,15 +188,17 @@ class GroupX(Displacement):
     share: Array
     """One over the size of the row's group."""
 
+    is_of_relation = True
+
     @staticmethod
-    def columns(decisions: Decisions) -> dict[str, Any]:
-        codes, detrended = decisions["codes"], decisions["measured"] - decisions["trend"]
-        columns = {
-            "detrended": detrended,
-            "error": decisions["errors"],
-            "share": 1 / np.bincount(codes),
-        }
-        return {"group": codes} | {name: column[codes] for name, column in columns.items()}
+    def columns(decisions: Decisions, codes: Positions) -> dict[str, Any]:
+        """A row whose code is -1 gets an error of 0, and so stays where it is."""
+        detrended, sizes = (
+            decisions["measured"] - decisions["trend"],
+            np.bincount(decisions["codes"]),
+        )
+        columns = {"detrended": detrended, "error": decisions["errors"], "share": 1 / sizes}
+        return {"group": codes.clip(0)} | {k: v[codes] * (codes >= 0) for k, v in columns.items()}
 
     def amount(self, values: Values) -> Array:
         return pick(values[WEIGHTS], self.group)

@@ -200,3 +200,27 @@ def test_logarithms_of_x_with_large_errors():
     data = br.read(pd.DataFrame(table).query("x > 0"), x="x", y="y", x_err="e", log10="x")
     draws = br.Regression(br.Line(pivot=1)).fit(data, seed=1).draws()
     assert abs(draws["intercept"].mean() - 2) < 4 * draws["intercept"].std()
+
+
+def test_two_sides_that_come_of_a_rule_do_not_count_twice():
+    """Gehrels' errors on counts."""
+    x = np.linspace(0, 10, 4000)
+    counts = np.random.default_rng(0).poisson(2 + 50 * np.exp(-x / 2))
+    sides = {
+        "y_err_high": 1 + np.sqrt(counts + 0.75),
+        "y_err_low": np.sqrt((counts - 0.25).clip(0)),
+    }
+    decay = br.Curve(lambda x, a=40, tau=1, b=1: a * np.exp(-x / tau) + b)
+    found = br.Regression(decay).fit(br.Data(x, counts, **sides), seed=1).draws()["b"]
+    assert abs(found.mean() - 2) < 4 * found.std()
+
+
+@pytest.mark.parametrize(("base", "is_said"), [(np.e, False), (10, False), (10, True)])
+def test_x_may_be_the_logarithm_of_a_count(base, is_said):
+    rng = np.random.default_rng(0)
+    rates = rng.lognormal(3.2, 0.6, 10_000)
+    counts, y = rng.poisson(rates).clip(1), rng.normal(np.log(rates), 0.3)
+    x, errors = np.log(counts) / np.log(base), counts**-0.5 / np.log(base)
+    data = br.Data(x, y, x_err=errors, y_err=0.1, linear_errors=["x"] * is_said)
+    found = br.Regression().fit(data, seed=1).draws()["slope"]
+    assert abs(found.mean() - np.log(base)) < 4 * found.std()

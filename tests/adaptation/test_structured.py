@@ -14,9 +14,9 @@ from tests.structured import POOLED, STRUCTURED
 ADAPTED = {
     "offsets that follow x": ("offsets follow their mean x", 1000),
     "groups of other spreads in x": ("spread of true x differs", 3000),
-    "one measured x for each group": ("repeat one measured x", 2400),
+    "one measured x for each group": ("repeat one measured x", 6000),
     "a share of y for each instrument": ("errors in y follow its measured value", 1500),
-    "a normalisation as a share of y": ("shared errors that are a share", 500),
+    "a normalisation as a share of y": ("shared errors that follow", 500),
     "counts whose exposures follow x": ("true x follows exposure", 10_000),
     "counts with errors of a share of x": ("errors in x follow its measured value", 10_000),
 }
@@ -65,13 +65,30 @@ def test_a_limit_for_each_laboratory_is_not_taken_to_follow_x():
     assert "limits" in adaptations(br.Line(), data)
 
 
-def test_rows_that_repeat_one_x_share_it_and_show_no_edge():
+def test_rows_that_repeat_one_x_share_it_and_show_no_edge(tmp_path):
     data = structured.one_measured_x_for_each_group(np.random.default_rng(4), 320)[1]
     assert "edge" not in adaptations(br.Line(), data)
     means = (br.Line() + br.Groups(shared_x=name) for name in (None, "x"))
     found, stated = (br.Regression(mean).fit(data, seed=1) for mean in means)
     np.testing.assert_equal(found.draws(), stated.draws())
     assert found.residuals(standardised=True).std() == pytest.approx(1, abs=0.2)
+    # At its quoted x, a group is predicted where its rows are, whatever the error in that x.
+    found.save(tmp_path / "fit.nc")
+    predicted = br.load(tmp_path / "fit.nc").predict(data.x[::8], group=data.group[::8])
+    misses = predicted["mean"] - data.y.reshape(-1, 8).mean(axis=1)
+    assert np.sqrt(np.mean(misses**2)) < np.hypot(0.6, 0.2) / 8**0.5
+
+
+@pytest.mark.slow
+def test_a_second_repeated_x_warns_and_the_advice_gives_its_slope():
+    rng, group = np.random.default_rng(8), np.arange(1200) // 4
+    true_x = rng.normal(size=(300, 2))
+    x, y = rng.normal(true_x, 0.5), rng.normal(rng.normal(true_x.sum(axis=1), 0.5)[group], 0.5)
+    with pytest.warns(br.ConvergenceWarning, match="Fit one row for each group"):
+        br.Regression(POOLED).fit(br.Data(x[group], y, x_err=0.5, group=group), seed=1)
+    means = br.Data(x, y.reshape(-1, 4).mean(axis=1), x_err=0.5, y_err=0.25)
+    slopes = br.Regression().fit(means, seed=1).draws()["slope"]
+    assert np.all(abs(slopes.mean(axis=-1) - 1) < 4 * slopes.std(axis=-1))
 
 
 @pytest.mark.slow
