@@ -75,6 +75,22 @@ def _discrete(n, rng, formula=None, *, groups=0, **options):
     )
 
 
+def _truncated(n, rng):
+    rows = counted(3 * n, rng, scatter=0.4, line=(-0.5, 1.0))
+    rows = {name: column[rows["y"] > 0][:n] for name, column in rows.items()}
+
+    def by_hand():
+        """The chance of a count is over the scatter too, by Gauss-Hermite nodes."""
+        (intercept, slope), (nodes, weights) = _line(), np.polynomial.hermite_e.hermegauss(9)
+        _observe(rows, _height(rows, intercept, slope, True))
+        heights = intercept + slope * rows["x"] + pm.modelcontext(None)["scatter"] * nodes[:, None]
+        none = weights / weights.sum() @ pm.math.exp(-rows["exposure"] * pm.math.exp(heights))
+        pm.Potential("selected", -pm.math.log(1 - none))
+
+    data = br.Data(**rows, selected_above=0.5)
+    return lambda: br.Regression().fit(data, progress=False), by_hand, None
+
+
 def _joint(n, rng):
     first, second = simulate(n // 2, seed=100, x_err=0.5), counted(n // 2, rng, line=(0, 2))
 
@@ -130,6 +146,7 @@ CASES = {
     "yes/no": lambda n, rng: _discrete(n, rng, "y ~ x", trials=1),
     "yes/no, x errors": lambda n, rng: _discrete(n, rng, trials=1, x_err=0.5),
     "yes/no, groups": lambda n, rng: _discrete(n, rng, "y ~ x + (1 | group)", trials=1, groups=20),
+    "counts, scatter, none of 0": _truncated,
     "joint": _joint,
     "extend": _extended,
     "sample": _sampled,
