@@ -1,7 +1,7 @@
 """The error bars as the likelihood should read them."""
 
 from bayesreg.adaptation.blank_errors import with_blanks_filled
-from bayesreg.adaptation.shared_shares import at_heights, own_errors, with_shared_errors
+from bayesreg.adaptation.shared_shares import own_errors, shared_at_heights, with_shared_errors
 from bayesreg.adaptation.x_errors import at_true_x
 from bayesreg.adaptation.y_rule import at_true_y
 from bayesreg.backend.arrays import Floats
@@ -18,7 +18,7 @@ def corrected(data: Data, found: Decisions, heights: Floats | None = None) -> Da
         data = with_blanks_filled(data, blank)
     if (rule := found.get("y")) or found.get("shares"):
         data = at_true_y(own_errors(data), rule, heights) if rule else own_errors(data)
-        data = at_heights(data, shares, heights) if (shares := found.get("shares")) else data
+        data = shared_at_heights(data, shares, heights) if (shares := found.get("shares")) else data
         data = with_shared_errors(data)
     return at_true_x(data, found["x"], is_fitted=heights is None) if found.get("x") else data
 
@@ -34,6 +34,8 @@ def describe_errors(found: Decisions) -> list[str]:
         texts.append("shared errors that follow the measured y were applied at the true one")
     if name := found.get("shared_x", {}).get("found"):
         texts.append(f"each group's rows repeat one measured {name}, and were given one true value")
+    if found.get("shared_x", {}).get("has_rule"):
+        texts.append("errors in each group's x were applied at its true value")
     texts += ["errors in y were applied before its logarithm"] * ("is_linear" in found)
     if blank := found.get("blank"):
         source = "those of the nearest detections"

@@ -16,8 +16,8 @@ from bayesreg.priors.prior import Decisions
 
 # Chosen by trial: the standard errors from which a difference counts, and from which the bias that
 # it would cause matters; the fewest groups for each predictor; and the least share of x's true
-# variance that must lie within groups.
-_SIGMAS, _HARMLESS, _GROUPS_PER_PREDICTOR, _LEAST_WITHIN = 2.5, 0.5, 8, 0.02
+# variance that must lie within groups, and between them.
+_SIGMAS, _HARMLESS, _GROUPS_PER_PREDICTOR, _LEAST_SHARE = 2.5, 0.5, 8, 0.02
 
 
 def find_offset_trend(
@@ -35,7 +35,9 @@ def find_offset_trend(
     x, noise = data.predictors, data.x_err.reshape(len(data), -1) ** 2
     share = 1 / sizes.clip(1)[codes, None]  # Of a row's error, that is in its group's mean.
     within = ((x - means(x)[codes]) ** 2 - noise * (1 - share))[used].mean(axis=0)
-    varying = np.flatnonzero(within > _LEAST_WITHIN * x[used].var(axis=0) + 1e-300)
+    between = means(x)[codes][used].var(axis=0) - (noise * share)[used].mean(axis=0)
+    least = _LEAST_SHARE * x[used].var(axis=0) + 1e-300
+    varying = np.flatnonzero((within > least) & (between > least))
     if not 0 < len(varying) * _GROUPS_PER_PREDICTOR <= np.count_nonzero(sizes):
         return {}
 
@@ -47,7 +49,7 @@ def find_offset_trend(
         *inner, *((c * (1 - share))[used] for c in (noise, pulls))
     )
     # Predictors of whole groups are held fixed between them.
-    fixed = np.column_stack([np.ones(count), np.delete(centres, varying, axis=1)])[seen]
+    fixed = np.column_stack([np.ones(count), centres[:, within <= least]])[seen]
     outer = np.column_stack([centres[:, varying], heights])[seen]
     outer -= fixed @ np.linalg.lstsq(fixed, outer)[0]
     of_groups, group_variance = _corrected_slopes(

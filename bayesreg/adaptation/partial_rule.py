@@ -14,7 +14,7 @@ from bayesreg.adaptation import dependence
 from bayesreg.adaptation.error_curve import log_curve, span
 from bayesreg.adaptation.signal_to_noise import limits_follow_errors, thresholds_are_multiples
 from bayesreg.adaptation.y_rule import has_usual_error
-from bayesreg.backend.arrays import Floats, Mask
+from bayesreg.backend.arrays import Floats, Mask, Positions
 from bayesreg.data.data import Data
 from bayesreg.data.scales import spread
 from bayesreg.priors.prior import Decisions
@@ -44,6 +44,9 @@ class Following(NamedTuple):
     """A few rows with errors unlike the rest follow no rule, and keep those that are quoted."""
     rule: Decisions
     """Short of its rates."""
+    classes: Positions
+    """Instruments differ in their errors, and a term for each would hide that from the residuals.
+    So rows are compared within these."""
 
     @classmethod
     def of(
@@ -54,8 +57,7 @@ class Following(NamedTuple):
         if rows.sum() < _FEWEST_ROWS:
             return None
         y, errors = data.y[rows], data.y_err[rows]
-        factors = _by_class(dependence.left_over(np.log(errors), heights[rows]), data, rows)
-        rest = dependence.left_over(np.log(errors), heights[rows])
+        rest, classes = dependence.left_over(np.log(errors), heights[rows]), _classes(data)
         width = _UNUSUAL * spread(rest - np.median(rest))
         is_usual = abs(rest - np.median(rest)) <= width
         if not (dependence.varies(errors[is_usual]) and rest[is_usual].std() > 1e-6):
@@ -63,14 +65,15 @@ class Following(NamedTuple):
         y, errors, at = y[is_usual], errors[is_usual], heights[rows][is_usual]
         weights = np.ones(len(y)) if chances is None else _undoing(chances[rows][is_usual], at)
         is_cut = limits_follow_errors(data) or thresholds_are_multiples(data)
-        alike = errors * np.exp(-factors[is_usual])
+        alike = errors * np.exp(-_by_class(rest, classes[rows])[is_usual])
         rule = log_curve(y, alike, at, weights, span(data, heights), is_physical=is_cut)
         rule = {**rule, "typical": dependence.smoothed(np.log(errors), at), "width": width}
-        return cls(data, heights, rows & has_usual_error(data, rule, heights), rule)
+        return cls(data, heights, rows & has_usual_error(data, rule, heights), rule, classes)
 
     def correlation(self, scores: Floats, rate: float) -> RateTest:
         """That of the rest with the rows' standardised residuals, if this were the rate."""
         rest, change, scores = self._columns(scores, rate)
+        scores = scores * self._directions()
         products = rest * scores
         sums = np.array([products.sum(), change @ scores]) / (np.linalg.norm(products) or 1.0)
         return RateTest(products.mean(), *sums)
@@ -92,6 +95,14 @@ class Following(NamedTuple):
         factors = (hats @ np.exp(2 * rest)) / (hats @ np.exp(2 * (rest - rates @ hats * change)))
         return {**self.rule, "along": along, "rates": rates, "factors": factors**0.5}
 
+    def _directions(self) -> Floats:
+        """-1 for the rows at which the curve runs against its main way, as a fraction's errors do
+        beyond a half. Their correlation would cancel that of the rest."""
+        knots, logarithms = self.rule["knots"], self.rule["logarithms"]
+        places = np.searchsorted(knots, self.heights[self.rows]).clip(1, len(knots) - 1)
+        rises = logarithms[places] - logarithms[places - 1]
+        return np.where(rises * (rises.sum() or 1.0) < 0, -1.0, 1.0)
+
     def _columns(self, scores: Floats, rate: float) -> tuple[Floats, ...]:
         """The rest; g(y) - g(height); and the scores. The first and last are given the height."""
         rows = self.rows
@@ -99,21 +110,22 @@ class Following(NamedTuple):
         change = np.interp(self.data.y[rows], *curve) - np.interp(at, *curve)
         rest = np.log(self.data.y_err[rows]) - rate * change
         rest, scores = (dependence.left_over(column, at) for column in (rest, scores[rows]))
-        rest, scores = (column - _by_class(column, self.data, rows) for column in (rest, scores))
+        rest, scores = (column - _by_class(column, self.classes[rows]) for column in (rest, scores))
         return rest, change, scores
 
 
-def _by_class(values: Floats, data: Data, rows: Mask) -> Floats:
-    """Their mean in each of these rows' group and category, if those are large. Instruments differ
-    in their errors, and a term for each would hide that from the residuals."""
-    indicators = data.predictors[:, data.indicates.count(None) :]
-    labels = pd.DataFrame(indicators[rows]).assign(
-        group=0 if data.group is None else data.group[rows]
-    )
-    classes = labels.groupby(list(labels)).ngroup().to_numpy()
-    if len(values) < _ROWS_PER_CLASS * (classes.max() + 1):
-        return 0 * values
-    return (np.bincount(classes, values) / np.bincount(classes))[classes] - values.mean()
+def _classes(data: Data) -> Positions:
+    """One for each group and category, if those are large; or else one for all."""
+    columns = [*data.predictors.T[data.indicates.count(None) :], data.group]
+    classes = np.zeros(len(data), int)
+    for column in (column for column in columns if column is not None):
+        classes = pd.factorize(classes * len(data) + pd.factorize(column)[0])[0]
+    return classes * (len(data) >= _ROWS_PER_CLASS * (classes.max() + 1))
+
+
+def _by_class(values: Floats, classes: Positions) -> Floats:
+    """Their mean in each row's class, less that of all."""
+    return (np.bincount(classes, values) / np.bincount(classes).clip(1))[classes] - values.mean()
 
 
 def _undoing(chances: Floats, heights: Floats) -> Floats:

@@ -25,7 +25,7 @@ _MOST_FACTOR = 10.0  # On a row whose y is so near 0 that rounding hides its sha
 # Values of `_Residuals.alignment`, chosen by trial: from the first on, a share is tried; from the
 # second on, any function.
 _SUSPECT, _CLEAR = 4.0, 12.0
-_ROUGHLY = 0.7
+_ROUGHLY = 0.7  # Of the variance of ln size, what a share of the height may leave. By trial.
 
 
 def own_errors(data: Data) -> Data:
@@ -91,9 +91,8 @@ class _Residuals:
             return ""
         moved = self.change("share")(shifts)
         moved = self.change("share")(moved.T) if is_matrix else moved
-        if self.alignment(moved, is_matrix=is_matrix) < (
-            _SUSPECT if is_share else min(quoted, _SUSPECT)
-        ):
+        most = _SUSPECT if is_share else min(quoted, _SUSPECT)
+        if self.alignment(moved, is_matrix=is_matrix) < most:
             return "share"
         return "function" * (quoted > _CLEAR)
 
@@ -123,7 +122,7 @@ def find_shares(data: Data, heights: Floats, inliers: Mask) -> Decisions:
     return found | {"heights": heights, "used": used, "variances": variances}
 
 
-def at_heights(data: Data, found: Decisions, heights: Floats | None = None) -> Data:
+def shared_at_heights(data: Data, found: Decisions, heights: Floats | None = None) -> Data:
     """Rows other than the fitted ones need the relation's `heights` at them."""
     at, used = (found["heights"], found["used"]) if heights is None else (heights, data.detected)
 
@@ -135,8 +134,12 @@ def at_heights(data: Data, found: Decisions, heights: Floats | None = None) -> D
     if data.systematics is not None:
         changes["systematics"] = columns = data.systematics.copy()
         for name, sizes in zip(data.systematic_names, columns.T, strict=True):
-            moved = change(found["systematics"].get(name, ""), used & (sizes != 0))
-            sizes[:] = moved(sizes[:, None])[:, 0] * (sizes != 0)
+            kind, is_given = found["systematics"].get(name, ""), sizes != 0
+            sizes[:] = change(kind, used & is_given)(sizes[:, None])[:, 0] * is_given
+            # A limit has no y to take a share of, and its 0 would give away that it is one.
+            if kind and is_given.sum() > 1 and np.array_equal(is_given, data.detected):
+                rule = dependence.smoothed(sizes[is_given], at[is_given])
+                sizes[~is_given] = np.interp(at[~is_given], *rule)
     if data.y_cov is not None and (found["shared"] or found["own"]):
         own = found["variances"] if heights is None else _own_variances(data.y_cov)
         moved, of_own = change(found["shared"], used), change("share" * found["own"], used)

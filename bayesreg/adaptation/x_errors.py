@@ -48,7 +48,8 @@ def find_x_rules(data: Data, residuals: Floats) -> dict[str, Decisions]:
         x, errors = data.predictors[used, j], errors[used]
         population = {"position": j, "centre": x.mean(), "variance": true_variance(x, errors)}
         if data.x_names[j] in data.linear_errors and is_skewed_by_logarithm(errors):
-            follows = dependence.is_function(errors * 10 ** (x - x.max()), x)
+            is_ruled = dependence.is_function(errors, x) or not dependence.varies(errors)
+            follows = is_ruled and dependence.is_function(errors * 10 ** (x - x.max()), x)
             rule: Decisions = {"before_logarithm": tabulated(x, errors)} if follows else {}
             rules[data.x_names[j]] = {**rule, **population}
         elif base := _base_of_counts(x, errors):

@@ -41,12 +41,7 @@ def with_y_rules(draft: Draft, drafted: Callable[[Decisions], Draft]) -> Draft:
     if specification.scatter_part.is_gaussian and is_along_y and has_linear_errors(quoted):
         draft = draft.revised(errors=(found := found | {"is_linear": True}))
     if quoted.shares_errors and not specification.scatter_part.is_additive:
-        shares = find_shares(quoted, draft.heights, draft.plan.pilot["inliers"])
-        return (
-            draft.revised(errors=found | {"shares": {**shares, "as_factors": True}})
-            if shares
-            else draft
-        )
+        return _with_shares_as_factors(draft)
     for _ in range(_REWEIGHTINGS * ("y" not in found and takes_y_rule(draft))):
         heights, inliers = draft.heights, draft.plan.pilot["inliers"]
         rules = {"y": find_y_rule(own_errors(quoted), heights, inliers)}
@@ -57,6 +52,13 @@ def with_y_rules(draft: Draft, drafted: Callable[[Decisions], Draft]) -> Draft:
             break
         draft = drafted(found | rules)
     return draft
+
+
+def _with_shares_as_factors(draft: Draft) -> Draft:
+    """Under log scatter they stay as they were quoted, and the model takes their Jacobian."""
+    if not (shares := find_shares(draft.data, draft.heights, draft.plan.pilot["inliers"])):
+        return draft
+    return draft.revised(errors={**draft.plan.errors, "shares": {**shares, "as_factors": True}})
 
 
 def with_x_rules(draft: Draft, recorded: Data) -> Draft:
@@ -97,14 +99,14 @@ def with_outliers(draft: Draft) -> Draft:
 
 
 def with_offset_trends(draft: Draft) -> Draft:
-    """For pooled offsets that follow their groups' mean x, unless their priors were given."""
+    """For pooled offsets that follow their groups' mean x, unless one was given a prior."""
     specification, data, _, plan = draft
     means, start = [dict(decisions) for decisions in plan.means], {}
     for part, decisions in zip(specification.mean.parts, means, strict=True):
         for term in part.bind(data, decisions) if isinstance(part, Groups) and data.has_x else ():
             if not isinstance(term, PooledTerm) or term.predictor is not None:
                 continue
-            if any(name.startswith(term.name) for name in specification.quoted_priors):
+            if any(name.startswith(f"{term.name}[") for name in specification.quoted_priors):
                 continue
             codes = codes_of(data, term.labels, term.by)
             residuals = data.y - draft.heights + plan.starts[0][term.name][codes]

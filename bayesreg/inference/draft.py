@@ -19,6 +19,8 @@ from bayesreg.priors.prior import Decisions, Prior
 from bayesreg.true_x.bounds import bound_priors, bound_start
 from bayesreg.true_x.cuts import cut_of
 
+_ROWS_PER_STRATUM = 5  # Chosen by trial.
+
 
 class Draft(NamedTuple):
     specification: Specification
@@ -43,9 +45,11 @@ class Draft(NamedTuple):
 
     @property
     def strata(self) -> list[Positions]:
-        """Each row's group, for each of the mean's groupings; or else one group for all."""
+        """Each row's group, for each of the mean's groupings whose groups are large enough to
+        show a dependence within them; or else one group for all."""
         data, groupings = self.data, self.relation.groupings(self.data).values()
         codes = [codes_of(data, distinct(labels_by(data, by)), by) for by in groupings]
+        codes = [each for each in codes if len(data) >= _ROWS_PER_STRATUM * (each.max() + 1)]
         return codes or [np.zeros(len(data), int)]
 
     @property

@@ -6,6 +6,7 @@ from typing import Any
 
 from bayesreg.adaptation.blank_errors import find_blank_errors
 from bayesreg.adaptation.errors import corrected
+from bayesreg.adaptation.group_x import adapted_group_x
 from bayesreg.adaptation.y_errors import is_bounded
 from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
@@ -57,7 +58,9 @@ def plan_model(
         check_data(specification, data)
         check_fit(specification, data)
         found: dict[str, Any] = {"blank": specification.adapt and find_blank_errors(data)}
-        found |= {"shared_x": shared_x_of(specification, data), "y": y_rule}
+        if (of_group := shared_x_of(specification, data)) and specification.adapt:
+            of_group = adapted_group_x(data, of_group)
+        found |= {"shared_x": of_group, "y": y_rule}
         draft = drafted({name: decided for name, decided in found.items() if decided})
         if specification.adapts_noise:
             draft = with_outliers(with_x_rules(with_y_rules(draft, drafted), data))

@@ -21,14 +21,16 @@ def cautions(posterior: Posterior) -> list[str]:
 
 
 def _repeated(model: Model) -> list[str]:
-    """Predictors that each group's rows repeat, beyond the one that can be `shared_x`."""
+    """Predictors that each group's rows repeat, where `shared_x` cannot allow for all of that."""
     data, groupings = model.data, list(model.relation.groupings(model.data).values())
-    names = {data.x_names[j]: None for j, _ in repeated(data, groupings)}
-    return [
-        f"Each group's rows repeat one measured {' and '.join(names)}, but count as independent "
-        "measurements of it, which flattens its slope. Fit one row for each group: the mean of its "
-        "y, with the error of that mean."
-    ] * bool(names and model.specification.adapt)
+    if data.group is None or not model.specification.adapt:
+        return []
+    names = " and ".join({data.x_names[j]: None for j, _ in repeated(data, groupings or [()])})
+    found = [f"one measured {names}, but count as independent measurements of it"] * bool(names)
+    if model.plan.errors.get("shared_x", {}).get("is_cut"):
+        found.append("one measured x, whose edge is sharper than its errors allow, as after a cut")
+    advice = "Fit one row for each group: the mean of its y, with the error of that mean."
+    return [f"Each group's rows repeat {text}, which biases the slope. {advice}" for text in found]
 
 
 def _unbounded(posterior: Posterior) -> list[str]:

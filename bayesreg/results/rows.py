@@ -67,10 +67,14 @@ def _normal_score(draws: Draws, rows: Rows) -> Any:
     """Under a law that is not Gaussian, the unit normal value that has y's probability below it."""
     observation = draws.model.observation.without_outliers()
     rows = replace(rows, outcome=limit, weight=1.0, least_variance=None)
-    below, above = (
-        log_mean_exp(observation.log_term(draws.values, replace(rows, side=side)).of_y).clip(max=0)
-        for side in (1.0, -1.0)
-    )
+
+    def log_tail(side: float) -> Floats:
+        """A count that equals y counts by half."""
+        ends = (replace(rows, y=y, side=side) for y in rows.response.ends(rows.y) or [rows.y])
+        terms = [observation.log_term(draws.values, at).of_y for at in ends]
+        return log_mean_exp(np.hstack(terms)).clip(max=0)
+
+    below, above = log_tail(1.0), log_tail(-1.0)
     return np.where(below < above, ndtri_exp(below), -ndtri_exp(above))
 
 

@@ -101,7 +101,8 @@ def groups_at(data: Data, decisions: Decisions) -> Positions:
     """For other rows than the fitted ones, the group whose true x each has, or -1. That is a fitted
     group, where the row has an error in x, or else the very x that was measured."""
     j, codes = decisions["position"], codes_of(data, decisions["labels"], decisions.get("by", ()))
-    is_quoted = np.isclose(data.predictors[:, j], decisions["measured"][codes], rtol=1e-9, atol=0)
+    quoted = decisions.get("quoted", decisions["measured"])
+    is_quoted = np.isclose(data.predictors[:, j], quoted[codes], rtol=1e-9, atol=0)
     return np.where(is_quoted | (data.x_err.reshape(len(data), -1)[:, j] > 0), codes, -1)
 
 

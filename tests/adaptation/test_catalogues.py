@@ -224,3 +224,12 @@ def test_x_may_be_the_logarithm_of_a_count(base, is_said):
     data = br.Data(x, y, x_err=errors, y_err=0.1, linear_errors=["x"] * is_said)
     found = br.Regression().fit(data, seed=1).draws()["slope"]
     assert abs(found.mean() - np.log(base)) < 4 * found.std()
+
+
+def test_the_errors_of_fractions_rise_and_then_fall():
+    rng = np.random.default_rng(0)
+    x, trials = rng.uniform(0, 8, 3000), rng.integers(30, 90, 3000)
+    y = rng.binomial(trials, 0.15 + 0.09 * x) / trials
+    data = br.Data(x, y, y_err=np.sqrt(y * (1 - y) / trials))
+    found = br.Regression().fit(data, seed=1).draws()["slope"]
+    assert abs(found.mean() - 0.09) < 4 * found.std()

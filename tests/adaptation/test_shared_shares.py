@@ -83,3 +83,13 @@ def test_under_log_scatter_a_share_widens_the_amplitude_and_nothing_else():
     np.testing.assert_allclose(shared.loc[plain.index, "median"], plain["median"], rtol=0.03)
     median, sd = plain.loc["amplitude", ["median", "sd"]]
     assert shared.loc["amplitude", "sd"] == pytest.approx(np.hypot(sd, 0.1 * median), rel=0.1)
+
+
+def test_a_share_of_0_on_the_limits_is_that_of_the_detections():
+    y, upper = Y.clip(30), Y < 30
+    found, right = (
+        line(br.Data(X, y, y_err=0.04 * TRUE_Y, upper=upper, systematics=shifts)).summary()
+        for shifts in (0.1 * y * ~upper, 0.1 * TRUE_Y)
+    )
+    miss = (found["median"] - right["median"]) / right["sd"]
+    assert abs(miss["slope"]) < 1

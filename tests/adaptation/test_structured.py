@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 
 import bayesreg as br
@@ -57,6 +58,34 @@ def test_errors_in_x_alone_are_not_taken_for_offsets_that_follow_x():
     """They flatten the slope within groups more than that between them."""
     sets = (structured.offsets_that_follow_x(np.random.default_rng(k), 500, 0.0) for k in range(20))
     assert sum("offsets follow" in adaptations(POOLED, data) for _, data, _ in sets) <= 2
+
+
+def test_groups_with_the_same_x_have_no_trend_in_it():
+    rng, x, group = np.random.default_rng(0), np.tile(np.arange(12.0), 20), np.arange(240) // 12
+    data = br.Data(x, rng.normal(2 * x + rng.normal(size=20)[group]), x_err=0.1, group=group)
+    assert "offsets" not in adaptations(POOLED, data)
+
+
+def test_a_prior_on_their_spread_leaves_offsets_their_trend():
+    data = structured.offsets_that_follow_x(np.random.default_rng(0), 1000)[1]
+    regression = br.Regression(POOLED, priors={"group_offset_sd": pm.HalfNormal.dist(5)})
+    assert "offsets follow" in "".join(plan_model(regression, data).adaptations)
+
+
+def test_a_repeated_x_warns_where_the_mean_has_no_groups():
+    data = structured.one_measured_x_for_each_group(np.random.default_rng(0), 160)[1]
+    with pytest.warns(br.ConvergenceWarning, match="Fit one row for each group"):
+        br.Regression(components=1).fit(data, seed=1)
+
+
+def test_the_x_of_groups_gets_the_tests_that_rows_do():
+    rng, group = np.random.default_rng(0), np.arange(1200) // 3
+    x = rng.lognormal(1, 0.5, 400) * rng.normal(1, 0.15, 400)
+    data = br.Data(x[group], rng.normal(2 * x[group]), x_err=0.15 * x[group], group=group)
+    assert "applied at its true value" in adaptations(POOLED, data)
+    x = abs(rng.normal(size=400))
+    data = br.Data(x[group], rng.normal(2 * x[group]), x_err=0.3, group=group)
+    assert plan_model(br.Regression(POOLED), data).plan.errors["shared_x"]["is_cut"]
 
 
 def test_a_limit_for_each_laboratory_is_not_taken_to_follow_x():

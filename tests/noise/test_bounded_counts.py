@@ -58,6 +58,14 @@ def test_a_tail_that_underflows_still_points_to_the_count():
     np.testing.assert_allclose(law.tail(np.full(2, 2.5), 1.0).log(), expected, atol=1e-3)
 
 
+def test_a_standardised_residual_counts_its_own_count_by_half():
+    rows = counted(200, np.random.default_rng(3), line=(-0.5, 1.0))
+    fit = br.Regression(scatter=False).fit(br.Data(**rows), seed=1)
+    law = stats.poisson(rows["exposure"] * fit.rows()["fitted"])
+    expected = stats.norm.ppf(law.cdf(rows["y"]) - law.pmf(rows["y"]) / 2)
+    np.testing.assert_allclose(fit.residuals(standardised=True), expected, rtol=0.1, atol=0.03)
+
+
 def test_wide_priors_give_the_zero_truncated_poisson_fit():
     rows = counted(3000, np.random.default_rng(0), line=(-1.0, 1.0))
     rows = kept(rows, rows["y"] > 0)

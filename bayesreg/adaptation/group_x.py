@@ -1,0 +1,26 @@
+"""The tests on x, for a predictor that was measured once in each group."""
+
+import numpy as np
+
+from bayesreg.adaptation import dependence
+from bayesreg.adaptation.edges import find_cuts
+from bayesreg.adaptation.x_errors import at_true_x, find_x_rules
+from bayesreg.data.data import Data
+from bayesreg.priors.prior import Decisions
+
+
+def adapted_group_x(data: Data, decisions: Decisions) -> Decisions:
+    """The `decisions` of `shared_x`, after any rule for its errors; and whether it `is_cut`."""
+    codes, name = decisions["codes"], data.x_names[decisions["position"]]
+    y = np.bincount(codes, data.y) / np.bincount(codes)
+    if len(y) < dependence.FEWEST_ROWS:
+        return decisions
+    is_logarithm = name in data.linear_errors
+    groups = Data(
+        decisions["measured"], y, x_err=decisions["errors"], linear_errors=["x"] * is_logarithm
+    )
+    rules = find_x_rules(groups, dependence.left_over(y, groups.x))
+    groups = at_true_x(groups, rules, is_fitted=True)
+    is_cut = bool(find_cuts(groups, has_rule=bool(rules)))
+    found = {"quoted": decisions["measured"], "measured": groups.x, "errors": groups.x_err}
+    return {**decisions, **found, "has_rule": bool(rules), "is_cut": is_cut}
