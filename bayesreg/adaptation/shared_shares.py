@@ -22,7 +22,7 @@ type Change = Callable[[Floats], Floats]
 """A linear map of shifts, which are as (row, shift)."""
 
 _MOST_FACTOR = 10.0  # On a row whose y is so near 0 that rounding hides its share.
-# Values of `_Residuals.alignment`, chosen by trial: from the first on, a share is tried; from the
+# Values of `_OwnNoise.alignment`, chosen by trial: from the first on, a share is tried; from the
 # second on, any function.
 _SUSPECT, _CLEAR = 4.0, 12.0
 _ROUGHLY = 0.7  # Of the variance of ln size, what a share of the height may leave. By trial.
@@ -47,8 +47,8 @@ def with_shared_errors(own: Data) -> Data:
     return own.replaced(y_err=total, xy_corr=xy_corr, independent_y_err=own.y_err)
 
 
-class _Residuals:
-    """Those of the rows `used`, less their smooth trend along the heights."""
+class _OwnNoise:
+    """The residuals of the rows `used`, less their smooth trend along the heights."""
 
     def __init__(self, y: Floats, heights: Floats, used: Mask) -> None:
         self.y, self.heights, self.used = y, heights, used
@@ -109,12 +109,12 @@ def find_shares(data: Data, heights: Floats, inliers: Mask) -> Decisions:
     used, found = inliers & data.detected, dict[str, Any](systematics={}, shared="", own=False)
     for name, sizes in zip(data.systematic_names, _columns(data), strict=True):
         if np.sum(rows := used & (sizes != 0)) >= dependence.FEWEST_ROWS:
-            kind = _Residuals(data.y, heights, rows).kind(sizes[:, None], sizes, is_matrix=False)
+            kind = _OwnNoise(data.y, heights, rows).kind(sizes[:, None], sizes, is_matrix=False)
             found["systematics"] |= {name: kind} if kind else {}
     if data.y_cov is not None and used.sum() >= dependence.FEWEST_ROWS:
         shared = data.y_cov - np.diag(own := _given_others(data.y_cov))
         sizes = abs(data.y_cov).sum(axis=1) - np.diagonal(data.y_cov)
-        found["shared"] = _Residuals(data.y, heights, used).kind(shared, sizes, is_matrix=True)
+        found["shared"] = _OwnNoise(data.y, heights, used).kind(shared, sizes, is_matrix=True)
         found["own"] = dependence.is_share(own**0.5 * used, data.y, heights)
     if not any(found.values()):
         return {}
@@ -128,7 +128,7 @@ def shared_at_heights(data: Data, found: Decisions, heights: Floats | None = Non
 
     def change(kind: str, rows: Mask) -> Change:
         is_apt = kind and rows.sum() >= dependence.FEWEST_ROWS and not found.get("as_factors")
-        return _Residuals(data.y, at, rows).change(kind) if is_apt else lambda shifts: shifts
+        return _OwnNoise(data.y, at, rows).change(kind) if is_apt else lambda shifts: shifts
 
     changes = {}
     if data.systematics is not None:
