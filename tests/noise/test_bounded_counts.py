@@ -8,10 +8,12 @@ from scipy import special, stats
 from statsmodels.discrete.truncated_model import TruncatedLFPoisson
 
 import bayesreg as br
+from bayesreg.inference.planning import plan_model
 from bayesreg.laws.counts import Binomial, Poisson
 from bayesreg.laws.discrete import Counted
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.laws.quadrature import rule
+from bayesreg.model.draws import Draws
 from bayesreg.noise.families import AMPLE_NODES
 from tests.counted import counted
 from tests.simulation import assert_moments, draws, sigmas_from
@@ -64,6 +66,29 @@ def test_a_standardised_residual_counts_its_own_count_by_half():
     law = stats.poisson(rows["exposure"] * fit.rows()["fitted"])
     expected = stats.norm.ppf(law.cdf(rows["y"]) - law.pmf(rows["y"]) / 2)
     np.testing.assert_allclose(fit.residuals(standardised=True), expected, rtol=0.1, atol=0.03)
+
+
+def test_the_chance_of_selection_beside_a_cut_in_x_is_the_sum_over_a_grid():
+    rows = counted(120, np.random.default_rng(4), x_err=0.4, scatter=0.3)
+    rows = kept(rows, (rows["y"] > 2) & (rows["x"] > -0.3))
+    data = br.Data(**rows, selected_above=2.5, x_selected_above=-0.3)
+    model = plan_model(br.Regression(components=1, adapt=False), data)
+    start, grid = model.plan.starts[0], np.linspace(-7, 7, 701)[:, None]
+    pair = {name: np.array([[value, value]]) for name, value in start.items()}
+    pair |= {"slope": np.array([[0.8, 1.1]]), "scatter": np.array([[0.4, 0.3]])}
+    ((_, term),) = Draws(model, pair).log_terms(only=np.arange(len(data)) == 0)
+
+    def oracle(slope, scatter):
+        density = stats.norm.pdf(grid, start["population_mean"], start["population_sd"])
+        weights = density * stats.norm.pdf(grid.T)
+        law = stats.poisson(
+            data.exposure[0] * np.exp(start["intercept"] + slope * grid + scatter * grid.T)
+        )
+        joint = np.sum(weights * stats.norm.pdf(data.x[0], grid, 0.4) * law.pmf(data.y[0]))
+        return np.log(joint / np.sum(weights * stats.norm.sf(-0.3, grid, 0.4) * law.sf(2)))
+
+    expected = oracle(1.1, 0.3) - oracle(0.8, 0.4)
+    assert np.diff(term.total[0]).item() == pytest.approx(expected, abs=1e-3)
 
 
 def test_wide_priors_give_the_zero_truncated_poisson_fit():
