@@ -8,6 +8,9 @@ from bayesreg.adaptation.x_errors import at_true_x, find_x_rules
 from bayesreg.data.data import Data
 from bayesreg.priors.prior import Decisions
 
+# A cut is only warned of. Among fewer groups, too many of those warnings would be false.
+_FEWEST_FOR_CUT = 100
+
 
 def adapted_group_x(data: Data, decisions: Decisions) -> Decisions:
     """The `decisions` of `shared_x`, after any rule for its errors; and whether it `is_cut`."""
@@ -21,6 +24,6 @@ def adapted_group_x(data: Data, decisions: Decisions) -> Decisions:
     )
     rules = find_x_rules(groups, dependence.left_over(y, groups.x))
     groups = at_true_x(groups, rules, is_fitted=True)
-    is_cut = bool(find_cuts(groups, has_rule=bool(rules)))
+    is_cut = len(y) >= _FEWEST_FOR_CUT and bool(find_cuts(groups, has_rule=bool(rules)))
     found = {"quoted": decisions["measured"], "measured": groups.x, "errors": groups.x_err}
     return {**decisions, **found, "has_rule": bool(rules), "is_cut": is_cut}
