@@ -20,7 +20,7 @@ from bayesreg.priors.prior import Decisions
 
 _MOST_POINTS = 300  # Of a rule, between which it is interpolated.
 _STRAY = 5.0  # In spreads of the residuals. Chosen by trial.
-_NEARLY_ALL = 0.9
+_NEARLY_ALL = 0.9  # Of the rows. Chosen by trial.
 _SHARES = -2.0, 1.0  # The range of `_share_at_limit`.
 
 

@@ -18,6 +18,7 @@ from bayesreg.noise.varying_scatter import variation_priors, variation_start
 from bayesreg.priors.prior import Decisions, Prior
 from bayesreg.true_x.bounds import bound_priors, bound_start
 from bayesreg.true_x.cuts import cut_of
+from bayesreg.true_x.errors import XErrors
 
 _ROWS_PER_STRATUM = 5  # Chosen by trial.
 
@@ -42,6 +43,13 @@ class Draft(NamedTuple):
     @property
     def slopes(self) -> Floats:
         return self.relation.slopes(self.plan.starts[0], self.data, self.plan.scales)
+
+    @property
+    def variance_from_x(self) -> Floats:
+        """What each row's errors in x add to its variance in y, at those slopes."""
+        return (
+            XErrors.of(self.data, self.plan.scales).project(dict(enumerate(self.slopes))).variance
+        )
 
     @property
     def strata(self) -> list[Positions]:

@@ -58,8 +58,9 @@ def eliminate(
         prior = priors[name]
         columns, spread = left.pop(name) * np.ravel(prior.scale), prior.spread_at(start)
         kind, root, sizes, to_axes = _factored(columns, is_shared=not np.ndim(spread))
-        result.found[name] = kind(root, *_seen(to_axes, columns, target, left), scaling)
-        if levers is not None:
+        if levers is None:
+            result.found[name] = kind(root, *_seen(to_axes, columns, target, left), scaling)
+        else:
             levers = {k: per_sd @ lever[used] for k, lever in levers.items()}
             seen = partial(_levered, columns, prior, levers, target, scaling, start)
             result.found[name] = Levered(*seen(columns, left))

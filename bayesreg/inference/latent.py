@@ -10,7 +10,6 @@ from bayesreg.estimation.many_groups import many_groups
 from bayesreg.inference.draft import Draft
 from bayesreg.model.compatibility import obstacle_to_joint
 from bayesreg.noise.shared_errors import decide_shared, loadings_of
-from bayesreg.true_x.errors import XErrors
 from bayesreg.true_x.shared_x import shared_x_start
 
 
@@ -22,8 +21,7 @@ def with_latent_weights(draft: Draft) -> Draft:
         obstacle_to_joint(specification, data, "y_cov") or many_groups(relation) or of_group
     )
     if data.shares_errors and not is_joint:
-        slopes = draft.slopes
-        shared = decide_shared(data, slopes[0], _least_noise(draft, slopes))
+        shared = decide_shared(data, draft.slopes[0], _least_noise(draft))
         start = {name: np.zeros(len(shifts)) for name, shifts in loadings_of(data, shared).items()}
         plan = replace(plan, shared=shared).with_priors(
             {}, start | {k: v for k, v in plan.starts[0].items() if k in start}
@@ -31,11 +29,10 @@ def with_latent_weights(draft: Draft) -> Draft:
     return draft._replace(plan=plan)
 
 
-def _least_noise(draft: Draft, slopes: Floats) -> Floats:
+def _least_noise(draft: Draft) -> Floats:
     """Each row's variance beside its error in y, with half of the scatter that the pilot shows."""
     data, used = draft.data, draft.plan.pilot["inliers"]
-    along_x = XErrors.of(data, draft.plan.scales).project(dict(enumerate(slopes))).variance
-    along_x = np.maximum(along_x + 0 * data.y, 0) * (data.full_cov is None)
+    along_x = np.maximum(draft.variance_from_x + 0 * data.y, 0) * (data.full_cov is None)
     excess = spread((data.y - draft.heights)[used]) ** 2 - np.median(
         (data.y_err**2 + along_x)[used]
     )

@@ -23,7 +23,6 @@ from bayesreg.priors.reparametrisation import (
     Reparametrisation,
     Separate,
 )
-from bayesreg.true_x.errors import XErrors
 
 # Factoring is cheap while the data see up to the first number of directions. Up to the second it
 # still pays, where the columns' correlation matrix has an eigenvalue above the third. All chosen by
@@ -118,8 +117,7 @@ def _of_group_scatter(model: Model) -> dict[str, Reparametrisation]:
     if not (labels := plan.variation.get("labels")):
         return {}
     draft, used = Draft.of(model), plan.pilot["inliers"]
-    along_x = XErrors.of(data, plan.scales).project(dict(enumerate(draft.slopes))).variance
-    codes, noise = codes_of(data, labels)[used], (data.y_err**2 + along_x)[used]
+    codes, noise = codes_of(data, labels)[used], (data.y_err**2 + draft.variance_from_x)[used]
     sizes = np.bincount(codes, minlength=len(labels)) + 1e-9
     whole, errors = (
         np.bincount(codes, squares, len(labels)) / sizes + 1e-100

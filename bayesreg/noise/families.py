@@ -61,12 +61,12 @@ class CountResponse(Response):
 
     def convolve(self, law: Gaussian | Skewed, then: Convolution) -> Conditional:
         """`law` must be Gaussian, and `then` may add a mixture of Gaussians."""
-        height = then(law.matched())
+        height = then(plain := law.matched())
         if isinstance(height, HeavyTailed):
             weight, gaussians = height.as_mixture()
             return Quadrature(weight, self.counting.law(gaussians, self.link_nodes))
-        is_exact = isinstance(law.matched().variance, float)  # As for a given true y.
-        return self.counting.law(law.matched(), None if is_exact else self.link_nodes)
+        is_exact = isinstance(plain.variance, float)  # As for a given true y.
+        return self.counting.law(plain, None if is_exact else self.link_nodes)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from bayesreg.laws.skewed import Skewed
 from bayesreg.noise.responses import Convolution, Response
 from bayesreg.true_x.cuts import XCut
 
-_NODES = 5  # In x's error. They give the chance of selection to about 1e-4.
+_NODES = 5  # In x's error. Chosen by trial.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -63,11 +63,11 @@ def find_stretches(
     """The `groups` with those that the data show (Brown & Forsythe 1974, JASA 69, 364); each row's
     factors; and the parameters' starts. `x` is (row, predictor), less its groups' shifts."""
     found, factors, start = {}, np.ones(x.shape), {}
+    rows = ~data.x_unmeasured.any(axis=1)
     for grouping, decided in groups.items():
         codes, count = codes_of(data, decided["labels"], decided["by"]), len(decided["labels"])
         stretched = []
         for i in range(x.shape[1] * (count <= FEW_GROUPS)):
-            rows = ~data.x_unmeasured.any(axis=1)
             squares = (x[rows, i] - np.median(x[rows, i])) ** 2 / factors[rows, i] ** 2
             noise = variances[rows, i] / factors[rows, i] ** 2
             if (logarithms := _by_group(squares, noise, codes[rows], count)) is not None:

@@ -40,7 +40,7 @@ _UNCHANGED |= {"ScalarFromTensor", "TensorFromScalar"}
 _MOVES = {"DimShuffle", "Subtensor", "AdvancedSubtensor", "Reshape", "ExtractDiag", "SpecifyShape"}
 _MOVES |= {"MakeVector", "Split", "JoinDims", "SplitDims"}
 
-_LONG = 256  # From this many weights on, BLAS multiplies by a matrix twice as fast as our loops do.
+_LONG = 256  # Weights, from which BLAS does the product. At 1,500 it is 1.4 times as fast.
 
 
 class Lowering:
