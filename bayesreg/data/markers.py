@@ -43,6 +43,13 @@ def refuse_markers(data: Data, tolerated: str = "") -> None:
         refuse_markers_beside(rows, label, np.where(is_counted, values, np.nan), variable)
 
 
+def refuse_markers_in_counts(data: Data) -> None:
+    """Counts repeat and have long tails, so a marker is all nines: repeated, or from 999 up."""
+    found = find_markers(data.y, np.zeros(len(data), bool))
+    found = [v for v in found if v >= 999 or np.count_nonzero(data.y == v) > 1]
+    _refuse(RowLabels(data.index), f"y (column {data.y_name!r})", data.y, found)
+
+
 def refuse_markers_beside(rows: RowLabels, label: str, values: Floats, variable: Any) -> None:
     """In a column of errors, weights or thresholds, where real values repeat too.
 
@@ -143,6 +150,9 @@ def _variables(data: Data) -> Iterator[tuple[str, str, Floats, Mask, Floats]]:
 
 def _other_columns(data: Data) -> Iterator[tuple[str, Floats, Any]]:
     """Each one's label and values, and for an error the variable that it belongs to."""
+    # These come first, since y_err includes them.
+    for j, name in enumerate(data.systematic_names if data.systematics is not None else ()):
+        yield f"systematics (column {name!r})", data.systematics[:, j], None
     for axis, variables in (("x", data.predictors), ("y", data.y[:, None])):
         errors = columns_of(axis, "error")
         has_sides = getattr(data, errors[1]) is not None
@@ -151,7 +161,7 @@ def _other_columns(data: Data) -> Iterator[tuple[str, Floats, Any]]:
                 for j, column in enumerate(columns.reshape(len(data), -1).T):
                     of = f" for {data.x_names[j]!r}" if variables.shape[1] > 1 else ""
                     yield argument + of, column, variables[:, j] if argument in errors else None
-    for argument in columns_of("", "weight"):
+    for argument in columns_of("", "weight", "size"):
         if (column := getattr(data, argument)) is not None:
             yield argument, column, None
     for column in () if data.x_cov is None else data.x_cov.reshape(len(data), -1).T:

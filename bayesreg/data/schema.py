@@ -72,9 +72,10 @@ _TABLE: list[tuple[Any, ...]] = [
      "x selected below a cut", 1),
     ("weights", "", "weight", "Sampling weights, such as 1 / Vmax.", "weighted"),
     ("repeats", "", "weight", "How many identical rows each stands for.", "with repeats"),
-    ("exposure", "", "size", "What multiplies the rate of counts, such as a time."),
-    ("background", "", "size", "The counts expected with no source."),
-    ("trials", "", "size", "How many trials each row's y is out of."),
+    ("exposure", "", "size", "What multiplies the rate of counts, such as a time.",
+     "with exposures"),
+    ("background", "", "size", "The counts expected with no source.", "with a background"),
+    ("trials", "", "size", "How many trials each row's y is out of.", "with trials"),
     ("group", "", "label", "Each row's group; once for each way of grouping."),
 ]  # fmt: skip
 COLUMNS = {row[0]: ColumnDefinition(*row) for row in _TABLE}

@@ -1,6 +1,7 @@
 """Units, held as text. astropy is imported only where some value has one."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,14 @@ def is_pure_number(unit: str) -> bool:
     return bool(parse(unit).is_equivalent(parse(""))) and not per_dex(unit)
 
 
+def are_alike(first: str, second: str) -> bool:
+    """Whether both are known units, and of one kind."""
+    try:
+        return bool(parse(first, strict=True).is_equivalent(parse(second, strict=True)))
+    except ValueError:
+        return False
+
+
 def per_dex(unit: str | None) -> float | None:
     """How many of a logarithmic unit make a factor of 10: 1 dex, or 2.5 mag. None for any other."""
     if not unit:
@@ -88,6 +97,32 @@ def error_factor(label: str, unit: str | None, wanted: str | None) -> float:
     )
 
 
+def covariance_factor(label: str, unit: str | None, first: str | None, second: str | None) -> float:
+    """What turns a covariance in `unit` into the product of its two values' units."""
+    if not unit or unit == first == second or not (first or second):
+        return 1.0
+    pair = [getattr(u := parse(text or ""), "function_unit", u) for text in (first, second)]
+    try:
+        return float(parse(unit).to(pair[0] * pair[1]))
+    except TypeError, ValueError:
+        if not (first and second):  # One that has no unit may share this one's.
+            return 1.0
+    raise ValueError(f"{label} is in {unit}, which cannot be converted to {first} × {second}.")
+
+
+def background_counts(background: Any, unit: str | None, exposure: Any, of_exposure: Any) -> Any:
+    """As counts, from a `background` whose `unit` may say that it is a rate."""
+    if not unit or min(getattr(parse(unit), "powers", ()), default=0) >= 0:
+        return background
+    for count in ("", "ct", "ph") if of_exposure else ():
+        with suppress(TypeError, ValueError):
+            return background * exposure * (parse(unit) * parse(of_exposure)).to(parse(count))
+    raise ValueError(
+        f"background is a rate, in {unit}. Give an exposure whose unit turns that into counts, or "
+        "give the counts that are expected."
+    )
+
+
 def converted(label: str, values: Any, unit: str | None, wanted: str | None) -> Any:
     """Plain `values` converted from `unit` to the `wanted` one."""
     if None in (unit, wanted) or unit == wanted:
@@ -108,6 +143,9 @@ def to_units(
     NumPy drops an astropy unit without a word, which would rescale the error bars.
     """
     found = {}
+    if unit := unit_of(given["background"]):
+        exposure = values.get("exposure"), unit_of(given["exposure"])
+        values["background"] = background_counts(values["background"], unit, *exposure)
     for j, name in enumerate(names):
         axis = "y" if j == len(names) - 1 else "x"
         at: Any = np.s_[:] if axis == "y" else np.s_[:, j]

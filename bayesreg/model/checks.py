@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.data.data import Data
-from bayesreg.data.markers import refuse_markers
+from bayesreg.data.markers import refuse_markers, refuse_markers_in_counts
 from bayesreg.estimation.design import Design
 from bayesreg.model.compatibility import refuse_conflicts
 from bayesreg.model.observation import Observation
@@ -60,6 +60,8 @@ def check_fit(specification: Specification, data: Data) -> None:
     """Refuse data that can be scored, but not fitted."""
     family = specification.family
     refuse_markers(data, tolerated="xy" if specification.outliers else "y" * family.is_discrete)
+    if family.is_discrete and not specification.outliers:
+        refuse_markers_in_counts(data)
     if specification.outliers and not family.shows_scatter(data):
         raise ValueError(
             "A single yes or no cannot show that it is an outlier. Leave out outliers."

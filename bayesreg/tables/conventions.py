@@ -63,6 +63,15 @@ class Conventions:
         self._applied.add(argument)
         return self.for_all
 
+    def of_shift(self, column: Any) -> Convention | None:
+        """That of a column of `systematics`, which is a distance even where errors are ends."""
+        convention = self.of_error("systematics", column, None)
+        return (
+            Convention("", convention.sigmas)
+            if convention and convention.form == "ends"
+            else convention
+        )
+
     def refuse_unused(self) -> None:
         if self._unused:
             raise ValueError(

@@ -4,35 +4,46 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from bayesreg.data import units
+from bayesreg.data.columns import describe
 from bayesreg.tables.conventions import Conventions
+from bayesreg.tables.errors import standard_shift
 from bayesreg.tables.keywords import listed
+from bayesreg.tables.limits import Marked
 from bayesreg.tables.measured import Measured
-from bayesreg.tables.side_columns import numbers
+from bayesreg.tables.side_columns import numbers, unit_of_column
 from bayesreg.tables.table import Table
 
 
 def x_covariance(
-    table: Table, named: Sequence[Sequence[Any]], conventions: Conventions
+    table: Table,
+    named: Sequence[Sequence[Any]],
+    predictors: list[Measured],
+    conventions: Conventions,
 ) -> list[list[Any]]:
-    """Its entries. A column on the diagonal is squared if `errors` says that it holds errors."""
-    matrix = [[numbers(table, "x_cov", entry) for entry in row] for row in named]
-    for j, row in enumerate(named):
-        convention = conventions.named(row[j]) if j < len(row) else None
-        if convention and convention.form not in ("", "variance"):
-            raise ValueError(
-                f"x_cov has {row[j]!r} on its diagonal, so it is no {convention.form}."
-            )
-        if convention and not convention.form:
-            size = matrix[j][j] / convention.sigmas
-            matrix[j][j] = size * abs(size)  # A negative error stays negative, and is refused.
-    return matrix
+    """Its entries, in the predictors' units. A column on the diagonal is squared if `errors` says
+    that it holds errors."""
+    wanted = dict(enumerate(variable.unit for variable in predictors))
+
+    def entry(j: int, k: int, name: Any) -> Any:
+        values, convention = numbers(table, "x_cov", name), j == k and conventions.named(name)
+        label, unit = describe("x_cov", values), unit_of_column(table, name)
+        if not convention or convention.form == "variance":
+            return values * units.covariance_factor(label, unit, wanted.get(j), wanted.get(k))
+        if convention.form:
+            raise ValueError(f"x_cov has {name!r} on its diagonal, so it is no {convention.form}.")
+        size = values * units.error_factor(label, unit, wanted.get(j)) / convention.sigmas
+        return size * abs(size)  # A negative error stays negative, and is refused.
+
+    return [[entry(j, k, name) for k, name in enumerate(row)] for j, row in enumerate(named)]
 
 
 def with_correlations(
-    predictors: list[Measured], response: Measured, x_cov: list[list[Any]], conventions: Conventions
+    table: Table,
+    predictors: list[Measured],
+    response: Measured,
+    x_cov: list[list[Any]],
+    conventions: Conventions,
 ) -> list[Measured]:
     """The predictors, with each xy_corr that `errors` calls a covariance divided by both errors."""
     found = []
@@ -53,7 +64,12 @@ def with_correlations(
             x_err = abs(x_cov[j][j]) ** 0.5 if is_square else parts.get("x_err")
             if x_err is None or "y_err" not in response.parts:
                 raise ValueError(f"The covariance {name!r} needs x_err, or x_cov, and y_err.")
-            covariance = parts["xy_corr"]
+            covariance = parts["xy_corr"] * units.covariance_factor(
+                f"The covariance {name!r}",
+                unit_of_column(table, name),
+                variable.unit,
+                response.unit,
+            )
             ratio = covariance / (x_err * response.parts["y_err"])
             parts["xy_corr"] = ratio.mask(covariance == 0, 0.0).rename(name)
         found.append(replace(variable, parts=parts))
@@ -64,13 +80,10 @@ def _is_in_cell(part: Any, variable: Measured) -> bool:
     return bool(getattr(part, "name", None) == variable.name)
 
 
-def read_shifts(table: Table, names: Any, response: Measured) -> dict[str, Any]:
+def read_shifts(
+    table: Table, names: Any, response: Measured, conventions: Conventions
+) -> dict[str, Any]:
     """The columns of `systematics`, in y's unit."""
-    shifts = {}
-    for name in listed(() if names is None else names):
-        column = numbers(table, "systematics", name)
-        unit = table.units.get(table.find("systematics", name)) if np.ndim(column) else None
-        shifts[str(name)] = column * units.error_factor(
-            f"systematics ({name!r})", unit, response.unit
-        )
-    return shifts
+    marked = Marked(response.values, response.unit, response.side)
+    named = listed(() if names is None else names)
+    return {str(name): standard_shift(table, marked, name, conventions) for name in named}

@@ -134,7 +134,7 @@ def read_delimited(content: Any, path: Path, wanted: Wanted, decimal: str | None
         raise ValueError(str(table).strip()) from table
 
     for j in texts:
-        table[j] = labels(table[j].astype(str))
+        table[j] = labels(_without_bare_na(table[j].astype(str), content))
     if table[width - 1].hasnans:  # pandas pads a short row at its end, wherever its gap may be.
         expected = len(table) * (width - 1) + "".join(above).count(separator)
         if separator == " " or _count(content, separator) != expected:
@@ -144,6 +144,15 @@ def read_delimited(content: Any, path: Path, wanted: Wanted, decimal: str | None
     if has_comments and rows and not any(NUMBER.fullmatch(row[0]) for row in rows if row):
         _warn_of_names(_as_text(content), separator, layout.start, width)
     return Table.of(table.set_axis(names, axis=1), layout.units, notation)
+
+
+def _without_bare_na(cells: pd.Series, content: bytes) -> pd.Series:
+    """R quotes each name, and writes a bare NA where one is missing. Otherwise NA is a name."""
+    if not (is_na := cells.str.strip() == "NA").any() or content.find(b'"NA"') >= 0:
+        return cells
+    others = cells[~is_na].str.strip().unique()[:20]
+    is_quoted = all(content.find(f'"{name}"'.encode()) >= 0 for name in others)
+    return cells.mask(is_na, "") if len(others) and is_quoted else cells
 
 
 def _count(content: bytes, separator: str) -> int:

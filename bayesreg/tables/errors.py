@@ -1,5 +1,6 @@
 """A variable's errors as standard deviations, from the columns or the cells that hold them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -30,46 +31,80 @@ def standard_errors(
     plain, low, high = columns_of(axis, "error")
     table = _without_percent_signs(table, named.values())
     quoted = {argument: numbers(table, argument, column) for argument, column in named.items()}
-    sources = {
-        argument: table.units.get(table.find(argument, named[argument]))
-        for argument, error in quoted.items()
-        if isinstance(error, pd.Series)
-    }
     if not named and marked.errors is not None:
         sides = [pd.Series(side, rows.labels, name=name) for side in marked.errors]
         quoted = {plain: sides[0]} if sides[0].equals(sides[1]) else {low: sides[0], high: sides[1]}
 
     errors, is_said = {}, False
     for argument, error in quoted.items():
-        label, unit = describe(argument, error), sources.get(argument)
         convention = conventions.of_error(argument, named.get(argument, name), name)
         is_said |= convention is not None
-        if argument in sources and table.find(argument, named[argument]) in table.fractions:
-            if convention and convention.form == "percent":
-                error = error * 100
-            elif convention is None and name not in table.fractions:
-                raise ValueError(
-                    f"{label} is shown in per cent, unlike its value. Say errors='percent' if "
-                    "those are shares of the value, or else errors='1sigma'."
-                )
-        if unit == "%" and _is_physical(marked.unit) and not (convention and convention.form):
-            convention = Convention("percent", convention.sigmas if convention else 1)
-        if convention is None and unit in (None, marked.unit):
-            errors[argument] = error
-            continue
-        convention = convention or Convention()
-        if convention.form == "ends" and (argument == plain or not named):
+        if convention and convention.form == "ends" and (argument == plain or not named):
+            label = describe(argument, error)
             raise ValueError(f"{label} cannot hold ends, which need {low} and {high}.")
-        check_markers(label, error, None if convention.form else marked.values)
-        size = _size(label, error, unit, marked, convention.form, -1 if argument == low else 1)
-        errors[argument] = size / convention.sigmas
-        if isinstance(errors[argument], pd.Series):
-            errors[argument].name = getattr(error, "name", None)
+        is_column = argument in named and isinstance(error, pd.Series)
+        column = table.find(argument, named[argument]) if is_column else None
+        errors[argument] = _in_unit_of(marked, table, argument, column, error, convention)[0]
     if named and {low, high} <= set(errors) and not is_said:
         _refuse_ends(marked, axis, errors[low], errors[high])
     if low in errors:  # `Data` drops its sign, and so could not say what to list as missing.
         check_markers(describe(low, quoted[low]), quoted[low], None)
     return errors
+
+
+def standard_shift(table: Table, marked: Marked, name: Any, conventions: Conventions) -> Any:
+    """A column of `systematics`, or a constant. A share of the value has that value's sign."""
+    table, argument = _without_percent_signs(table, [name]), "systematics"
+    shift, convention = numbers(table, argument, name), conventions.of_shift(name)
+    column = table.find(argument, name) if isinstance(shift, pd.Series) else None
+    shift, form = _in_unit_of(marked, table, argument, column, shift, convention)
+    return shift * np.sign(_values(marked)) if form == "percent" else shift
+
+
+def _in_unit_of(
+    marked: Marked,
+    table: Table,
+    argument: str,
+    column: Any,
+    error: Any,
+    convention: Convention | None,
+) -> tuple[Any, str]:
+    """An `error` from this `column` of the table, if any, as 1σ; and the form that it had."""
+    label, unit, name = describe(argument, error), table.units.get(column), marked.values.name
+    if column is not None and unit is None and marked.unit is None:
+        unit, of_value = _units_in_names(column, name)
+        if unit == "%" and convention and not _is_physical(of_value):
+            unit = None  # The user has said what those are.
+        marked = marked._replace(unit=of_value)
+    if column in table.fractions:
+        if convention and convention.form == "percent":
+            error = error * 100
+        elif convention is None and name not in table.fractions:
+            raise ValueError(
+                f"{label} is shown in per cent, unlike its value. Say errors='percent' if "
+                "those are shares of the value, or else errors='1sigma'."
+            )
+        unit = None if table.units.get(column) is None else unit
+    if unit == "%" and _is_physical(marked.unit) and not (convention and convention.form):
+        convention = Convention("percent", convention.sigmas if convention else 1)
+    if convention is None and unit in (None, marked.unit):
+        return error, ""
+    form, sigmas = convention or Convention()
+    check_markers(label, error, None if form else marked.values)
+    size = _size(label, error, unit, marked, form, -1 if argument.endswith("_low") else 1) / sigmas
+    return size.rename(getattr(error, "name", None)) if isinstance(size, pd.Series) else size, form
+
+
+def _units_in_names(error: Any, value: Any) -> tuple[str | None, str | None]:
+    """Those at the ends of two columns' names, as in "e_V [mmag]" and "V [mag]". Brackets hold much
+    else, so they count only where the first is % or converts to the second."""
+    ends = (re.search(r"(?:\[([^][]+)\]| \(([^()]+)\))$", str(name)) for name in (error, value))
+    first, second = (found and (found[1] or found[2]).strip() for found in ends)
+    if first in (None, second):
+        return None, None
+    if first == "%":
+        return first, second
+    return (first, second) if second and units.are_alike(str(first), second) else (None, None)
 
 
 def _without_percent_signs(table: Table, names: Iterable[Any]) -> Table:

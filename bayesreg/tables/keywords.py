@@ -34,14 +34,19 @@ def _words(given: Any) -> list[str]:
     return [given] if isinstance(given, str) and not NUMBER.fullmatch(given) else []
 
 
-def per_predictor(argument: str, given: Any, names: list[str]) -> Mapping[str, Any]:
+def per_predictor(
+    argument: str, given: Any, names: list[str], every: list[str]
+) -> Mapping[str, Any]:
+    """For the numeric predictors `names`. A list may cover `every` one, categories too."""
     if isinstance(given, Mapping):
         if unknown := [name for name in given if name not in names]:
             raise ValueError(f"{argument} names {unknown[0]!r}, but the predictors are {names}.")
         return given
     if given is None or (isinstance(given, Real) and COLUMNS[argument].role == "error"):
         return dict.fromkeys(names, given)
-    if len(entries := listed(given)) != len(names):
+    if len(entries := listed(given)) == len(every):
+        entries = [entry for name, entry in zip(every, entries, strict=True) if name in names]
+    if len(entries) != len(names):
         none = COLUMNS[argument].side * np.inf if COLUMNS[argument].role == "threshold" else 0
         raise ValueError(
             f"{argument} needs one entry for each of the {len(names)} predictors, but has "

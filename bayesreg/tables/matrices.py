@@ -20,10 +20,9 @@ def read_covariance(
 ) -> NDArray[Any]:
     """From a matrix or a file, without the labels that may head its rows and columns. It
     has as many rows as the table, times `blocks`."""
-    count, labels = (
-        blocks * len(table.frame),
-        given.index if isinstance(given, pd.DataFrame) else None,
-    )
+    count, labels = blocks * len(table.frame), given.axes if isinstance(given, pd.DataFrame) else []
+    if isinstance(given, str | PathLike) and Path(given).suffix == ".npz":
+        raise ValueError(f"{name} takes one array, and {given} is an archive. Use np.save.")
     if isinstance(given, str | PathLike) and Path(given).suffix == ".npy":
         given = np.load(given)
     elif isinstance(given, str | PathLike):
@@ -35,12 +34,13 @@ def read_covariance(
         # A header of 0, 1, 2, ..., as pandas writes it, looks like a row.
         if len(given) == count + 1 and np.array_equal(given[0, -count:], np.arange(count)):
             given = given[1:]
+        labels = [file.titles[-count:]]
         if given.shape == (count, count + 1):
-            labels, given = file.frame.iloc[-count:, 0], given[:, 1:]
+            labels, given = [*labels, file.frame.iloc[-count:, 0]], given[:, 1:]
     if (shape := np.shape(given)) != (count, count):
         raise ValueError(f"{name} must have shape {(count, count)}, like the table, not {shape}.")
-    if labels is not None:
-        _check_order(list(map(str, labels)), table.frame)
+    for axis in labels:
+        _check_order(list(map(str, axis)), table.frame)
     return given if hasattr(given, "unit") else as_array(name, given)
 
 

@@ -32,7 +32,8 @@ _UNREADABLE = (
 )  # fmt: skip
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average|median|st\.? ?dev\.?):?", re.IGNORECASE)
 _IPAC = re.compile(r"(\\.*\n|[^\S\n]*\n)*+(\|.*\|\s*\n)++[^|]")
-# What Excel writes in the West. Given every choice, the library takes ± for a Chinese letter.
+# What Excel writes in the West, strictest first. Given every choice, the library takes
+# ± for a Chinese letter.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -99,7 +100,8 @@ def _as_utf8(content: Any, encoding: str | None) -> Any:
     if np.frombuffer(content, np.uint8).max(initial=0) < 128:
         return content
     # A table is mostly digits and signs, which the library's threshold would take for a mess.
-    match = charset_normalizer.from_bytes(content[:], cp_isolation=_ENCODINGS, threshold=100).best()
+    matches = charset_normalizer.from_bytes(content[:], cp_isolation=_ENCODINGS, threshold=100)
+    match = min(matches, key=lambda found: _ENCODINGS.index(found.encoding), default=None)
     if match is None:
         raise ValueError(
             "it is no table of a known format, nor text in UTF-8, UTF-16 or Windows-1252. Name its "

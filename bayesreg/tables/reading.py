@@ -12,6 +12,7 @@ from bayesreg.backend.arrays import Mask
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.data.schema import COLUMNS, columns_of
+from bayesreg.data.units import background_counts
 from bayesreg.tables import cells
 from bayesreg.tables.conventions import Conventions
 from bayesreg.tables.correlated import read_shifts, with_correlations, x_covariance
@@ -21,7 +22,7 @@ from bayesreg.tables.matrices import read_covariance
 from bayesreg.tables.measured import Measured, take
 from bayesreg.tables.missing import with_missing
 from bayesreg.tables.opening import open_table
-from bayesreg.tables.side_columns import numbers
+from bayesreg.tables.side_columns import numbers, unit_of_column
 from bayesreg.tables.table import Table, key
 from bayesreg.tables.where import Condition
 
@@ -177,18 +178,23 @@ def read(
     conventions = Conventions(table, errors)
     numeric = [name for name in names if name not in levels]
     response, predictors = _variables(table, asked | {"y": y}, numeric, log10, conventions)
-    matrix = x_covariance(table, x_cov or (), conventions)
-    predictors = with_correlations(predictors, response, matrix, conventions)
+    matrix = x_covariance(table, x_cov or (), predictors, conventions)
+    predictors = with_correlations(table, predictors, response, matrix, conventions)
+    several = {
+        "group": _groups(table, group),
+        "systematics": read_shifts(table, systematics, response, conventions),
+    }
     conventions.refuse_unused()
     given: dict[str, Any] = {}
     for argument in columns_of("", "weight", "size"):
         given |= (
             {} if asked[argument] is None else {argument: numbers(table, argument, asked[argument])}
         )
-    several = {
-        "group": _groups(table, group),
-        "systematics": read_shifts(table, systematics, response),
-    }
+    if background is not None:
+        rate = given["background"], unit_of_column(table, background)
+        given["background"] = background_counts(
+            *rate, given.get("exposure"), unit_of_column(table, exposure)
+        )
     if y_between is not None:
         response, ends = read_intervals(table, y_between, response)
 
@@ -284,7 +290,8 @@ def _variables(
         return Measured.of(table, axis, name, named, conventions, limits.get(name))
 
     of_x = {
-        argument: per_predictor(argument, asked[argument], numeric) for argument in columns_of("x")
+        argument: per_predictor(argument, asked[argument], numeric, listed(asked["x"]))
+        for argument in columns_of("x")
     }
     predictors = [measured("x", name, {k: of_x[k].get(name) for k in of_x}) for name in numeric]
     response = measured("y", y, {argument: asked[argument] for argument in columns_of("y")})

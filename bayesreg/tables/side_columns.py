@@ -30,3 +30,9 @@ def numbers(table: Table, argument: str, name: Any) -> Any:
     if not cells.is_numeric(values):
         values = pd.Series(rows.numbers(label, values, may_be_missing=True), rows.labels)
     return values.rename(name)
+
+
+def unit_of_column(table: Table, name: Any) -> str | None:
+    """None for a constant too."""
+    found = [] if name is None or isinstance(name, Real) else table.matches(name)
+    return table.units.get(found[0]) if found else None

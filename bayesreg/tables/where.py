@@ -32,6 +32,11 @@ _GRAMMAR = (
 )
 
 
+def _is_label(value: Any) -> bool:
+    """Text, or an identifier with more digits than a float holds."""
+    return isinstance(value, str) or (isinstance(value, int) and value >= 2**53)
+
+
 class Condition:
     def __init__(self, text: Any) -> None:
         if not isinstance(text, str) or len(text) > MOST_CHARACTERS:
@@ -65,7 +70,7 @@ class Condition:
             name
             for node in ast.walk(self._tree)
             if isinstance(node, ast.Compare)
-            and any(isinstance(getattr(part, "value", 0), str) for part in ast.walk(node))
+            and any(_is_label(getattr(part, "value", 0)) for part in ast.walk(node))
             for name in self._names(node)
         ]
         return Wanted(self._names(self._tree), texts)
@@ -110,6 +115,10 @@ class Condition:
                 return reduce(np.logical_or, found, np.False_)
             case ast.Eq() | ast.Is(), ast.Constant(None):
                 return (cells.as_text(self._column(left, table)) == "").to_numpy(bool)
+            case ast.Eq() | ast.Is(), ast.Constant(int(number)) if (
+                _is_label(number) and self._column(left, table).dtype.kind != "f"
+            ):
+                return self._compare(left, sign, ast.Constant(str(number)), table)
             case ast.Eq() | ast.Is(), _:
                 return operator.eq(*self._alike(left, right, table))
         if type(sign) not in _ORDERS:
