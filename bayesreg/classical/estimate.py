@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from bayesreg import plots
 from bayesreg.backend.arrays import Floats
@@ -17,6 +17,7 @@ from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.data.markers import refuse_markers
 from bayesreg.data.matching import like_fitted, new_rows
+from bayesreg.data.schema import columns_of
 from bayesreg.model.checks import check_has_rows
 from bayesreg.model.compatibility import OF_DATA
 from bayesreg.report.checks import describe_chi_square
@@ -75,6 +76,9 @@ class Estimator(ABC):
             raise ValueError(f"{type(self).__name__} cannot use data with no x. Fit a Regression.")
         for name in _UNSUPPORTED:
             if OF_DATA[name](data):
+                raise ValueError(f"{type(self).__name__} cannot use {name}. Fit a Regression.")
+        for name in columns_of("", "size"):
+            if getattr(data, name) is not None:
                 raise ValueError(f"{type(self).__name__} cannot use {name}. Fit a Regression.")
         if not (detected := data.measured).all():
             RowLabels(data.index).refuse(
@@ -145,6 +149,8 @@ class Estimate:
     """The diagonal of the hat matrix, where that gives leave-one-out residuals exactly."""
     ends: Callable[[float], Floats] | None = None
     """From a level, the lower and the upper end for each parameter, where those are not normal."""
+    dof: float = np.inf
+    """Where the residuals set the errors, the degrees of freedom of Student's t for intervals."""
     goodness: ChiSquare | None = None
 
     @property
@@ -191,8 +197,8 @@ class Estimate:
         table.notes = []
         if level is not None or self.ends:
             level = 0.95 if level is None else level
-            normal = values + ndtri(np.array(interval(level)))[:, None] * error
-            table["lower"], table["upper"] = self.ends(level) if self.ends else normal
+            usual = values + stdtrit(self.dof, interval(level))[:, None] * error
+            table["lower"], table["upper"] = self.ends(level) if self.ends else usual
             table.notes.append(f"Intervals hold {level * 100:g}%.")
         if self.goodness:
             table.notes.append(f"Goodness of fit: {describe_chi_square(self.goodness)}.")
@@ -200,7 +206,7 @@ class Estimate:
 
     def predict(self, x: Any, *, level: float = 0.68) -> pd.DataFrame:
         """As `Fit.predict`. `sd`, `lower` and `upper` are NaN for an estimate with no errors."""
-        new, reach = new_rows(self.data, x), ndtri(interval(level)[1])
+        new, reach = new_rows(self.data, x), stdtrit(self.dof, interval(level)[1])
         mean = self._heights(new)
         sd = self.spread(new.predictors.T) if self.spread else np.nan * mean
         table = {"mean": mean, "sd": sd, "lower": mean - reach * sd, "upper": mean + reach * sd}

@@ -53,7 +53,7 @@ class Deming(Estimator):
         slope, details = float(_deming_slope(sums, ratio)), {"ratio": ratio}
         line = straight(data, x.mean(), data.y.mean(), slope, covariance, details=details)
         values, errors = line.summary().to_numpy().T
-        return replace(line, ends=partial(_student_ends, values, errors, count - 2))
+        return replace(line, ends=partial(_student_ends, values, errors, count - 2), dof=count - 2)
 
 
 def _deming_slope(sums: Floats, ratio: float) -> Floats:

@@ -62,10 +62,25 @@ class Huber(Estimator):
         sizes = sizes / unit
         covariance = result.bcov_scaled
         if known:  # A few rows may agree by chance, better than their error bars allow.
-            inside = stats.chi2.cdf(self.c**2, 1)
-            least = (stats.chi2.cdf(self.c**2, 3) + self.c**2 * (1 - inside)) / inside**2
-            covariance = max(least * result.normalized_cov_params, covariance, key=np.trace)
-        return weights.estimate(result.params / sizes, covariance / np.outer(sizes, sizes))
+            least = self._sandwich(matrix, _widths(result.resid, data.y_err))
+            covariance = max(least, covariance, key=np.trace)
+        dof = np.inf if known else result.df_resid
+        return weights.estimate(result.params / sizes, covariance / np.outer(sizes, sizes), dof=dof)
+
+    def _sandwich(self, matrix: Floats, widths: Floats) -> Floats:
+        """The covariance for Gaussian residuals of these `widths`: A⁻¹ B A⁻¹, for the expected
+        slope and square of the loss's derivative (Huber 1967, Proc. 5th Berkeley Symp. 1, 221)."""
+        inside = stats.chi2.cdf(reach := (self.c / widths) ** 2, 1)
+        square = widths**2 * stats.chi2.cdf(reach, 3) + self.c**2 * (1 - inside)
+        inverse = np.linalg.inv((matrix.T * inside) @ matrix)
+        return inverse @ (matrix.T * square) @ matrix @ inverse
+
+
+def _widths(residuals: Floats, errors: Floats) -> Floats:
+    """Each row's spread in units of its error, with the scatter that gives the `residuals`, in
+    those units, the median size of a Gaussian's."""
+    needed = ((SD_PER_MAD * residuals) ** 2 - 1) * errors**2
+    return np.sqrt(1 + max(float(np.median(needed)), 0.0) / errors**2)
 
 
 @dataclass(frozen=True)

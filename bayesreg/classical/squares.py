@@ -48,6 +48,7 @@ class LeastSquares(Estimator):
         per_freedom = chi2 / freedom if freedom > 0 else np.nan
         if covariance is not None and errors is None:
             covariance = covariance * per_freedom if freedom > 0 else None
+            extras["dof"] = max(freedom, 1)
         return weights.estimate(vector, covariance, chi2_per_dof=per_freedom, **extras)
 
 
