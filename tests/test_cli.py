@@ -244,6 +244,9 @@ def test_each_place_in_a_table_has_its_group():
     )
     assert list(found["mean"]) == pytest.approx(list(fitted.predict([1, 1], group=[3, 4])["mean"]))
     assert "no --group" in command("predict", "g.nc", "--table=p.csv").stderr
+    typed = command("predict", "g.nc", "--x=1", "--x=1", "--group=3", "--group=GROUP=4")
+    assert list(pd.read_csv(StringIO(typed.stdout))["mean"]) == pytest.approx(list(found["mean"]))
+    assert "a new group" in command("predict", "g.nc", "--table=p.csv", "--group=sites").stderr
 
 
 def test_every_keyword_of_read_is_an_option():

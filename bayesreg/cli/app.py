@@ -177,7 +177,8 @@ def fit(
         regression = models.regression(
             model, mean=mean, pivot=pivot, outliers=outliers, no_scatter=no_scatter,
             log_scatter=log_scatter, tails=tails, true_x=true_x, components=components,
-            scatter_trend=scatter_trend or None, scatter_by_group=scatter_by_group,
+            scatter_trend=arguments.as_fitted(scatter_trend, data),
+            scatter_by_group=scatter_by_group,
             response=response, error_scale=error_scale,
             priors=arguments.numbers("--prior", prior) or None,
             no_adapt=no_adapt, grouped=columns["group"] is not None,
@@ -265,7 +266,10 @@ def predict(
     y_err: Annotated[float | None, typer.Option(help="The new object's error in y.")] = None,
     x_err: Annotated[float | None, typer.Option(help="The new object's error in x.")] = None,
     group: Annotated[
-        Names, typer.Option(help="A column of --table, or one label; or for several, NAME=LABEL.")
+        Names,
+        typer.Option(
+            help="A column of --table; or a label, or NAME=LABEL, once or for each place."
+        ),
     ] = None,
     model: Annotated[
         Path | None, typer.Option(help="The --model that it was fitted with.", metavar="FILE.py")

@@ -1,6 +1,7 @@
 """Options that describe data, from the text in which they are typed."""
 
 import re
+import warnings
 from math import isqrt
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,15 @@ from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.tables.limits import marked_column
 from bayesreg.tables.opening import open_table
-from bayesreg.tables.table import Table, Wanted
+from bayesreg.tables.table import Table, Wanted, key
+
+_LOGARITHM = re.compile(r"log10\((.+?)(?: / (.+))?\)")
+
+
+def as_fitted(names: list[str] | None, data: Data) -> list[str] | None:
+    """Predictors' names, with that of its logarithm for a column of which one was taken."""
+    logs = {m[1]: name for name in data.x_names if (m := _LOGARITHM.fullmatch(name))}
+    return [name if name in data.x_names else logs.get(name, name) for name in names or ()] or None
 
 
 def square(entries: list[str] | None) -> list[list[str]] | None:
@@ -72,11 +81,7 @@ def places(
     names = fitted.column_names
     texts = [*fitted.categories, *filter(None, [label, *(group or ())])]
     # By the name of a fitted logarithm, the column and the unit that it was taken of.
-    logs = {
-        name: m.groups()
-        for name in names
-        if (m := re.fullmatch(r"log10\((.+?)(?: / (.+))?\)", name))
-    }
+    logs = {name: m.groups() for name in names if (m := _LOGARITHM.fullmatch(name))}
     if not (fitted.has_x or typed or path):  # The one place of a fit with no x.
         typed = ["1"]
     if bool(typed) == bool(path):
@@ -107,11 +112,29 @@ def places(
         rows.refuse(is_raw & (array <= 0), f"{source!r} has no log10 in {{row}}.")
         columns[name] = np.log10(array) if is_raw else array
     index = None if label is None else table.frame[table.find("label", label)]
-    groups: dict[str, Any] = {}
-    for entry in group or ():
-        name, _, value = entry.partition("=")
-        if path and table.matches(entry):
+    return pd.DataFrame(columns, index), _groups(fitted, table, group or [], bool(path)) or None
+
+
+def _groups(fitted: Data, table: Table, entries: list[str], has_columns: bool) -> dict[str, Any]:
+    """Each entry names a column of the `table`, or is a label: for all places, or for the next."""
+    groups, typed = dict[str, Any](), dict[str, list[str]]()
+    names = {key(name): name for name in fitted.group_names}
+    for entry in entries:
+        name, is_named, label = entry.partition("=")
+        if has_columns and table.matches(entry):
             groups[entry] = table.frame[table.find("--group", entry)].to_numpy()
+        elif is_named and key(name) in names:
+            typed.setdefault(names[key(name)], []).append(label)
         else:
-            groups |= {name: value} if value and name in fitted.group_names else {"group": entry}
-    return pd.DataFrame(columns, index), groups or None
+            typed.setdefault("group", []).append(entry)
+    for name, labels in typed.items():
+        if len(labels) not in (1, len(table.frame)):
+            raise ValueError(
+                f"--group takes one label for all {len(table.frame)} places, or one for each, but "
+                f"has {labels}. With several ways of grouping, give each as NAME=LABEL."
+            )
+        if fitted.groups is not None and (new := [x for x in labels if x not in fitted.groups]):
+            message = f"No fitted group, and no column, is called {new[0]!r}. It is a new group."
+            warnings.warn(message, stacklevel=1)
+        groups[name] = labels if len(labels) > 1 else labels[0]
+    return groups

@@ -83,6 +83,9 @@ def write(
     for name in (*columns_of("y", "limit"), *columns_of("x", "limit")):
         if (mask := getattr(data, name)) is not None:
             measured[name] = mask.reshape(len(data), -1).any(axis=1).astype(int)
+    for name in columns_of("", "size"):
+        if (column := getattr(data, name)) is not None:
+            measured[name] = column
     if data.y_between is not None:
         measured["y_from"], measured["y_to"] = data.y_between.T
     if data.group is not None:
