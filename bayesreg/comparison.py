@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import permutations
 from typing import TYPE_CHECKING, Any, Literal
 
 import arviz as az
@@ -10,6 +11,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from bayesreg import plots
+from bayesreg.adaptation.errors import gain_if_quoted
 from bayesreg.data.data import Data
 from bayesreg.fit import Fit
 from bayesreg.inference.prior_draws import prior_draws
@@ -23,6 +25,8 @@ from bayesreg.results.priors import is_same_default, scaled_to_data
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_NEGLIGIBLE_GAIN = 4.0  # In elpd. Smaller differences are commonly taken to show nothing.
+
 
 def compare(
     fits: Mapping[str, Fit],
@@ -34,7 +38,7 @@ def compare(
 
     The fits must share y and its limits, row for row; their predictors and errors may differ.
     `elpd_diff` is each fit's shortfall, `dse` its standard error and `weight` its stacking
-    weight. `max_refits` is passed to each `Fit.loo`.
+    weight. `max_refits` is passed to each `Fit.loo`. Joint fits of the same parts compare by LOO.
 
     By "evidence" the columns are `log_evidence` and its Monte Carlo error `se`; `log_bayes_factor`
     against the best fit and its error `dse`; and the `probability` of each at even prior odds. The
@@ -42,7 +46,7 @@ def compare(
     """
     if method not in ("loo", "waic", "evidence"):
         raise ValueError(f"method must be 'loo', 'waic' or 'evidence', not {method!r}.")
-    _check_comparable(fits)
+    _check_comparable(fits, method)
     if method == "evidence":
         return _by_evidence(fits)
     results = {
@@ -136,21 +140,55 @@ def plot_comparison(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     return plots.plot_comparison(table, ax)
 
 
-def _check_comparable(fits: Mapping[str, Fit]) -> None:
+def _check_comparable(fits: Mapping[str, Any], method: str) -> None:
     if not isinstance(fits, Mapping) or len(fits) < 2:
         raise ValueError("compare takes a dict of two or more fits, by name.")
-    for name, fit in fits.items():
-        if not isinstance(fit, Fit):
-            raise ValueError(f"compare takes fits, but {name!r} is a {type(fit).__name__}.")
+    parts = {
+        k: list(fit.values()) if isinstance(fit, Mapping) else [fit] for k, fit in fits.items()
+    }
+    for name, own in parts.items():
+        if not (own and all(isinstance(fit, Fit) for fit in own)):
+            raise ValueError(f"compare takes fits, but {name!r} is a {type(fits[name]).__name__}.")
+        if isinstance(fits[name], Mapping) and not (method == "loo" and hasattr(fits[name], "loo")):
+            raise ValueError(f"{name!r} has parts. Only results of fit_joint may, and only by LOO.")
+    if len(set(counts := tuple(map(len, parts.values())))) > 1:
+        raise ValueError(f"The fits must have the same parts, but have {counts} of them.")
+    for alike in zip(*parts.values(), strict=True):
+        _check_same_y(named := dict(zip(fits, alike, strict=True)))
+        _check_errors({name: fit._posterior.model for name, fit in named.items()})
+
+
+def _check_errors(models: Mapping[str, Model]) -> None:
+    """Error bars that were worked out from y tell a fit that takes them as quoted something of the
+    y that it predicts."""
+    for (first, one), (second, other) in permutations(models.items(), 2):
+        is_quoted = not {"y", "is_linear"} & set(other.plan.errors)
+        if is_quoted and np.array_equal(one.recorded.y_err, other.recorded.y_err):
+            gain = gain_if_quoted(one.data, one.plan.errors, one.plan.pilot["variance"])
+            if abs(gain) > _NEGLIGIBLE_GAIN:
+                raise ValueError(
+                    f"The errors in y follow its measured value. {first!r} allows for that, but "
+                    f"{second!r} takes them as quoted, which alone changes its score by about "
+                    f"{gain:+.0f}. Compare fits whose summaries all say that they were adapted so, "
+                    "or else fits that all have adapt=False."
+                )
+
+
+def _check_same_y(fits: Mapping[str, Fit]) -> None:
     (first, reference), *others = fits.items()
     for name, fit in others:
         mismatch = f"{first!r} and {name!r} were fitted to different data"
         if len(fit.data) != len(reference.data):
             raise ValueError(f"{mismatch}: {len(reference.data)} and {len(fit.data)} rows.")
-        for column in ("y", "upper", "lower"):
+        for column in ("y", "upper", "lower", "is_interval"):
             differs = getattr(fit.data, column) != getattr(reference.data, column)
             if differs.any():
                 raise ValueError(f"{mismatch}: {column} differs in row {differs.argmax() + 1}.")
+        ends = [
+            d.y_between[d.is_interval] for d in (fit.data, reference.data) if d.is_interval.any()
+        ]
+        if ends and not np.array_equal(*ends):
+            raise ValueError(f"{mismatch}: their intervals differ.")
         ours, theirs = (
             1 if d.multiplicity is None else d.multiplicity for d in (fit.data, reference.data)
         )

@@ -23,7 +23,7 @@ from bayesreg.inference.at_mode import ADAPTATIONS, OF_BOUNDS, adapted_at_mode
 from bayesreg.inference.joining import Joint, refit_jointly, solve_jointly
 from bayesreg.inference.planning import plan_model
 from bayesreg.inference.run import checked_run
-from bayesreg.inference.sharing import owners_of
+from bayesreg.inference.sharing import common_origins, owners_of, with_spreads
 from bayesreg.inference.target import Target
 from bayesreg.model.posterior import Posterior
 from bayesreg.model.specification import Specification
@@ -50,11 +50,12 @@ def fit_joint(
     _check(parts)
     with double_precision, one_thread(), Progress(progress) as bar:
         bar.stage("Finding starting points")
-        models = {name: plan_model(*part) for name, part in parts.items()}
+        every = [data for _, data in parts.values()]
+        models = {k: plan_model(*p, common_origins(*p, every, shared)) for k, p in parts.items()}
         # With a trend, a shared scatter would be quoted at each part's own median.
         revisions = OF_BOUNDS if "scatter" in shared else ADAPTATIONS
         models = {k: adapted_at_mode(Target(m, bar), revisions).model for k, m in models.items()}
-        joint = Joint(models, owners_of(models, shared), bar)
+        joint = Joint(models, owners_of(models, with_spreads(models, shared)), bar)
         solved = solve_jointly(joint, int(chains), int(draws), np.random.default_rng(seed))
     fits = {k: Fit(Posterior(model, run.values, run, seed)) for k, (model, run) in solved.items()}
     for fit in fits.values():

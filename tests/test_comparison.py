@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayesreg as br
@@ -39,3 +40,30 @@ def test_what_cannot_be_compared(plain, hogg):
             br.compare({"plain": plain, "other": other})
     with pytest.raises(ValueError, match="method"):
         br.compare({"a": plain, "b": plain}, method="aic")
+
+
+def test_intervals_are_not_compared_with_their_midpoints():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=80)
+    middles = np.floor(rng.normal(3 * x, 1)) + 0.5
+    forms = {"middles": {"y": middles}}
+    forms |= {k: {"y_between": middles[:, None] + [-w, w]} for k, w in (("a", 0.5), ("b", 0.25))}
+    fits = {name: br.Regression().fit(br.Data(x, **form), seed=1) for name, form in forms.items()}
+    for other, problem in (("middles", "is_interval differs"), ("b", "intervals differ")):
+        with pytest.raises(ValueError, match=problem):
+            br.compare({"a": fits["a"], other: fits[other]})
+
+
+@pytest.mark.parametrize("error", [1.0, 0.1])
+def test_errors_taken_as_quoted_do_not_win_by_knowing_y(error):
+    """The default is the true model. The other's density integrates to more than 1."""
+    rng = np.random.default_rng(2)
+    x = 10 ** rng.uniform(0, 2, 1000)
+    y = rng.normal(4 * x**0.8 * 10 ** rng.normal(0, 0.15, 1000), error).clip(0.1)
+    data = br.read(pd.DataFrame({"x": x, "y": y}), x="x", y="y", y_err=error, log10=["x", "y"])
+    fits = {str(adapt): br.Regression(adapt=adapt).fit(data, seed=1) for adapt in (True, False)}
+    if error == 1:
+        with pytest.raises(ValueError, match="'False' takes them as quoted"):
+            br.compare(fits)
+    else:
+        assert abs(br.compare(fits)["elpd_diff"]).max() < 4

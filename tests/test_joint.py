@@ -142,6 +142,38 @@ def test_parts_may_have_groups_of_their_own():
     )
 
 
+def test_shared_lines_of_groups_hold_where_the_parts_lie_apart_in_x():
+    rng, group = np.random.default_rng(1), np.arange(240) % 12
+    heights, slopes = rng.normal(1, 0.5, 12), rng.normal(2, 0.3, 12)
+    parts = {}
+    for name, centre in (("a", 0), ("b", 3)):
+        x = rng.normal(centre, 1, 240)
+        data = br.Data(x, rng.normal(heights[group] + slopes[group] * x, 0.3), group=group)
+        parts[name] = br.Regression(br.Line() + br.Groups(slopes=True)), data
+    joint = br.fit_joint(parts, ["intercept", "slope", "group_offset", "group_slope"], seed=1)
+    assert {"group_offset_sd", "group_slope_sd"} <= set(joint.draws())
+    for part in joint.values():
+        found = part.predict(np.full(12, 3.0), group=np.arange(12))
+        assert (abs(found["mean"] - heights - 3 * slopes) < 4 * found["sd"]).all()
+    a, b = (part.predict(1.0, new_object=True)["sd"].item() for part in joint.values())
+    assert a == pytest.approx(b, rel=0.1)
+
+
+def test_joint_fits_are_compared_over_all_their_rows():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=60)
+    parts = {
+        name: (br.Regression(), br.Data(x, rng.normal(slope * x, 0.5)))
+        for name, slope in (("a", 1), ("b", 2))
+    }
+    fits = {name: br.fit_joint(parts, [name], seed=1) for name in ("slope", "scatter")}
+    table = br.compare(fits)
+    assert list(table.index) == ["scatter", "slope"]
+    assert table.loc["slope", "elpd"] == pytest.approx(fits["slope"].loo().elpd)
+    with pytest.raises(ValueError, match="only by LOO"):
+        br.compare(fits, "waic")
+
+
 def test_what_cannot_be_shared_is_refused():
     parts = halves(simulate(30), br.Regression())
     with pytest.raises(ValueError, match=r"'gradient'.*'slope'"):

@@ -1,9 +1,11 @@
 """The error bars as the likelihood should read them."""
 
+import numpy as np
+
 from bayesreg.adaptation.blank_errors import with_blanks_filled
 from bayesreg.adaptation.shared_shares import own_errors, shared_at_heights, with_shared_errors
 from bayesreg.adaptation.x_errors import at_true_x
-from bayesreg.adaptation.y_rule import at_true_y
+from bayesreg.adaptation.y_rule import at_true_y, variance_at
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.priors.prior import Decisions
@@ -21,6 +23,24 @@ def corrected(data: Data, found: Decisions, heights: Floats | None = None) -> Da
         data = shared_at_heights(data, shares, heights) if (shares := found.get("shares")) else data
         data = with_shared_errors(data)
     return at_true_x(data, found["x"], is_fitted=heights is None) if found.get("x") else data
+
+
+def gain_if_quoted(data: Data, found: Decisions, noise: Floats) -> float:
+    """How much errors that were worked out from y would add to the log-likelihood, if they were
+    taken as quoted. `data` have them corrected, and `noise` is each row's whole variance.
+
+    A Gaussian whose variance V follows the value itself integrates to about 1 + V''/2, not 1.
+    """
+    if "is_linear" in found:
+        curvature = (2 * np.log(10) * data.y_err) ** 2
+    elif rule := found.get("y"):
+        low, middle, high = (
+            variance_at(data, rule, rule["heights"] + step * noise**0.5) for step in (-1, 0, 1)
+        )
+        curvature = (low - 2 * middle + high) / noise
+    else:
+        return 0.0
+    return float(np.log1p(curvature[data.detected].clip(-1, 1) / 2).sum())
 
 
 def describe_errors(found: Decisions) -> list[str]:

@@ -6,10 +6,52 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.data.data import Data
+from bayesreg.means.group_effects import GroupTerm
+from bayesreg.means.groups import Groups
 from bayesreg.model.model import Model
+from bayesreg.model.specification import Specification
+from bayesreg.noise.effects import ERROR_SCALE
 from bayesreg.priors.defaults import Default
 from bayesreg.priors.derived import Derived
-from bayesreg.priors.prior import Fixed, Prior
+from bayesreg.priors.prior import Decisions, Fixed, Prior
+
+
+def common_origins(
+    specification: Specification, data: Data, every: Collection[Data], shared: Collection[str]
+) -> list[Decisions]:
+    """For each part of the mean, what is insisted on. A group's offset is its height where its
+    slope turns, so parts that share offsets turn at the median x of the one with the most rows."""
+    if not any(title.endswith("_offset") for title in shared):
+        return []
+    centres: dict[str, float] = {}
+    for rows in sorted(every, key=len):
+        centres |= zip(rows.x_names, np.median(rows.predictors, axis=0).tolist(), strict=True)
+    origin = {"origin": [centres[name] for name in data.x_names]}
+    return [origin if isinstance(part, Groups) else {} for part in specification.mean.parts]
+
+
+def with_spreads(models: Mapping[str, Model], shared: Collection[str]) -> list[str]:
+    """The `shared` parameters, and those that govern only them, such as the spread of shared
+    offsets. A part's own copy of that would be left at its prior."""
+
+    def governing(model: Model, is_shared: bool) -> set[str]:
+        priors = (prior for prior in model.priors if (prior.title in shared) == is_shared)
+        laws = (getattr(getattr(prior, "rest", prior), "hierarchy", None) for prior in priors)
+        return {name for law in laws if law for name in law.inputs}
+
+    titles: list[str] = []
+    for model in models.values():
+        of_rows = {*model.observation.scatter.parameters, ERROR_SCALE}
+        names = governing(model, True) - governing(model, False) - of_rows
+        priors = [p for p in model.priors if p.name in names and p.title not in shared]
+        # A correlation with effects that are each part's own stays each part's own.
+        if not any(prior.is_listed_last for prior in priors):
+            titles += [base for p in priors if isinstance(p, Derived) for base in p.inputs]
+        titles += [
+            p.title for p in priors if not (isinstance(p, Fixed | Derived) or p.is_listed_last)
+        ]
+    return list(dict.fromkeys([*shared, *(title for title in titles if titles.count(title) > 1)]))
 
 
 def owners_of(models: Mapping[str, Model], shared: Collection[str]) -> dict[str, str]:
@@ -32,7 +74,7 @@ def owners_of(models: Mapping[str, Model], shared: Collection[str]) -> dict[str,
         if len(set(map(repr, meanings.values()))) > 1:
             raise ValueError(
                 f"{title!r} does not mean the same in each part: {meanings}. Give them the same "
-                "predictors, pivots and knots."
+                "predictors, pivots, knots and groups."
             )
         units = {k: unit for k, prior in having.items() if (unit := _unit(models[k], prior))}
         if len({unit.replace(" ", "") for unit in units.values()}) > 1:
@@ -71,8 +113,13 @@ def _meaning(model: Model, prior: Prior) -> list[Any]:
     """Its elements' labels; and for a height, where that is quoted."""
     is_height = prior.title.endswith(("intercept", "amplitude", "coefficient"))
     pivots = [t for term in model.relation.terms for t in term.describe() if t.startswith("pivot")]
-    adapted = model.adaptations * (not prior.is_quoted)  # A population may follow the errors.
-    return [*prior.coords.values(), *pivots * is_height, *adapted]
+    # A population may follow the errors.
+    adapted = model.adaptations * (not prior.is_quoted and not prior.title.endswith("_base"))
+    slopes = (
+        t for t in model.relation.terms if isinstance(t, GroupTerm) and t.predictor is not None
+    )
+    origins = [f"at {term.origin:g}" for term in slopes] * prior.title.endswith("_offset")
+    return [*prior.coords.values(), *pivots * is_height, *adapted, *origins]
 
 
 def _unit(model: Model, prior: Prior) -> str:

@@ -102,7 +102,7 @@ def correlation(posterior: Posterior, inlier_probability: Any, level: float) -> 
     table = np.quantile(each, quantiles, axis=-1).T
 
     def described(values: Floats) -> tuple[float, float, float, Floats]:
-        median, lower, upper = np.quantile(values, quantiles).tolist()
+        median, lower, upper = np.quantile(values, quantiles).round(12).tolist()
         return median, lower, upper, values
 
     by_predictor = pd.DataFrame(table, list(data.x_names), ["median", "lower", "upper"])

@@ -10,6 +10,7 @@ from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
 from bayesreg.data.groups import NEW
 from bayesreg.model.posterior import Posterior
+from bayesreg.noise.effects import ERROR_SCALE
 from bayesreg.results.prediction import interval
 
 _STEPS_IN_RANGE = 1000  # Of the grid across the fitted x. Chosen by trial.
@@ -22,6 +23,8 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
     quantiles = [0.5, *interval(level)]
     model = posterior.model
     x = model.data.x
+    if not model.data.has_x:
+        raise ValueError("invert needs an x, but this fit has none.")
     if x.ndim > 1 or model.data.categories:
         raise ValueError(
             f"invert needs one predictor, of numbers, but the fit has {model.data.x_names}."
@@ -41,6 +44,7 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
     # The heights may hold the posterior's own noise, so this is drawn afresh.
     normal = np.asarray(posterior.noise.normal, float)
     intrinsic, measured = (posterior.generator(3, i).permutation(normal) for i in (0, 1))
+    measured = measured * posterior.values.get(ERROR_SCALE, 1.0)
     heights, scattered = np.empty((2, len(grid), posterior.size))
     for index, rows in posterior.blocks(Data(grid, np.zeros(len(grid)), group=NEW)):
         heights[index] = posterior.heights(rows)

@@ -95,6 +95,8 @@ def bands(posterior: Posterior, x: Floats) -> Bands:
 
 
 def covariance(posterior: Posterior, x: Any) -> pd.DataFrame:
+    if not posterior.model.data.has_x:
+        raise ValueError("covariance needs an x, but this fit has none. Call predict().")
     data = new_rows(posterior.model.data, x, None, None)
     if len(data) > MOST_COVARIANCE:
         raise ValueError(f"A covariance takes at most {MOST_COVARIANCE} x, not {len(data)}.")

@@ -39,3 +39,13 @@ def test_several_predictors_are_refused():
     x = np.random.default_rng(0).normal(size=(30, 3))
     with pytest.raises(ValueError, match="one predictor"):
         br.Regression().fit(br.Data(x[:, :2], x[:, 2]), seed=1).invert(0)
+
+
+def test_a_factor_on_the_errors_applies_to_the_new_measurement_too():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1600)
+    y = rng.normal(1 + 2 * x, 0.9)
+    regression = br.Regression(scatter=False, error_scale=True)
+    table = regression.fit(br.Data(x[600:], y[600:], y_err=0.3), seed=1).invert(y[:600], y_err=0.3)
+    covered = (table["lower"] < x[:600]) & (x[:600] < table["upper"])
+    assert abs(covered.mean() - 0.68) < 4 * np.sqrt(0.68 * 0.32 * (1 / 600 + 1 / 1000))
