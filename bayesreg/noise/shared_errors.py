@@ -105,6 +105,8 @@ def decide_shared(data: Data, slopes: Floats, noise: Floats) -> Decisions:
     along_y = loadings[:, -1] - (slopes * loadings[:, 0] if loadings.shape[1] > 1 else 0)
     variance = noise + own + left[:, -1, -1]
     loadings = np.tensordot(np.linalg.eigh((along_y / variance) @ along_y.T)[1].T, loadings, 1)
+    if loadings[0].size > _MOST_EXACT:  # Far within what is left out, and quicker to multiply.
+        loadings = loadings.astype(np.float32).astype(float)
     found = {"left": left, "of_y": np.ascontiguousarray(loadings[:, -1])}
     return found | ({"of_x": np.ascontiguousarray(loadings[:, 0])} if left.shape[1] > 1 else {})
 
@@ -129,11 +131,14 @@ def _split(matrix: Floats, noise: Floats) -> tuple[Floats, Floats]:
 
     most = np.linalg.inv(np.linalg.inv(scaled)[blocks])
 
+    def noise_beside(own: Floats) -> Floats:
+        variances = np.diagonal(own, axis1=1, axis2=2).T.ravel() + noise.ravel() / unit**2
+        return variances.clip(1e-12)
+
     def rest(own: Floats) -> tuple[Floats, Floats]:
         """What `own` leaves of the matrix, as axes × sizes × axesᵀ; the sizes are in each row's
         own noise, and rise."""
-        variances = np.diagonal(own, axis1=1, axis2=2).T.ravel() + noise.ravel() / unit**2
-        width = np.sqrt(variances.clip(1e-12))
+        width = np.sqrt(noise_beside(own))
         sizes, axes = np.linalg.eigh((scaled - spread_out(own)) / width / width[:, None])
         return sizes, axes * width[:, None]
 
@@ -142,11 +147,16 @@ def _split(matrix: Floats, noise: Floats) -> tuple[Floats, Floats]:
         sizes, axes = rest(own)
         if (miss := -sizes[0]) <= _NEGLIGIBLE or miss > _HOPELESS:
             break
-        # Parts as small as the negative ones come of errors in `own`. Those are overcorrected.
-        gains = (
-            sizes * (sizes < min(2 * miss, _REAL)) * np.where(sizes < -_NEGLIGIBLE, overshoot, 1)
-        )
-        if (np.linalg.eigvalsh(own := own + (axes * gains)[at] @ axes[at].mT) < 0).any():
+        if overshoot:  # Parts as small as the negative ones come of errors in `own`.
+            factors = np.where(sizes < -_NEGLIGIBLE, overshoot, 1)
+            gains = sizes * (sizes < min(2 * miss, _REAL)) * factors
+            own = own + (axes * gains)[at] @ axes[at].mT
+        else:  # At last, each row gives up the share of its noise that lifts every size enough.
+            lift = miss - _NEGLIGIBLE
+            own = own - lift * noise_beside(own)[at][..., None] * np.eye(variables)
+            sizes, miss = sizes + lift, 0.0
+        if (np.linalg.eigvalsh(own) < 0).any():
+            miss = np.inf
             break
     if miss > _NEGLIGIBLE:
         share = scipy.linalg.eigvalsh(scaled, spread_out(most), subset_by_index=[0, 0])[0]

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from bayesreg.backend.algebra import Array, Values, add_up, dot
 from bayesreg.backend.arrays import Floats
@@ -60,8 +59,10 @@ def beside_covariates(mixture: Mixture, sample: NoisyPoints, covariates: Floats)
     """A mixture of x alone, with further axes on which each component has its members' mean."""
     membership = sample.explain(mixture)[1] * sample.counts
     means = membership @ covariates.T / (membership.sum(axis=1, keepdims=True) + 1)
-    covariances = [block_diag(matrix, np.eye(len(covariates))) for matrix in mixture.covariances]
-    return Mixture(mixture.shares, np.hstack([mixture.means, means]), np.array(covariances))
+    count, size = mixture.means.shape
+    covariances = np.tile(np.eye(size + len(covariates)), (count, 1, 1))
+    covariances[:, :size, :size] = mixture.covariances
+    return Mixture(mixture.shares, np.hstack([mixture.means, means]), covariances)
 
 
 def given_covariates(joint: Mixture, count: int) -> tuple[Mixture, Floats, dict[str, Floats]]:

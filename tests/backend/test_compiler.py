@@ -1,5 +1,7 @@
 """Compiled values and gradients, against PyTensor's own on NumPy."""
 
+from itertools import product
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -84,8 +86,8 @@ def test_many_weights_times_a_fixed_matrix(is_left):
         np.random.default_rng(0),
     )
     at = rng.normal(0, 0.1, 300)
-    for rows in (3, 500):
-        numbers = rng.normal(size=(300, rows))
+    for rows, precision in product((3, 64, 500), (np.float32, float)):
+        numbers = rng.normal(size=(300, rows)).astype(precision).astype(float)
         expected = np.append(np.sin(at @ numbers).sum(), numbers @ np.cos(at @ numbers))
         np.testing.assert_allclose(
             BoundFunction(compiled, [numbers])(at, 301), expected, atol=1e-10

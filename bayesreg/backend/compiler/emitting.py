@@ -207,9 +207,10 @@ class Emitter:
         w, width, kind = self._w, self._width, vector_type(self._width)
         if node.operation == "routine":
             name, setting = node.detail.name, node.detail.setting
-            setting = (
-                self._entry("callback", setting, kind="ptr") if name == "callback" else setting
-            )
+            if name == "callback":
+                setting = self._entry("callback", setting, kind="ptr")
+            elif name == "matvec":
+                setting = setting, self._entry("singles", node.arguments[0], kind="ptr")
             routines.ROUTINES[name](w, setting, *map(self._operand, (node, *node.arguments)))
         elif node.operation == "collapse":
             self._collapse(node)

@@ -15,6 +15,7 @@ from bayesreg.backend.compiler.expressions import Expression, Known, Length
 from bayesreg.backend.compiler.gradient import gradient
 from bayesreg.backend.compiler.llvm import MachineCode
 from bayesreg.backend.compiler.lowering import Lowering
+from bayesreg.backend.compiler.routines import in_single_precision
 
 _LONG = 1500  # Expressions. Chosen by trial.
 _EVALUATE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)
@@ -109,6 +110,11 @@ class BoundFunction:
         self._kept.append(tiles if is_tiled else padded(array))
         self.numbers += array.size
         return self._kept[-1].ctypes.data
+
+    def _singles(self, node: Expression) -> int:
+        matrix = self._value(node).reshape(-1, self._count(node.axes[0]))
+        self._kept.append(singles := in_single_precision(matrix))
+        return 0 if singles is None else singles.ctypes.data
 
     def _callback(self, function: Any) -> int:
         found = self._found

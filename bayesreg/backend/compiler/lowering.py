@@ -253,7 +253,12 @@ class Lowering:
             return self._routine(node, "matmul", None, {0: right.axes[0], 1: left.axes[1]})
         matrix, vector = (right, left) if 0 in right.axes else (left, right)
         longest = max(length.root.size.value or 0 for length in matrix.axes.values())
-        if longest >= _LONG and len(matrix.axes) == 2 and vector.axes and not matrix.varies:
+        if (
+            longest >= _LONG
+            and len(matrix.axes) == 2
+            and vector.axes
+            and matrix.operation == "slot"
+        ):
             return self._by_blas(matrix, vector)
         if 0 in right.axes:
             terms, kept = b("multiply", b.shift(left, [1]), right), {0: right.axes[0]}

@@ -3,8 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesreg.backend.arrays import Floats
 from bayesreg.backend.compiler.library import linear_algebra
-from bayesreg.backend.compiler.writer import Writer, literal
+from bayesreg.backend.compiler.writer import Writer, literal, vector_type
+
+_LANES = 32  # Enough registers at a time to keep the adders busy.
 
 
 class Operand(NamedTuple):
@@ -86,10 +92,60 @@ def _matmul(w: Writer, _: Any, out: Operand, left: Operand, right: Operand) -> N
     _fortran(w, "dgemm", "N", "N", columns, rows, inner, 1.0, *factors, 0.0, out, columns)
 
 
-def _matvec(w: Writer, is_left: bool, out: Operand, matrix: Operand, vector: Operand) -> None:
-    shape = matrix.columns, w(f"udiv i64 {matrix.size}, {matrix.columns}")
-    operands = matrix, matrix.columns, vector, "1", 0.0, out, "1"
-    _fortran(w, "dgemv", "N" if is_left else "T", *shape, 1.0, *operands)
+def _matvec(
+    w: Writer, setting: tuple[bool, str], out: Operand, matrix: Operand, vector: Operand
+) -> None:
+    """`setting` says whether the vector is on the left, and has the address of the matrix's
+    `in_single_precision`, or 0. The time goes in reading the matrix, and that one is half the size.
+    """
+    (is_left, singles), rows = setting, w(f"udiv i64 {matrix.size}, {matrix.columns}")
+    with w.when(w(f"icmp eq ptr {singles}, null")):
+        operands = matrix, matrix.columns, vector, "1", 0.0, out, "1"
+        _fortran(w, "dgemv", "N" if is_left else "T", matrix.columns, rows, 1.0, *operands)
+    with w.when(w(f"icmp ne ptr {singles}, null")):
+        _matvec_of_singles(w, is_left, out, singles, rows, matrix.columns, vector)
+
+
+def in_single_precision(matrix: Floats) -> NDArray[np.float32] | None:
+    """With zeros to fill each row's last vector; None if digits would be lost."""
+    if not np.array_equal(singles := matrix.astype(np.float32, order="C"), matrix):
+        return None
+    return np.pad(singles, [(0, 0), (0, -matrix.shape[1] % _LANES)])
+
+
+def _matvec_of_singles(
+    w: Writer, is_left: bool, out: Operand, singles: str, rows: str, columns: str, vector: Operand
+) -> None:
+    """The arithmetic is still in double precision."""
+    kind, zeros = vector_type(_LANES), literal(0, _LANES)
+    stride = w(f"and i64 {w(f'add i64 {columns}, {_LANES - 1}')}, {-_LANES}")
+    along_row = w(f"alloca double, i64 {stride}, align 64")
+    with w.loop(stride, _LANES) as j:
+        w.store(zeros, w.at(along_row, j), kind)
+    if not is_left:
+        copy(w, along_row, vector.address, columns)
+
+    def add(total: str, row: str, j: str, factor: str) -> None:
+        narrow = vector_type(_LANES, "float")
+        entries = w(f"load {narrow}, ptr {w.at(row, j, 'float')}, align 4")
+        product = w(f"fmul contract {kind} {w(f'fpext {narrow} {entries} to {kind}')}, {factor}")
+        w.store(w(f"fadd contract {kind} {w.load(total, kind)}, {product}"), total, kind)
+
+    with w.loop(rows) as i:
+        row = w.at(singles, w(f"mul i64 {i}, {stride}"), "float")
+        if is_left:
+            factor = w.splat(w.load(w.at(vector.address, i)), _LANES)
+            with w.loop(stride, _LANES) as j:
+                add(w.at(along_row, j), row, j, factor)
+        else:
+            total = w.local(kind, zeros)
+            with w.loop(stride, _LANES) as j:
+                add(total, row, j, w.load(w.at(along_row, j), kind))
+            lanes = ("double", literal(0)), (kind, w.load(total, kind))
+            name = f"llvm.vector.reduce.fadd.v{_LANES}f64"
+            w.store(w.call(name, "double", *lanes, flags="reassoc"), w.at(out.address, i))
+    if is_left:
+        copy(w, out.address, along_row, columns)
 
 
 def _cholesky(w: Writer, _: Any, out: Operand, matrix: Operand) -> None:
