@@ -1,8 +1,10 @@
 """Check a cheaper density, from fewer rows or nodes, against the exact one."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtri
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.density import Density, WhitenedDensity, Whitening
@@ -12,12 +14,39 @@ from bayesreg.backend.sample import Sample
 # mean in its own standard deviations; and the most that it may be at any draw that is checked.
 _TYPICAL, _WORST = 0.01, 0.1
 _CHECKED, _EXTREME = 32, 6
+# The share of the posterior in its far tails; and a margin on those limits. Chosen by trial.
+_FAR, _MARGIN = 0.005, 0.5
+
+
+type Probes = Callable[[int, int], Floats]
+"""Gives so many typical points of a posterior, and then so many from its far tails."""
+
+
+def about_mode(whitening: Whitening, rng: np.random.Generator, typical: int, far: int) -> Floats:
+    """The `Probes` of the Laplace approximation."""
+    z = rng.standard_normal((typical + far, size := len(whitening.centre)))
+    radii = np.sqrt(chdtri(size, rng.uniform(0, _FAR, (far, 1))))
+    z[typical:] *= radii / np.linalg.norm(z[typical:], axis=1, keepdims=True)
+    return whitening.to_points(z)
+
+
+def among_draws(sample: Sample, rng: np.random.Generator, typical: int, far: int) -> Floats:
+    """The `Probes` of an earlier run."""
+    order = np.argsort(sample.statistics["lp"], axis=None)
+    tails = order[: max(far, int(_FAR * len(order)))]
+    picks = [*rng.choice(order, typical), *rng.choice(tails, far, replace=False)]
+    return sample.points.reshape(len(order), -1)[picks]
 
 
 def agrees(exact: Density, other: Density, whitening: Whitening, rng: np.random.Generator) -> bool:
     """Whether it does so about the mode, and so is worth sampling."""
-    points = whitening.to_points(rng.standard_normal((_CHECKED // 2, exact.size)))
-    return _is_small(density_gap(exact, other, points))
+    return _is_small(density_gap(exact, other, about_mode(whitening, rng, _CHECKED // 2, 0)))
+
+
+def agrees_well(exact: Density, other: Density, probes: Probes) -> bool:
+    """Whether it does so into the tails, and with a margin."""
+    gap = density_gap(exact, other, probes(_CHECKED // 2, 4 * _EXTREME))
+    return _is_small(gap / _MARGIN, _CHECKED // 2)
 
 
 def confirmed(sample: Sample, exact: Density, density: Density) -> Sample | None:

@@ -12,7 +12,6 @@ import numpy as np
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.density import Density, Whitening
-from bayesreg.backend.trees import arrays_of
 from bayesreg.inference.agreement import agrees, density_gap
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
@@ -27,8 +26,8 @@ _RIDGE = 1e-5
 
 def coreset(
     model: Model, inputs: Inputs, exact: Density, whitening: Whitening, rng: np.random.Generator
-) -> Density | None:
-    """`exact` from fewer rows, about the mode of `whitening`; None if it would not serve."""
+) -> Inputs | None:
+    """`inputs` with fewer rows, about the mode of `whitening`; None if they would not serve."""
     # One choice of rows in ten fails by chance, and another is much quicker than all rows.
     arguments = model, inputs, exact, whitening, rng
     return _from_random_rows(*arguments) or _from_random_rows(*arguments)
@@ -36,7 +35,7 @@ def coreset(
 
 def _from_random_rows(
     model: Model, inputs: Inputs, exact: Density, whitening: Whitening, rng: np.random.Generator
-) -> Density | None:
+) -> Inputs | None:
     count, size = len(model.data), exact.size
     probes = min(comb(size + 3, 3) * 3 // 2 + 20, _MOST_PROBES)
     kept = int(_ROWS_PER_PROBE * probes)
@@ -48,29 +47,28 @@ def _from_random_rows(
     blocks = [rows.take(picked) for (_, rows), picked in zip(inputs.blocks, picks, strict=True)]
     even = np.concatenate([rows.weight for rows in blocks]) * count / kept
 
-    def weighted(weight: Floats) -> Density:
+    def weighted(weight: Floats) -> Inputs:
         parts = np.split(np.arange(kept), np.cumsum(list(map(len, picks)))[:-1])
         some = [
             (at, replace(rows, weight=weight[at])) for at, rows in zip(parts, blocks, strict=True)
         ]
         y = np.concatenate([rows.y for rows in blocks])
-        return exact.model.given(arrays_of(replace(inputs, y=y, blocks=some)))
+        return replace(inputs, y=y, blocks=some)
 
     # Probes reach beyond the posterior, and count for less the further out they are.
     reach = rng.uniform(0.7, 1.8, (probes, 1))
     points = whitening.to_points(reach * rng.standard_normal((probes, size)))
     draws = Draws(model, exact.constrain(points[None]))
+    gap = density_gap(exact, weighted(even).density(exact), points)
     with np.errstate(all="ignore"):
-        table = np.column_stack(
-            [_terms(draws, blocks).T * count / kept, density_gap(exact, weighted(even), points)]
-        )
+        table = np.column_stack([_terms(draws, blocks).T * count / kept, gap])
     if not np.isfinite(table).all():
         return None
     table = (table - np.average(table, 0, reach[:, 0] ** -8)) * reach**-4
     terms, gap = table[:, :-1], table[:, -1]
     change = np.linalg.solve(terms @ terms.T + _RIDGE * np.eye(probes), gap) @ terms
-    density = weighted(even * (1 + change))
-    return density if agrees(exact, density, whitening, rng) else None
+    fewer = weighted(even * (1 + change))
+    return fewer if agrees(exact, fewer.density(exact), whitening, rng) else None
 
 
 def _terms(draws: Draws, blocks: list[Rows]) -> Floats:

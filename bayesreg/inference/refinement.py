@@ -72,9 +72,10 @@ def revised(draws: Draws) -> Model | None:
 
 def _pointwise(draws: Draws, nodes: Nodes | None, only: Mask | bool = True) -> Floats:
     """As (row, part, draw): ln p(y | x), and all that a row adds to the log-posterior."""
-    terms = replace(draws, model=draws.model.revised(nodes=nodes)).log_terms(only=only)
+    draws = replace(draws, model=draws.model.revised(nodes=nodes))
+    blocks = draws.of_terms(lambda term: np.stack([term.of_y, term.total], axis=1), only=only)
     with np.errstate(all="ignore"):
-        return np.concatenate([np.stack([term.of_y, term.total], axis=1) for _, term in terms])
+        return np.concatenate([block for _, block in blocks])
 
 
 def _error(draws: Draws, nodes: Nodes, expected: Floats) -> float:

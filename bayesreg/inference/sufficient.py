@@ -16,7 +16,6 @@ from scipy.linalg import helmert
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.backend.density import Density, Whitening
-from bayesreg.backend.trees import arrays_of
 from bayesreg.model.draws import Draws
 from bayesreg.model.model import Model
 from bayesreg.model.rows import detection
@@ -28,8 +27,8 @@ _STEP = 0.15
 _LEAST_GAIN = 2
 
 
-def sufficient(model: Model, inputs: Inputs, exact: Density, mode: Whitening) -> Density | None:
-    """`exact` from fewer rows; None if the model is of another kind, or they would be as many."""
+def sufficient(model: Model, inputs: Inputs, exact: Density, mode: Whitening) -> Inputs | None:
+    """`inputs` with fewer rows; None if the model is of another kind, or they would be as many."""
     (_, rows), *others = inputs.blocks
     observation, names = model.observation, [f"basis_{t.name}" for t in model.relation.linear]
     is_plain = not (
@@ -67,7 +66,7 @@ def sufficient(model: Model, inputs: Inputs, exact: Density, mode: Whitening) ->
         response=replace(few.response, variance=(np.repeat(variances, size) - of_scatter).clip(0)),
         weight=np.repeat(counts, size) / size,
     )
-    return exact.model.given(arrays_of(replace(inputs, y=y, blocks=[(np.arange(len(y)), few)])))
+    return replace(inputs, y=y, blocks=[(np.arange(len(y)), few)])
 
 
 def _simplex(table: Floats, weights: Floats) -> Floats:

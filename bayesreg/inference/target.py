@@ -12,11 +12,11 @@ from bayesreg.backend.density import CompiledModel, Density
 from bayesreg.backend.progress import Progress
 from bayesreg.backend.sample import Sample
 from bayesreg.backend.trees import arrays_of, structure
-from bayesreg.inference.agreement import confirmed
+from bayesreg.inference.agreement import about_mode, among_draws, confirmed
 from bayesreg.inference.blame import blame
 from bayesreg.inference.coreset import coreset
 from bayesreg.inference.modes import Mode, NoFiniteStartError, find_modes
-from bayesreg.inference.pruning import pruned
+from bayesreg.inference.node_reduction import fewer_nodes
 from bayesreg.inference.run import sample, weighty
 from bayesreg.inference.sufficient import sufficient
 from bayesreg.model.draws import Draws
@@ -43,21 +43,21 @@ class Target:
 
     @cached_property
     def density(self) -> Density:
+        return self._density_of(self.inputs)
+
+    def _density_of(self, inputs: Inputs) -> Density:
         """Each form of model is compiled once."""
         if not self.model.is_whole:
             raise ValueError("This needs the terms that the fit was extended with, or joined to.")
         # A user's function may build something else the next time, so its code serves one fit.
-        extension, key = (
-            self.model.specification.extension,
-            (self.model.form, structure(self.inputs)),
-        )
+        extension, key = self.model.specification.extension, (self.model.form, structure(inputs))
         compiled = extension.compiled if extension else _compiled
         with _compiling:
             if key not in compiled:
                 self.progress.stage("Compiling")
                 white = [prior.name for prior in self.model.priors if prior.is_white]
-                compiled[key] = CompiledModel(to_pymc(self.model, self.inputs), white)
-        return compiled[key].given(arrays_of(self.inputs))
+                compiled[key] = CompiledModel(to_pymc(self.model, inputs), white)
+        return compiled[key].given(arrays_of(inputs))
 
     @cached_property
     def starts(self) -> list[Floats]:
@@ -105,11 +105,20 @@ class Target:
             progress=self.progress,
         )
         exact, (mode, *others) = self.density, self.modes
+        if others:
+            return run(exact)
         arguments = self.model, self.inputs, exact, mode.whitening
-        fewer = not others and (
-            sufficient(*arguments) or coreset(*arguments, rng) or pruned(*arguments, rng)
-        )
-        return (fewer and confirmed(run(fewer), exact, fewer)) or run(exact)
+        rows = sufficient(*arguments) or coreset(*arguments, rng)
+        reduced = partial(fewer_nodes, self.model, rows or self.inputs, self._density_of)
+        if not (cheaper := reduced(partial(about_mode, mode.whitening, rng)) or rows):
+            return run(exact)
+        first = run(quick := self._density_of(cheaper))
+        if found := confirmed(first, exact, quick):
+            return found
+        # Those draws show tails that the mode did not.
+        if cheaper := reduced(partial(among_draws, first, rng)):
+            found = confirmed(run(quick := self._density_of(cheaper)), exact, quick)
+        return found or run(exact)
 
 
 def first_target_accept(model: Model) -> float:

@@ -1,12 +1,13 @@
 """A model's likelihood, evaluated on draws of its parameters a few rows at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bayesreg.backend.arrays import Floats, Mask, Positions
+from bayesreg.backend.threads import in_parallel
 from bayesreg.data.data import Data
 from bayesreg.laws.coupling import Conditioning
 from bayesreg.means.mean import Fitted
@@ -121,16 +122,28 @@ class Draws:
         for index, rows in self.blocks(data, only):
             yield index, self.model.observation.log_term(self.values, rows)
 
+    def of_terms(
+        self,
+        function: Callable[[LogTerm], Floats],
+        data: Data | None = None,
+        only: Mask | bool = True,
+    ) -> Iterator[tuple[Positions, Floats]]:
+        """A `function` of each block's term, worked out in parallel, with its rows' positions."""
+        return in_parallel(lambda pair: (pair[0], function(pair[1])), self.log_terms(data, only))
+
     def log_likelihood(
         self, data: Data | None = None, only: Mask | bool = True
     ) -> Iterator[tuple[Positions, Floats]]:
         """The pointwise values, as blocks of shape (row, draw) with their rows' positions."""
-        return ((index, term.of_y) for index, term in self.log_terms(data, only))
+        return self.of_terms(lambda term: term.of_y, data, only)
 
     def outlier_probability(self, only: Mask | bool = True) -> Floats:
+        def share(term: LogTerm) -> Floats:
+            return term.law.background_share(term.rows.recorded).mean(axis=-1)
+
         probability = np.full(len(self.model.data), np.nan)
-        for index, term in self.log_terms(only=only):
-            probability[index] = term.law.background_share(term.rows.recorded).mean(axis=-1)
+        for index, shares in self.of_terms(share, only=only):
+            probability[index] = shares
         return probability
 
     @cached_property

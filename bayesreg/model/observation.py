@@ -98,16 +98,17 @@ class Observation:
         if not (nodes := rows.x_nodes):
             return self._law(values, rows, None, bound)
         summed = self.summed(values, rows, nodes)
-        errors = rows.x_errors
-        if (
-            errors.unknown
-            or (rows.x_cut and errors.side)
-            or not self.true_x.has_closed_form(errors)
-        ):
+        if self.sums_every_branch(rows):
             return summed
         # The density of x, and a background that does not bend, need no nodes.
         closed = self._law(values, rows, None, bound, first=1)
         return Law([summed.branches[0], *closed.branches], closed.x_density)
+
+    def sums_every_branch(self, rows: Rows) -> bool:
+        """Whether the density of x has no closed form, so that all of the law needs the nodes."""
+        errors = rows.x_errors
+        is_hidden = errors.unknown or (rows.x_cut and errors.side)
+        return bool(is_hidden or not self.true_x.has_closed_form(errors))
 
     def summed(self, values: Values, rows: Rows, nodes: XNodes) -> Law:
         """The law from the sum of those at the `nodes`."""
@@ -236,7 +237,7 @@ class LogTerm:
         weight = rows.weight * rows.selection.x_weight
         if rows.selection.given_x:
             log_density = log_density - self._x_and_selected + weight * self.law.x_density.log()
-        if not ((in_y := not (rows.selection.is_complete or rows.selection.given_x)) or rows.x_cut):
+        if not ((in_y := rows.selection.is_over_population) or rows.x_cut):
             return log_density
         if rows.x_cut and rows.x_cut.blurs:
             log_density = log_density + weight * rows.x_cut.log_passing()

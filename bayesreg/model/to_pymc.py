@@ -11,6 +11,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayesreg.backend.algebra import Array, Values, add_up
+from bayesreg.backend.density import Density
 from bayesreg.backend.graphs import double_precision
 from bayesreg.backend.trees import arrays_of, map_arrays, with_arrays
 from bayesreg.laws.conditional import Noise
@@ -48,6 +49,10 @@ class Inputs:
             kinds += [(at[~shown[at]], kind) for at, kind in rows.by_kind(hidden)]
         blocks = [(at, kind if len(at) == len(shown) else kind.take(at)) for at, kind in kinds]
         return cls(rows.y, blocks, model.constants, priors, {})
+
+    def density(self, like: Density) -> Density:
+        """Their posterior, from the code that was compiled for others of their form."""
+        return like.model.given(arrays_of(self))
 
 
 def coordinates(model: Model) -> dict[str, Any]:

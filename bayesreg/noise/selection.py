@@ -25,6 +25,11 @@ class Selection:
     x_weight: Array = 1.0
     """Then, the weight of each row's x, so that the population describes the rows' parent."""
 
+    @property
+    def is_over_population(self) -> bool:
+        """Whether there is a chance of selection to take over the whole population."""
+        return not (self.is_complete or self.given_x)
+
     def probability(self, law: Conditional) -> Probability:
         """That y is selected."""
         return Probability()

@@ -25,6 +25,7 @@ def reduced(regression, data):
 def test_a_few_rows_give_the_density_of_all_with_unequal_errors_and_scatter():
     x, y, y_err = rows()
     target, whitening, few = reduced(br.Regression(), br.Data(x, y, y_err=y_err))
+    few = few.density(target.density)
     assert few.cost < target.density.cost / 5
     exact, quick = (WhitenedDensity(density, whitening) for density in (target.density, few))
     points = np.random.default_rng(0).standard_normal((50, few.size))

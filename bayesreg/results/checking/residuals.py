@@ -8,9 +8,11 @@ import numpy as np
 from scipy.special import chdtrc
 
 from bayesreg.backend.arrays import Floats, Mask, Positions
+from bayesreg.backend.threads import in_parallel
 from bayesreg.data.data import Data
 from bayesreg.model.draws import Draws
 from bayesreg.model.posterior import Posterior
+from bayesreg.model.rows import Rows
 from bayesreg.results.checking.scores import Moments, score_range
 
 # A pattern counts as fitted by the model, and is not tested, if the fit takes up over this share of
@@ -69,12 +71,16 @@ class Residuals:
 
         table, place = np.empty((5, len(index), count)), np.cumsum(used) - 1
         width, fitted = np.empty((2, len(index)))
-        for at, rows in draws.blocks(only=used):
+
+        def fill(block: tuple[Positions, Rows]) -> None:
+            at, rows = block
             heights = observation.relation(draws.values, rows)
             spreads = np.sqrt(observation.offset_variance(draws.values, rows))
             table[:4, place[at]] = score_range(draws, rows).moments()
             table[4, place[at]] = (rows.y - heights) / spreads
             width[place[at]], fitted[place[at]] = spreads.mean(axis=-1), heights.mean(axis=-1)
+
+        list(in_parallel(fill, draws.blocks(only=used)))
         return cls(draws, index, Moments(*table[:4]), width, fitted, table[4])
 
     @property
