@@ -40,16 +40,16 @@ _MANY, _HARD, _MANY_IF_UNMEASURED = 100, 0.03, 1000
 _NEGLIGIBLE, _NO_WEIGHT = 1e-5, 1e-100
 
 
-class _Block(NamedTuple):
+class _Reducible(NamedTuple):
     positions: Positions
     rows: Rows
     moments: dict[str, Floats]
     """By the name of each set of nodes that is to be reduced: what each node adds to a row's sum
     along its main directions, as (row, direction, node)."""
 
-    def take(self, index: Positions) -> _Block:
+    def take(self, index: Positions) -> _Reducible:
         moments = {name: table[index] for name, table in self.moments.items()}
-        return _Block(self.positions[index], self.rows.take(index), moments)
+        return _Reducible(self.positions[index], self.rows.take(index), moments)
 
     def with_nodes(self, count: int) -> tuple[Positions, Rows]:
         rows = self.rows
@@ -71,7 +71,7 @@ def fewer_nodes(
     blocks = [
         part
         for at, rows in inputs.blocks
-        for part in _without_hardest(_Block(at, rows, dict(_moments(draws, rows))))
+        for part in _without_hardest(_Reducible(at, rows, dict(_moments(draws, rows))))
     ]
     least, most = min(max(counts) / _GAINS[1], _LADDER[-3]), max(counts) / _GAINS[0]
     for count in (count for count in _LADDER if least <= count <= most):
@@ -116,7 +116,7 @@ def _shares(draws: Draws, rows: Rows, name: str) -> Floats:
     return by_node.share_of(total(law.terms(event)))
 
 
-def _without_hardest(block: _Block) -> list[_Block]:
+def _without_hardest(block: _Reducible) -> list[_Reducible]:
     """With the rows that vary in the most ways set apart, each with all its nodes that matter."""
     table = block.moments.get("x_nodes")
     if table is None or table.shape[2] < _MANY:
@@ -130,7 +130,7 @@ def _without_hardest(block: _Block) -> list[_Block]:
     sizes = _sizes(moments["x_nodes"]).T
     kept = np.argsort(-sizes, axis=0)[: np.sum(sizes >= _NEGLIGIBLE, axis=0).max()]
     rows = replace(rows, x_nodes=_reweighted(rows, "x_nodes", kept, np.ones(kept.shape)))
-    return [easy] * bool(len(easy.positions)) + [_Block(positions, rows, {})]
+    return [easy] * bool(len(easy.positions)) + [_Reducible(positions, rows, {})]
 
 
 def _sizes(moments: Floats) -> Floats:
