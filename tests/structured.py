@@ -1,4 +1,4 @@
-"""Catalogues with groups, shared errors or counts, which break the textbook's assumptions.
+"""Catalogues with groups, shared errors, counts or a design, which break the textbook's assumptions.
 
 Each takes a generator and a number of rows, and gives the settings, the data and the truth.
 """
@@ -77,6 +77,12 @@ def counts_with_errors_of_a_share_of_x(rng, rows):
     return {"response": "counts"}, br.Data(x, counts, x_err=0.15 * x), truth
 
 
+def doses_set_by_a_dial(rng, rows):
+    dose = 0.4 * (np.arange(rows) % 10) - 1
+    y = rng.normal(_on(rng, LINE, rng.normal(dose, 0.4)), 0.3)
+    return {}, br.Data(dose, y, x_err=0.4, y_err=0.3), LINE
+
+
 STRUCTURED = {
     story.__name__.replace("_", " "): story
     for story in (
@@ -88,5 +94,6 @@ STRUCTURED = {
         a_normalisation_as_a_share_of_y,
         counts_whose_exposures_follow_x,
         counts_with_errors_of_a_share_of_x,
+        doses_set_by_a_dial,
     )
 }

@@ -56,6 +56,9 @@ def describe_errors(found: Decisions) -> list[str]:
         texts.append(f"each group's rows repeat one measured {name}, and were given one true value")
     if found.get("shared_x", {}).get("has_rule"):
         texts.append("errors in each group's x were applied at its true value")
+    texts += ["x is too regular to have been measured, so true x scatters about it"] * (
+        "is_set" in found
+    )
     texts += ["errors in y were applied before its logarithm"] * ("is_linear" in found)
     if blank := found.get("blank"):
         source = "those of the nearest detections"

@@ -7,6 +7,7 @@ from typing import Any
 from bayesreg.adaptation.blank_errors import find_blank_errors
 from bayesreg.adaptation.errors import corrected
 from bayesreg.adaptation.group_x import adapted_group_x
+from bayesreg.adaptation.set_values import has_set_x
 from bayesreg.adaptation.y_errors import is_bounded
 from bayesreg.backend.threads import one_thread
 from bayesreg.data.data import Data
@@ -37,6 +38,7 @@ from bayesreg.noise.error_skew import error_skew_start
 from bayesreg.noise.shared_errors import shared_priors
 from bayesreg.noise.varying_scatter import Scatter, variation_priors, variation_start
 from bayesreg.priors.prior import Decisions
+from bayesreg.true_x.cuts import cut_predictors
 from bayesreg.true_x.shared_x import decide_shared_x, find_shared_x
 
 
@@ -58,6 +60,8 @@ def plan_model(
         check_data(specification, data)
         check_fit(specification, data)
         found: dict[str, Any] = {"blank": specification.adapt and find_blank_errors(data)}
+        if _takes_x_as_set(specification, data):
+            specification, found["is_set"] = replace(specification, true_x="flat"), True
         if (of_group := shared_x_of(specification, data)) and specification.adapt:
             of_group = adapted_group_x(data, of_group)
         found |= {"shared_x": of_group, "y": y_rule}
@@ -74,6 +78,13 @@ def plan_model(
         return reparametrised(Model.of(specification, data, plan))
 
 
+def _takes_x_as_set(specification: Specification, data: Data) -> bool:
+    """Unless the user has said how true x is spread."""
+    is_shared = any(getattr(part, "shared_x", None) for part in specification.mean.parts)
+    is_said = specification.components or specification.true_x == "perpendicular" or is_shared
+    return specification.adapt and not (is_said or cut_predictors(data)) and has_set_x(data)
+
+
 def shared_x_of(specification: Specification, data: Data) -> Decisions:
     """Those of a predictor with one true value in each group: as stated, or else as found."""
     grouped: list[Any] = [part for part in specification.mean.parts if isinstance(part, Groups)]
@@ -83,7 +94,8 @@ def shared_x_of(specification: Specification, data: Data) -> Decisions:
         return decide_shared_x(data, part.shared_x, next(iter(part.groupings(data).values())))
     if not (specification.adapt and specification.has_population(data)):
         return {}
-    if specification.components or specification.population_priors:  # Those are of the rows' own x.
+    # Components, and so any priors on them, are of the rows' own x.
+    if specification.components or has_set_x(data):
         return {}
     return find_shared_x(data, [by for part in grouped for by in part.groupings(data).values()])
 

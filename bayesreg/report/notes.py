@@ -23,7 +23,7 @@ def cautions(posterior: Posterior) -> list[str]:
 def _repeated(model: Model) -> list[str]:
     """Predictors that each group's rows repeat, where `shared_x` cannot allow for all of that."""
     data, groupings = model.data, list(model.relation.groupings(model.data).values())
-    if data.group is None or not model.specification.adapt:
+    if data.group is None or not model.specification.adapt or "is_set" in model.plan.errors:
         return []
     names = " and ".join({data.x_names[j]: None for j, _ in repeated(data, groupings or [()])})
     found = [f"one measured {names}, but count as independent measurements of it"] * bool(names)

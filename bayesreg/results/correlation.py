@@ -6,6 +6,7 @@ Exact predictors have no population: their rows stand for it, with random weight
 uncertainty (the Bayesian bootstrap of Rubin 1981, Annals of Statistics 9, 130).
 """
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -69,7 +70,10 @@ def correlation(posterior: Posterior, inlier_probability: Any, level: float) -> 
     quantiles, data = [0.5, *interval(level)], posterior.model.data
     if not data.has_x:
         raise ValueError("A correlation needs an x, but this fit has none.")
-    if data.uncertain.any() and not posterior.model.observation.true_x.has_density:
+    is_known = (
+        posterior.model.observation.true_x.has_density or "is_set" in posterior.model.plan.errors
+    )
+    if data.uncertain.any() and not is_known:
         raise ValueError(
             "The true correlation needs the population of true x. Fit with true_x='population'."
         )
@@ -123,7 +127,7 @@ def _true_x(draws: Draws, rows: Rows) -> Iterator[tuple[Any, Floats]]:
     quoted, uncertain = rows.x + np.zeros((1, draws.size)), list(observation.true_x.uncertain)
     found = observation.true_x.component(draws.values, rows.x, rows.x_errors, None)
     if found is None:
-        yield 1.0, quoted
+        yield from _about_quoted(quoted, rows)
         return
     shape = np.broadcast_shapes((1, *quoted.shape[1:]), *map(np.shape, found.deviation))
     means = quoted[uncertain][:, None] - [np.broadcast_to(d, shape) for d in found.deviation]
@@ -146,10 +150,20 @@ def _true_x(draws: Draws, rows: Rows) -> Iterator[tuple[Any, Floats]]:
             yield np.exp(log_shares[component]) * weight / size, x.clip(*ends) if is_curved else x
 
 
+def _about_quoted(quoted: Floats, rows: Rows) -> Iterator[tuple[float, Floats]]:
+    """The same for an x that is exact, or that was set and scatters about its setting."""
+    if not (uncertain := rows.x_errors.uncertain):
+        yield 1.0, quoted
+    for j, (weight, node) in itertools.product(uncertain, _normal_nodes(2)):
+        x = quoted.copy()
+        x[j] += node * np.sqrt(len(uncertain) * rows.x_errors.covariance[j, j])
+        yield weight / len(uncertain), x
+
+
 def _true_y(draws: Draws, rows: Rows, data: Data, x: Floats) -> tuple[Floats, Floats]:
     """Its mean and variance at these true x, for rows that are no outliers."""
     model, observation = draws.model, draws.model.observation
-    if observation.true_x.has_density:
+    if model.data.uncertain.any():
         # A table is made with the row on its last axis.
         moved = model.relation.tabulate(np.swapaxes(x, 1, 2), data)
         rows = replace(rows, table={k: np.swapaxes(v, -1, -2) for k, v in moved.items()})

@@ -20,6 +20,7 @@ ADAPTED = {
     "a normalisation as a share of y": ("shared errors that follow", 500),
     "counts whose exposures follow x": ("true x follows exposure", 10_000),
     "counts with errors of a share of x": ("errors in x follow its measured value", 10_000),
+    "doses set by a dial": ("too regular to have been measured", 1000),
 }
 
 
