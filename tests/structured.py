@@ -1,4 +1,4 @@
-"""Catalogues with groups, shared errors, counts or a design, which break the textbook's assumptions.
+"""Catalogues with groups, shared errors, counts or a design, unlike the textbook's.
 
 Each takes a generator and a number of rows, and gives the settings, the data and the truth.
 """

@@ -28,8 +28,9 @@ def has_set_x(data: Data) -> bool:
 
 
 def _is_set(x: Floats, errors: Floats) -> bool:
-    levels, first, counts = np.unique(x, return_index=True, return_counts=True)
-    errors, is_dose = errors[first], levels > 0  # A series of dilutions may end with a blank.
+    levels, first, rows = np.unique(x, return_index=True, return_counts=True)
+    counts, errors = 1.0 * rows, errors[first]
+    is_dose = levels > 0  # A series of dilutions may end with a blank.
     if len(levels) < _FEWEST_LEVELS:
         return False
     if _fills_even_steps(levels, errors, counts):
