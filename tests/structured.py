@@ -83,6 +83,37 @@ def doses_set_by_a_dial(rng, rows):
     return {}, br.Data(dose, y, x_err=0.4, y_err=0.3), LINE
 
 
+def _beside_exact(rng, x, z, y):
+    errors = {"x_err": {"x": 0.4}, "y_err": 0.3}
+    return br.Data({"x": rng.normal(x, 0.4), "z": z}, rng.normal(y, 0.3), **errors)
+
+
+def x_that_follows_the_logarithm_of_an_exact_one(rng, rows):
+    z = rng.uniform(0.02, 1, rows)
+    x = np.log(z) + rng.uniform(-0.9, 0.9, rows)
+    mean = br.Features(np.log10, predictors="z") + br.Line(predictors="x")
+    return {"mean": mean}, _beside_exact(rng, x, z, _on(rng, LINE, x) + 5 * np.log10(z)), LINE
+
+
+def _interaction(x, intercept, slope, product):
+    return intercept + slope * x[0] + product * x[0] * x[1]
+
+
+def a_spread_of_x_that_grows_along_an_exact_one(rng, rows):
+    z = rng.uniform(0, 3, rows)
+    x = rng.normal(0, 0.4 + 0.5 * z)
+    data = _beside_exact(rng, x, z, _on(rng, LINE, x) + x * z)
+    return {"mean": br.Curve(_interaction)}, data, LINE
+
+
+def a_cut_in_the_x_of_groups(rng, rows):
+    x = rng.normal(size=rows)
+    measured = rng.normal(x, 0.5)
+    group = np.repeat(np.flatnonzero(measured > 0)[: rows // 4], 4)
+    y = rng.normal(_on(rng, LINE, x[group]) + rng.normal(0, 0.3, rows)[group], 0.2)
+    return {"mean": POOLED}, br.Data(measured[group], y, x_err=0.5, y_err=0.2, group=group), LINE
+
+
 STRUCTURED = {
     story.__name__.replace("_", " "): story
     for story in (
@@ -95,5 +126,8 @@ STRUCTURED = {
         counts_whose_exposures_follow_x,
         counts_with_errors_of_a_share_of_x,
         doses_set_by_a_dial,
+        x_that_follows_the_logarithm_of_an_exact_one,
+        a_spread_of_x_that_grows_along_an_exact_one,
+        a_cut_in_the_x_of_groups,
     )
 }

@@ -9,6 +9,7 @@ from bayesreg.adaptation.y_rule import at_true_y, variance_at
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.priors.prior import Decisions
+from bayesreg.true_x.cuts import describe_cuts
 from bayesreg.true_x.shared_x import at_group_x
 
 
@@ -56,6 +57,7 @@ def describe_errors(found: Decisions) -> list[str]:
         texts.append(f"each group's rows repeat one measured {name}, and were given one true value")
     if found.get("shared_x", {}).get("has_rule"):
         texts.append("errors in each group's x were applied at its true value")
+    texts += describe_cuts(found.get("shared_x", {}).get("edges", {}))
     texts += ["x is too regular to have been measured, so true x scatters about it"] * (
         "is_set" in found
     )

@@ -7,13 +7,12 @@ from bayesreg.adaptation.edges import find_cuts
 from bayesreg.adaptation.x_errors import at_true_x, find_x_rules
 from bayesreg.data.data import Data
 from bayesreg.priors.prior import Decisions
-
-# A cut is only warned of. Among fewer groups, too many of those warnings would be false.
-_FEWEST_FOR_CUT = 100
+from bayesreg.true_x.cuts import cut_of
+from bayesreg.true_x.shared_x import with_cut
 
 
 def adapted_group_x(data: Data, decisions: Decisions) -> Decisions:
-    """The `decisions` of `shared_x`, after any rule for its errors; and whether it `is_cut`."""
+    """The `decisions` of `shared_x`, after any rule for its errors, and with any cut in it."""
     codes, name = decisions["codes"], data.x_names[decisions["position"]]
     y = np.bincount(codes, data.y) / np.bincount(codes)
     if len(y) < dependence.FEWEST_ROWS:
@@ -24,6 +23,7 @@ def adapted_group_x(data: Data, decisions: Decisions) -> Decisions:
     )
     rules = find_x_rules(groups, dependence.left_over(y, groups.x))
     groups = at_true_x(groups, rules, is_fitted=True)
-    is_cut = len(y) >= _FEWEST_FOR_CUT and bool(find_cuts(groups, has_rule=bool(rules)))
     found = {"quoted": decisions["measured"], "measured": groups.x, "errors": groups.x_err}
-    return {**decisions, **found, "has_rule": bool(rules), "is_cut": is_cut}
+    edges = {} if "cut" in decisions else find_cuts(groups, has_rule=bool(rules))
+    decisions = {**decisions, **found, "has_rule": bool(rules), "edges": edges}
+    return with_cut(decisions, cut) if edges and (cut := cut_of(groups, edges)) else decisions

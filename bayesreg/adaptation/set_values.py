@@ -29,7 +29,7 @@ def has_set_x(data: Data) -> bool:
 
 def _is_set(x: Floats, errors: Floats) -> bool:
     levels, first, rows = np.unique(x, return_index=True, return_counts=True)
-    counts, errors = 1.0 * rows, errors[first]
+    counts, errors = rows.astype(float), errors[first]
     is_dose = levels > 0  # A series of dilutions may end with a blank.
     if len(levels) < _FEWEST_LEVELS:
         return False

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from bayesreg.adaptation.x_errors import find_covariates
 from bayesreg.backend.arrays import Mask
 from bayesreg.inference.draft import Draft
@@ -31,6 +33,11 @@ def with_populations(draft: Draft, size: int | None) -> Plan:
     groups = decide_groups(data, draft.relation.groupings(data))
     wishes = wishes._replace(groups=groups, may_stretch=specification.adapt and not given)
     wishes = wishes._replace(has_link=specification.family.is_discrete)
+    if specification.adapt and not given:
+        uncertain, exact = (np.flatnonzero(m).tolist() for m in (data.uncertain, ~data.uncertain))
+        wishes = wishes._replace(
+            bent=[j for j in exact if draft.relation.bent_among([*uncertain, j])]
+        )
     if "clump" in plan.background:
         inliers = ~plan.background["strays"]
         decisions, priors, start = _anchored(draft, ~inliers, Wishes(1, prefix=OF_OUTLIERS))

@@ -29,6 +29,7 @@ from bayesreg.noise.shared_errors import covariance_of, shared_priors
 from bayesreg.noise.varying_scatter import Variation, variation_priors, variation_units
 from bayesreg.priors.added import with_added
 from bayesreg.priors.prior import Prior
+from bayesreg.true_x.along_exact import describe_ramps
 from bayesreg.true_x.bounds import bound_priors, describe_bound
 from bayesreg.true_x.covariates import describe_covariates
 from bayesreg.true_x.cuts import cut_priors, describe_cuts
@@ -185,6 +186,7 @@ class Model:
             data, plan.true_x.get("covariates", {})
         )
         found += describe_stretches(plan.true_x.get("groups", {})) + describe_offsets(plan.means)
+        found += describe_ramps(data, plan.true_x)
         found += describe_cuts(plan.cut) + describe_bound(plan.bound)
         found += selection_of(data, plan.selection).description
         if self.specification.scatter is True and plan.variation:

@@ -128,6 +128,12 @@ class _Discrete(Family):
 
     def check(self, data: Data) -> None:
         super().check(data)
+        if data.shares_errors:
+            raise ValueError(
+                f"A {self.description} response is not shifted by an error. For a calibration that "
+                "rows share, add a predictor c that holds its 1σ on the link's scale (0.1 for 10% "
+                "of a rate), with priors={'slope[c]': pm.Normal.dist(0, 1)}."
+            )
         if data.y_err.any():
             raise ValueError(
                 f"A {self.description} response has its own noise, and takes no errors in y. "

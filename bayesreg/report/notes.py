@@ -26,11 +26,11 @@ def _repeated(model: Model) -> list[str]:
     if data.group is None or not model.specification.adapt or "is_set" in model.plan.errors:
         return []
     names = " and ".join({data.x_names[j]: None for j, _ in repeated(data, groupings or [()])})
-    found = [f"one measured {names}, but count as independent measurements of it"] * bool(names)
-    if model.plan.errors.get("shared_x", {}).get("is_cut"):
-        found.append("one measured x, whose edge is sharper than its errors allow, as after a cut")
-    advice = "Fit one row for each group: the mean of its y, with the error of that mean."
-    return [f"Each group's rows repeat {text}, which biases the slope. {advice}" for text in found]
+    return [
+        f"Each group's rows repeat one measured {names}, but count as independent measurements of "
+        "it, which biases the slope. Fit one row for each group: the mean of its y, with the error "
+        "of that mean."
+    ] * bool(names)
 
 
 def _unbounded(posterior: Posterior) -> list[str]:

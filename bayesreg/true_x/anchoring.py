@@ -12,6 +12,7 @@ from bayesreg.data.data import Data
 from bayesreg.data.scales import Scales, spread
 from bayesreg.laws.gaussian import Gaussian
 from bayesreg.priors.prior import Decisions, Prior
+from bayesreg.true_x.along_exact import BEND, WIDENING, find_bend, find_widening
 from bayesreg.true_x.covariates import (
     BLUR,
     TREND,
@@ -58,6 +59,8 @@ class Wishes(NamedTuple):
     """Whether its spread may vary between them too."""
     has_link: bool = False
     """Whether y follows the mean through a link."""
+    bent: Sequence[int] = ()
+    """The exact predictors along which its mean may bend, and its spread change."""
 
     @property
     def keeps_spare(self) -> bool:
@@ -87,17 +90,30 @@ def anchor_population(
     for j, side in x_errors.side.items():
         i = uncertain.index(j)
         residual[:, i] = _beyond_limits(residual[:, i], side, data.y, scales)
+    variances = np.diagonal(x_errors.matrix(uncertain, len(data)), axis1=1, axis2=2)
+    ramps = {}
+    if wishes.bent and (
+        bend := find_bend(data, wishes.bent, is_whole, residual, variances, standard[:, exact])
+    ):
+        ramps[BEND], residual = bend, residual - bend.sums
+        left = np.column_stack([residual / scales.x_spread[uncertain], standard[:, exact]])
+        more = _trend(left[is_whole], *map(list, np.split(range(count), [len(uncertain)])))
+        trend, residual = (
+            trend + more,
+            residual - standard[:, exact] @ more * scales.x_spread[uncertain],
+        )
     groups, of_groups = wishes.groups or {}, dict[str, Any]()
     factors, of_spreads = np.ones((1, len(uncertain))), dict[str, Any]()
     if groups:
-        variances = np.diagonal(x_errors.matrix(uncertain, len(data)), axis1=1, axis2=2)
         shifts, of_groups = estimate_shifts(data, groups, residual, variances)
         residual = residual - shifts
         if wishes.may_stretch:
             groups, factors, of_spreads = find_stretches(data, groups, residual, variances)
-            middle = np.median(residual[is_whole], axis=0)
-            residual = middle + (residual - middle) / factors
     centre = np.median(residual[is_whole], axis=0)
+    scaled = (residual - centre) / factors, variances / factors**2
+    if wishes.bent and (widening := find_widening(data, wishes.bent, is_whole, *scaled)):
+        ramps[WIDENING], factors = widening, factors * np.exp(widening.sums)
+    residual = centre + (residual - centre) / factors
     noise = np.median(data.x_err.reshape(-1, count)[is_whole][:, uncertain], axis=0)
     unit = np.maximum([spread(column) for column in (residual[is_whole] - centre).T], noise)
     unit = np.where(unit > 0, unit, scales.x_spread[uncertain])
@@ -131,9 +147,9 @@ def anchor_population(
         # Least squares flattens a slope by the share of x's variance that is noise.
         steep = slopes[uncertain] / np.maximum(1 - (noise / unit) ** 2, 0.25)[:, None]
         coupling = x_errors.project(dict(zip(uncertain, steep, strict=True))).coupling
-        scaled = [coupling.get(j, 0.0) / size for j, size in zip(uncertain, units, strict=True)]
-        scaled += [0.0] * extra
-        mixture = _simplest_that_serves(mixtures, sample, scaled, standard, pilot)
+        couplings = [coupling.get(j, 0.0) / size for j, size in zip(uncertain, units, strict=True)]
+        couplings += [0.0] * extra
+        mixture = _simplest_that_serves(mixtures, sample, couplings, standard, pilot)
 
     constants, with_errors = {CENTRE: scales.x_centre[exact]} if exact else {}, np.zeros(1)
     if covariates:
@@ -160,6 +176,9 @@ def anchor_population(
         "population_trend": (trend.T * trend_unit, 2 * trend_unit),
         TREND: (with_errors * unit[:, None], unit[:, None]),
     }
+    widths_of_ramps = {BEND: 2 * scales.x_spread[uncertain, None], WIDENING: 1.0}
+    anchors |= {name: (found.weights, widths_of_ramps[name]) for name, found in ramps.items()}
+    constants |= {f"{name}_ramps": found.numbers for name, found in ramps.items()}
     size = len(members)
     decisions = {"uncertain": uncertain, "exact": exact, "size": size, "constants": constants}
     decisions |= {
@@ -167,7 +186,7 @@ def anchor_population(
         "has_spare": wishes.keeps_spare,
         "prefix": wishes.prefix,
     }
-    decisions["groups"] = groups
+    decisions |= {"groups": groups, "ramps": {name: found.along for name, found in ramps.items()}}
     priors, start = [], of_groups | of_spreads
     for prior in Population.of(decisions).priors(data):
         if prior.name in of_spreads:

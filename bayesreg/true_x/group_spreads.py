@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import f_oneway
 
-from bayesreg.backend.algebra import Array, Values, add_up, exp
+from bayesreg.backend.algebra import Array, Values
 from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
 from bayesreg.data.groups import codes_of
@@ -37,8 +37,11 @@ def stretches_of(groups: Decisions) -> tuple[Stretch, ...]:
     return tuple(Stretch(k, int(i)) for k, d in groups.items() for i in d.get("stretched", ()))
 
 
-def stretch_of_rows(values: Values, stretches: tuple[Stretch, ...], table: Values) -> Array:
-    return exp(add_up([of_group(values, each.name, table, each.grouping) for each in stretches]))
+def log_stretches(
+    values: Values, stretches: tuple[Stretch, ...], table: Values, i: int
+) -> list[Array]:
+    """Each row's, for the population's i-th predictor."""
+    return [of_group(values, each.name, table, each.grouping) for each in stretches if each.i == i]
 
 
 def stretch_priors(stretches: tuple[Stretch, ...], counts: dict[str, int]) -> list[Prior]:

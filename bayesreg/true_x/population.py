@@ -1,7 +1,7 @@
 """True x follows a mixture of Gaussians, which is inferred (Kelly 2007, ApJ 665, 1489).
 
 Only uncertain predictors have a population. Its means move linearly with the exact ones, with which
-true x may well be correlated.
+true x may well be correlated; or else as `along_exact` has it.
 """
 
 from dataclasses import dataclass, replace
@@ -13,21 +13,24 @@ from bayesreg.backend.algebra import (
     Array,
     Probability,
     Values,
+    add_up,
     combine,
     concatenate,
     dot,
+    exp,
     total_along,
 )
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 from bayesreg.priors.defaults import POSITIVE, Default
 from bayesreg.priors.prior import Decisions, Prior
+from bayesreg.true_x.along_exact import BEND, WIDENING, Ramps
 from bayesreg.true_x.assumptions import TrueX
 from bayesreg.true_x.components import Component, component
 from bayesreg.true_x.covariates import TREND, following
 from bayesreg.true_x.errors import XErrors
 from bayesreg.true_x.group_means import Groupings, shift, shift_priors, shifts_of_new
-from bayesreg.true_x.group_spreads import Stretch, stretch_of_rows, stretch_priors, stretches_of
+from bayesreg.true_x.group_spreads import Stretch, log_stretches, stretch_priors, stretches_of
 
 MOST_COMPONENTS = 5
 # Its parameters, which are in the units of x, with their axes.
@@ -48,6 +51,7 @@ CENTRE = "population_centre"
 """The constant that holds those medians."""
 OF_OUTLIERS = "outlier_"
 """The prefix of the parameters of a population that outliers have to themselves."""
+_NO_RAMPS = Ramps("", ())
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,8 @@ class Population(TrueX):
     prefix: str = ""
     groupings: Groupings = ()
     stretches: tuple[Stretch, ...] = ()
+    bend: Ramps = _NO_RAMPS
+    widening: Ramps = _NO_RAMPS
 
     has_density = True
 
@@ -68,9 +74,9 @@ class Population(TrueX):
         covariates = len(decisions.get("covariates", {}).get("columns", ()))
         groupings = tuple((k, len(d["labels"])) for k, d in decisions.get("groups", {}).items())
         of_groups = groupings, stretches_of(decisions.get("groups", {}))
-        return cls(
-            *predictors, decisions["size"], covariates, decisions.get("prefix", ""), *of_groups
-        )
+        ramps = Ramps.of(decisions, BEND), Ramps.of(decisions, WIDENING)
+        prefix = decisions.get("prefix", "")
+        return cls(*predictors, decisions["size"], covariates, prefix, *of_groups, *ramps)
 
     @property
     def is_mixture(self) -> bool:
@@ -110,6 +116,7 @@ class Population(TrueX):
                 if name == "population_sd":
                     prior = replace(prior, family="LogNormal", bounds=POSITIVE)
                 priors.append(prior)
+        priors += self.bend.priors(labels["uncertain"]) + self.widening.priors(labels["uncertain"])
         priors += shift_priors(self.groupings, len(uncertain))
         return priors + stretch_priors(self.stretches, dict(self.groupings))
 
@@ -129,6 +136,8 @@ class Population(TrueX):
             offsets = x[list(self.exact)] - values[CENTRE][:, None]
             trend, count = values[f"{self.prefix}population_trend"], len(self.exact)
             places = [at - combine(trend[i], offsets, count) for i, at in enumerate(places)]
+        if self.bend.along:
+            places = [at - self.bend.at(values, x, i) for i, at in enumerate(places)]
         first: Any = (slice(None), *[None] * axes) if self.is_mixture else 0
 
         def column(name: str, i: int) -> Array:
@@ -146,9 +155,12 @@ class Population(TrueX):
             for i in range(len(places))
         ]
         means = [column("mean", i) for i in range(len(places))]
-        for i in sorted({each.i for each in self.stretches}):
-            own = tuple(each for each in self.stretches if each.i == i)
-            stretch = stretch_of_rows(values, own, errors.groups)
+        for i in range(len(places)):
+            logarithms = log_stretches(values, self.stretches, errors.groups, i)
+            logarithms += [self.widening.at(values, x, i)] if self.widening.along else []
+            if not logarithms:
+                continue
+            stretch = exp(add_up(logarithms))
             middle = values["population_mean"][:, i].mean(axis=0)
             means[i] = middle + stretch * (means[i] - middle)
             factor[i] = [stretch * entry for entry in factor[i]]

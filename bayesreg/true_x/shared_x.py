@@ -3,32 +3,35 @@
 A group's measurements of it make one, m ± s. True values are Normal(μ, W), so m ~ N(μ, W + s²);
 and given m, true x is m + s w for w ~ N(-(m - μ) s / (W + s²), W / (W + s²)). In w, a group whose x
 is exact needs no care. μ moves with the groups' means of the other predictors, as least squares
-finds it to.
+finds it to. Where m was cut, its density is divided by the chance of passing.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from bayesreg.backend.algebra import Array, Values, log, pick
+from bayesreg.backend.algebra import Array, Values, exp, log, maximum, pick
 from bayesreg.backend.arrays import Mask, Positions
 from bayesreg.data.columns import RowLabels
 from bayesreg.data.data import Data
 from bayesreg.data.groups import codes_of, distinct, labels_by
+from bayesreg.laws.gaussian import Gaussian
 from bayesreg.noise.effects import ERROR_SCALE
 from bayesreg.priors.defaults import POSITIVE, Default, HierarchicalScale
 from bayesreg.priors.derived import Derived
 from bayesreg.priors.prior import Decisions, Prior
-from bayesreg.true_x.cuts import cut_predictors
+from bayesreg.true_x.cuts import XCut, cut_of, cut_predictors
 from bayesreg.true_x.displacement import Displacement
 from bayesreg.true_x.errors import true_variance
 
 WEIGHTS, TRUE_X, MEAN, SD = "group_x_base", "group_x", "group_x_mean", "group_x_sd"
 _GROUPS_PER_TREND = 5
+_LEAST_CHANCE = 1e-9  # Of passing a cut. Less would be lost in rounding.
+_FAR = 1e3  # An open end lies this many ranges of x away.
 
 
 def repeated(data: Data, groupings: Sequence[tuple[str, ...]]) -> list[tuple[int, tuple[str, ...]]]:
@@ -49,8 +52,8 @@ def repeated(data: Data, groupings: Sequence[tuple[str, ...]]) -> list[tuple[int
 
 def find_shared_x(data: Data, groupings: Sequence[tuple[str, ...]]) -> Decisions:
     """For the first of those that can be shared. Empty if there is none."""
-    for j, by in () if data.is_selected or cut_predictors(data) else repeated(data, groupings):
-        if _is_plain(data, j).all():
+    for j, by in () if data.is_selected else repeated(data, groupings):
+        if _is_plain(data, j).all() and set(cut_predictors(data)) <= {j}:
             return {**decide_shared_x(data, data.x_names[j], by), "found": data.x_names[j]}
     return {}
 
@@ -73,18 +76,20 @@ def decide_shared_x(data: Data, name: str, by: tuple[str, ...]) -> Decisions:
         raise ValueError(f"shared_x must name a predictor that has errors, not {name!r}.")
     j, labels, rows = data.x_names.index(name), distinct(labels_by(data, by)), RowLabels(data.index)
     x, errors = data.predictors[:, j], data.x_err.reshape(len(data), -1)[:, j]
+    codes, is_plain = codes_of(data, labels, by), _is_plain(data, j)
+    is_gap = data.has_gaps and data.x_missing.reshape(len(data), -1)[:, j]
     rows.refuse(
-        ~_is_plain(data, j),
-        f"A group's {name!r} is measured apart from its rows, with a Gaussian error. In {{row}} "
-        "it is a limit, or its error is two-sided or correlated. Leave out shared_x.",
+        ~is_plain & ~(is_gap & np.isin(codes, codes[is_plain])),
+        f"shared_x needs each group's {name!r} to be measured, with a Gaussian error of its own, "
+        "unlike in {row}. Fit one row for each group: the mean of its y, with the error of that "
+        "mean.",
     )
-    codes = codes_of(data, labels, by)
-    group, value, error = np.unique(np.array([codes, x, errors]), axis=1)
+    group, value, error = np.unique(np.array([codes, x, errors])[:, is_plain], axis=1)
     weight = np.maximum(error, 1e-6 * errors[errors > 0].min()) ** -2.0
     precision = np.bincount(group.astype(int), weight)
     measured = np.bincount(group.astype(int), weight * value) / precision
     rows.refuse(
-        (errors == 0) & ~np.isclose(x, measured[codes], 1e-9, 1e-3 * errors.max()),
+        is_plain & (errors == 0) & ~np.isclose(x, measured[codes], 1e-9, 1e-3 * errors.max()),
         f"shared_x says that a group has one {name!r}, but its exact values differ in {{row}}.",
     )
     sizes, others = np.bincount(codes), np.delete(data.predictors, j, axis=1).T
@@ -94,7 +99,20 @@ def decide_shared_x(data: Data, name: str, by: tuple[str, ...]) -> Decisions:
         means = (means - means.mean(axis=0)) / (others.std(axis=1) + 1e-300)
         trend = means @ np.linalg.lstsq(means, measured - measured.mean(), rcond=1e-9)[0]
     found = {"position": j, "by": by, "labels": labels, "codes": codes, "measured": measured}
-    return found | {"errors": precision**-0.5, "trend": trend}
+    found |= {"errors": precision**-0.5, "trend": trend}
+    if not ((cut := cut_of(data, {})) and cut.position == j):
+        return found
+    ends = {side: np.bincount(codes, x + end) / sizes - measured for side, end in cut.ends.items()}
+    return with_cut(found, replace(cut, ends=ends))
+
+
+def with_cut(decisions: Decisions, cut: XCut) -> Decisions:
+    """`cut` has a row for each group. This keeps its two ends, less the trend, and their blurs."""
+    detrended = decisions["measured"] - decisions["trend"]
+    far = _FAR * (np.ptp(detrended) + decisions["errors"].max())
+    ends = [detrended + cut.ends.get(side, side * far) for side in (-1, 1)]
+    blurs = [cut.blurs.get(side, 0 * detrended) for side in (-1, 1)]
+    return {**decisions, "cut": np.array([*ends, *blurs])}
 
 
 def groups_at(data: Data, decisions: Decisions) -> Positions:
@@ -115,6 +133,8 @@ def at_group_x(data: Data, decisions: Decisions, codes: Positions) -> Data:
     for name in ("x_err", "x_err_low", "x_err_high"):
         if (errors := getattr(data, name)) is not None:
             changes[name] = (errors.reshape(shape) * ~is_moved).reshape(errors.shape)
+    if data.has_gaps:
+        changes["x_missing"] = data.x_missing & ~is_moved.reshape(data.x.shape)
     return data.replaced(**changes)
 
 
@@ -188,6 +208,8 @@ class GroupX(Displacement):
     error: Array
     share: Array
     """One over the size of the row's group."""
+    cut: Array | None = None
+    """As `with_cut` keeps it."""
 
     is_of_relation = True
 
@@ -199,7 +221,9 @@ class GroupX(Displacement):
             np.bincount(decisions["codes"]),
         )
         columns = {"detrended": detrended, "error": decisions["errors"], "share": 1 / sizes}
-        return {"group": codes.clip(0)} | {k: v[codes] * (codes >= 0) for k, v in columns.items()}
+        cut = {"cut": decisions["cut"][:, codes]} if "cut" in decisions else {}
+        known = {name: column[codes] * (codes >= 0) for name, column in columns.items()}
+        return {"group": codes.clip(0)} | known | cut
 
     def amount(self, values: Values) -> Array:
         return pick(values[WEIGHTS], self.group)
@@ -207,4 +231,12 @@ class GroupX(Displacement):
     def log_density_of_x(self, values: Values) -> Array:
         variance = values[SD] ** 2 + (self.error * values.get(ERROR_SCALE, 1.0)) ** 2
         squares = (self.detrended - values[MEAN]) ** 2 / variance
-        return -0.5 * self.share * (squares + log(2 * math.pi * variance))
+        log_density = -0.5 * (squares + log(2 * math.pi * variance))
+        if self.cut is not None:
+            below, above = (
+                Gaussian(values[MEAN], variance + self.cut[2 + k]).tail(self.cut[k], side)
+                for k, side in ((0, 1.0), (1, -1.0))
+            )
+            chance = 1 - exp(below.log()) - exp(above.log())
+            log_density = log_density - log(maximum(chance, _LEAST_CHANCE))
+        return self.share * log_density

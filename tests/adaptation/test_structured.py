@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+from scipy.stats import norm, truncnorm
 
 import bayesreg as br
 from bayesreg.inference.planning import plan_model
+from bayesreg.model.draws import Draws
 from tests import structured
 from tests.simulation import sigmas_from
 from tests.structured import POOLED, STRUCTURED
@@ -21,6 +23,9 @@ ADAPTED = {
     "counts whose exposures follow x": ("true x follows exposure", 10_000),
     "counts with errors of a share of x": ("errors in x follow its measured value", 10_000),
     "doses set by a dial": ("too regular to have been measured", 1000),
+    "x that follows the logarithm of an exact one": ("true x bends along z", 2000),
+    "a spread of x that grows along an exact one": ("spread of true x changes along z", 2000),
+    "a cut in the x of groups": ("edge sharper than its errors", 2000),
 }
 
 
@@ -86,7 +91,7 @@ def test_the_x_of_groups_gets_the_tests_that_rows_do():
     assert "applied at its true value" in adaptations(POOLED, data)
     x = abs(rng.normal(size=400))
     data = br.Data(x[group], rng.normal(2 * x[group]), x_err=0.3, group=group)
-    assert plan_model(br.Regression(POOLED), data).plan.errors["shared_x"]["is_cut"]
+    assert plan_model(br.Regression(POOLED), data).plan.errors["shared_x"]["edges"]
 
 
 def test_a_limit_for_each_laboratory_is_not_taken_to_follow_x():
@@ -150,3 +155,101 @@ def test_a_scatter_by_group_converges_beside_offsets():
     draws = br.Regression(POOLED, scatter=br.Scatter(by_group=True)).fit(data, seed=1).draws()
     own = draws["scatter"] * np.exp(draws["group_scatter"])
     assert np.all(abs(own.mean(axis=-1) - widths) < 4 * own.std(axis=-1))
+
+
+def at_start(model):
+    start = model.plan.starts[0]
+    shared = model.plan.errors.get("shared_x", {})
+    start = {"group_x": shared.get("measured")} | dict(start)
+    return Draws(model, {p.name: np.asarray(start[p.name])[None, None] for p in model.priors})
+
+
+def density_of_x(model):
+    return sum(np.sum(term.of_x) for _, term in at_start(model).log_terms())
+
+
+@pytest.mark.parametrize("highest", [np.inf, 4.0])
+def test_a_stated_cut_truncates_the_density_of_the_groups_x(highest):
+    data = structured.a_cut_in_the_x_of_groups(np.random.default_rng(0), 200)[1]
+    data = br.Data(**data.keywords(), x_selected_above=0, x_selected_below=highest)
+    model = plan_model(br.Regression(br.Line() + br.Groups(shared_x="x"), adapt=False), data)
+    start = model.plan.starts[0]
+    mean, sd = start["group_x_mean"], np.hypot(start["group_x_sd"], 0.5)
+    expected = truncnorm.logpdf(data.x[::4], -mean / sd, (highest - mean) / sd, mean, sd).sum()
+    assert density_of_x(model) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_row_that_lacks_its_groups_x_takes_it_from_the_others():
+    whole = structured.one_measured_x_for_each_group(np.random.default_rng(0), 80)[1]
+    regression = br.Regression(br.Line() + br.Groups(shared_x="x"))
+
+    def without(count):
+        x = np.where(np.arange(80) < count, np.nan, whole.x)
+        return br.Data(**whole.keywords() | {"x": x, "x_missing": True})
+
+    model = plan_model(regression, without(3))
+    np.testing.assert_allclose(model.data.x, whole.x)
+    assert density_of_x(model) == pytest.approx(density_of_x(plan_model(regression, whole)))
+    with pytest.raises(ValueError, match="one row for each group"):
+        plan_model(regression, without(8))
+
+
+def test_a_population_that_bends_and_widens_has_that_density():
+    rng = np.random.default_rng(0)
+    z = rng.uniform(-2, 2, 600)
+    x = rng.normal(z**2, 0.5 * np.exp(0.4 * z))
+    data = structured._beside_exact(rng, x, z, 2 * x + np.sin(z))
+    mean = br.Spline(5, predictors="z") + br.Line(predictors="x")
+    model = plan_model(br.Regression(mean, components=1), data)
+    start, constants = model.plan.starts[0], model.constants
+
+    def piecewise(name):
+        ramps = [
+            np.interp(z, [low, high], [0, 1]) - m for low, high, m in constants[f"{name}_ramps"]
+        ]
+        return start[name][0] @ ramps
+
+    centre = start["population_mean"] + start["population_trend"] * (z - np.median(z))
+    centre = centre[0] + piecewise("population_bend")
+    sd = start["population_sd"].item() * np.exp(piecewise("population_widening"))
+    assert np.std(centre - z**2) < 0.2
+    assert np.std(np.log(sd) - 0.4 * z) < 0.2
+    expected = norm.logpdf(data.x[:, 0], centre, np.hypot(sd, 0.4)).sum() + 300 * np.log(2 * np.pi)
+    assert density_of_x(model) == pytest.approx(expected)
+
+
+def test_a_straight_population_is_seldom_bent():
+    def made(rng):
+        z = rng.uniform(-2, 2, 300)
+        x = rng.normal(z, 0.7)
+        return structured._beside_exact(rng, x, z, 2 * x + np.sin(z))
+
+    mean = br.Spline(5, predictors="z") + br.Line(predictors="x")
+    assert (
+        sum("along z" in adaptations(mean, made(np.random.default_rng(k))) for k in range(30)) <= 6
+    )
+
+
+def test_a_bent_population_is_saved_and_serves_other_rows(tmp_path):
+    story = structured.x_that_follows_the_logarithm_of_an_exact_one
+    settings, data, _ = story(np.random.default_rng(0), 300)
+    fit, other = (
+        br.Regression(**settings).fit(data, seed=1),
+        story(np.random.default_rng(1), 300)[1],
+    )
+    fit.save(tmp_path / "fit.nc")
+    loaded = br.load(tmp_path / "fit.nc")
+    pd.testing.assert_series_equal(loaded.score(other), fit.score(other))
+    assert abs(fit.true_values()["x"].mean() - data.x[:, 0].mean()) < 0.1
+
+
+def test_a_calibration_of_counts_is_a_predictor_as_its_refusal_advises():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200)
+    counts, shift = rng.poisson(np.exp(4 + 0.5 * x)), np.full(200, 0.1)
+    with pytest.raises(ValueError, match=r"slope\[c\]"):
+        br.Regression(response="counts").fit(br.Data(x, counts, systematics=shift))
+    priors = {"slope[c]": pm.Normal.dist(0, 1)}
+    regression = br.Regression(response="counts", scatter=False, priors=priors)
+    summary = regression.fit(br.Data({"x": x, "c": shift}, counts), seed=1).summary()
+    assert summary.loc["intercept", "sd"] == pytest.approx(0.1, rel=0.1)
