@@ -211,9 +211,13 @@ class Fit:
         inliers = 1 - self.outlier_probability().to_numpy() if has_outliers else 1.0
         return correlation(self._posterior, inliers, level)
 
-    def inverse(self, *, pivot: float = 0.0) -> "Fit":
+    def inverse(self, *, pivot: float | None = None) -> "Fit":
         """A fit that also quotes its line solved for x: x = `inverse_intercept` + `inverse_slope`
-        (y - pivot), with `inverse_scatter` along x. That is not the regression of x on y."""
+        (y - pivot), with `inverse_scatter` along x. That is not the regression of x on y.
+
+        `pivot` is a value as `predict` gives it, by default 0. For counts or yes/no, the line is in
+        the logarithm or the logit of y and of `pivot`, whose default is then 1 or 0.5.
+        """
         return self._quoting(geometry.with_inverse(self._quoted, self._posterior, pivot))
 
     def orthogonal(self) -> "Fit":

@@ -76,7 +76,7 @@ def solve_curves(
         has_start = {name for curve in started for name in curve.estimates}
         local = [j for j, name in enumerate(names) if name in has_start and j not in ranges]
         found, searched = _solutions(fit, start, ranges, [j for j in local if not fit.is_linear[j]])
-        found = _with_signs_of(start, fit, found)
+        found = _with_signs_of(start, fit, _moved_towards(start, fit, found, local))
         others = data.x_err, data.skew("y"), data.shares_errors, data.is_selected, ~used
         is_rough = any(map(np.any, others))
         defaults = default_priors(fit, found, start, bounds, is_rough=is_rough) if names else {}
@@ -203,6 +203,35 @@ def _solutions(
     return found.take(kept[:_MOST_SOLUTIONS]), searched
 
 
+def _moved_towards(start: Floats, fit: CurveFit, found: Solutions, local: list[int]) -> Solutions:
+    """The search for a period may carry an epoch or a phase through many turns. Each of those at
+    the positions `local` is tried about its start, and kept there if the curve is the same."""
+    parameters = found.parameters.copy()
+    for own, precision in zip(parameters, found.precision, strict=True):
+        rates = turning_rates(fit, own[None])[0]
+        for j in (j for j in local if not fit.is_linear[j]):
+            if abs(own[j] - start[j]) * rates[j] < np.pi:
+                continue
+            trials = np.tile(own, (9, 1))
+            trials[:, j] = start[j] + np.linspace(-np.pi, np.pi, 9) / rates[j]
+            trials = np.vstack([own, fit.refine(trials.clip(*fit.bounds)).parameters])
+            heights = fit.link(fit.heights(trials))
+            is_same = (heights - heights[0]) ** 2 @ precision < 1
+            own[:] = trials[
+                np.where(is_same, _distances(fit, trials, start, rates), np.inf).argmin()
+            ]
+    return found._replace(parameters=parameters)
+
+
+def _distances(fit: CurveFit, parameters: Floats, start: Floats, rates: Floats) -> Floats:
+    """From the start, in radians of shape; and far, where a height has the other sign."""
+    count = len(fit.names)
+    turns = np.nan_to_num(abs(parameters - start)[:, :count] * rates)
+    return turns @ ~fit.is_linear[:count] + 1e3 * ((parameters * start < 0) & fit.is_linear).sum(
+        axis=1
+    )
+
+
 def _with_signs_of(start: Floats, fit: CurveFit, found: Solutions) -> Solutions:
     """Where a parameter's sign makes no difference, as a width's does not, the user's is quoted."""
     for j in np.flatnonzero(~fit.is_linear & (found.parameters * start < 0).any(axis=0)):
@@ -266,10 +295,8 @@ def _distinct(
         elsewhere = fit.link(replace(fit, rows={**fit.rows, **x}).heights(found.parameters))
         heights = np.hstack([heights, elsewhere])
         weight = np.r_[weight, np.full(len(fit), weight.min())]
-    count, rates = len(fit.names), turning_rates(fit, found.parameters[[scores.argmax()]])
-    turns = np.nan_to_num(abs(found.parameters - start)[:, :count] * rates)
-    distance = turns @ ~fit.is_linear[:count]
-    distance += 1e3 * ((found.parameters * start < 0) & fit.is_linear).sum(axis=1)
+    rates = turning_rates(fit, found.parameters[[scores.argmax()]])
+    distance = _distances(fit, found.parameters, start, rates)
     pending, kept = scores >= scores.max() - MARGIN, list[int]()
     while pending.any():
         top = int(np.where(pending, scores, -np.inf).argmax())

@@ -74,6 +74,8 @@ class LinearTerm(Term):
     """Whether its columns may outnumber the rows, or be collinear."""
     shrinkage: Shrinkage | None = None
     has_errors: bool = True
+    remarks: tuple[str, ...] = ()
+    """What a reader needs beside its weights."""
     pivot: Floats | None = None
     powers: Positions | None = None
     """For a polynomial, the power of each predictor in each reported column."""
@@ -143,7 +145,7 @@ class LinearTerm(Term):
             factors = list(map(latex.about, x_names, self.pivot, strict=True))
             columns = [latex.monomial(factors, row) for row in self.powers]
         pairs = zip(np.atleast_2d(values[self.reported]), columns, strict=True)
-        return [rf"{latex.measured(weight)}\,{column}" for weight, column in pairs], []
+        return [rf"{latex.weight(weight, x_names)}\,{column}" for weight, column in pairs], []
 
     def units(self, y: str, x: Sequence[str]) -> dict[str, Any]:
         powers = self.powers
@@ -151,7 +153,7 @@ class LinearTerm(Term):
 
     def describe(self) -> list[str]:
         if self.pivot is None or self.powers is None or not self.pivot.any():
-            return []
+            return list(self.remarks)
         places = self.pivot[self.powers.any(axis=0)]
         return ["pivot at " + ", ".join(f"{place:.15g}" for place in places)]
 

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -197,6 +197,10 @@ class Mean:
         """The ways in which it tells groups apart, by name: each one's columns of labels."""
         return {}
 
+    def reaching(self, data: Data) -> Self:
+        """Set so that a fit to other rows can predict at these."""
+        return self
+
     def columns(self, data: Data) -> list[int]:
         """The positions of its predictors. A categorical one stands for all its indicators."""
         if self.predictors is None:
@@ -246,6 +250,9 @@ class Sum(Mean):
     @property
     def is_straight(self) -> bool:
         return all(mean.is_straight for mean in self.means)
+
+    def reaching(self, data: Data) -> Self:
+        return replace(self, means=tuple(mean.reaching(data) for mean in self.means))
 
 
 def as_numbers(name: str, value: Any, *, positive: bool = False) -> Any:

@@ -183,7 +183,9 @@ class Relation:
             inside = " + ".join(texts.pop() for texts in curves)
             curves[0].append(rf"{self.link.function}\left[{inside}\right]")
         summands, asides = ([text for piece in pieces for text in piece[i]] for i in (0, 1))
-        return summands + ([latex.measured(values["intercept"])] if self.intercept else []), asides
+        return summands + (
+            [latex.weight(values["intercept"], x_names)] if self.intercept else []
+        ), asides
 
     def units(self, y: str, x: Sequence[str]) -> dict[str, Any]:
         units = {name: unit for term in self.terms for name, unit in term.units(y, x).items()}

@@ -17,6 +17,7 @@ _ESCAPES = str.maketrans(
 # A letter, then perhaps a subscript: x1, Omega_m, x_break.
 _SYMBOL = re.compile(rf"({'|'.join([*GREEK, *LETTERS])}|[A-Za-z])(?:(\d+)|_([A-Za-z0-9]+))?", re.A)
 _FEWEST_DIGITS = 3
+_ROUNDING = 1e-14  # An interval as narrow as this share of its value comes of arithmetic alone.
 
 
 class Variable(str):
@@ -24,10 +25,12 @@ class Variable(str):
 
     label: str | None
     harmless: float
+    extra: int
+    """The further digits that the weights of a formula in it need."""
 
-    def __new__(cls, name: str, label: str | None, harmless: float) -> Self:
+    def __new__(cls, name: str, label: str | None, harmless: float, extra: int = 0) -> Self:
         self = super().__new__(cls, name)
-        self.label, self.harmless = label, harmless
+        self.label, self.harmless, self.extra = label, harmless, extra
         return self
 
 
@@ -125,21 +128,31 @@ def measured(draws: Floats, *, alone: bool = False) -> str:
     return interval(lower, median, upper, alone=alone)
 
 
+def weight(draws: Floats, variables: Sequence[str]) -> str:
+    """As `measured`, for a term of a sum in these `variables`. Where terms nearly cancel, their
+    medians do not add up to the relation's, so it is moved to its mean."""
+    extra = max((x.extra for x in variables if isinstance(x, Variable)), default=0)
+    quantiles = np.quantile(draws, [0.16, 0.5, 0.84])
+    shift = draws.mean() - quantiles[1] if extra and np.ptp(draws) else 0.0
+    return interval(*quantiles + shift, alone=False, extra=extra)
+
+
 def equation(left: str, draws: Floats) -> str:
     """left = value, or a list of values for a vector."""
     return f"{left} = {', '.join(measured(row, alone=True) for row in np.atleast_2d(draws))}"
 
 
-def interval(lower: float, median: float, upper: float, *, alone: bool) -> str:
+def interval(lower: float, median: float, upper: float, *, alone: bool, extra: int = 0) -> str:
     """With one error where the two sides agree to a fifth."""
     minus, plus = median - lower, upper - median
-    if lower == upper:
+    if upper - lower <= _ROUNDING * abs(median):
+        median = float(f"{median:.13g}") if upper > lower else median
         return exact(median) if median >= 0 or alone else f"({exact(median)})"
     if abs(plus - minus) < 0.2 * max(plus, minus):
-        rounded = to_errors(median, (minus + plus) / 2, (minus + plus) / 2)
+        rounded = to_errors(median, (minus + plus) / 2, (minus + plus) / 2, extra)
         text = rf"{rounded.value} \pm {rounded.plus}"
     else:
-        rounded = to_errors(median, minus, plus)
+        rounded = to_errors(median, minus, plus, extra)
         text = f"{rounded.value}^{{+{rounded.plus}}}_{{-{rounded.minus}}}"
     if rounded.power:
         return rf"({text}) \times 10^{{{rounded.power}}}"

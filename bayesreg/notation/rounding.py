@@ -13,11 +13,12 @@ class Rounded(NamedTuple):
     power: int
 
 
-def to_errors(value: float, minus: float, plus: float) -> Rounded:
-    """Two significant digits of the smaller error, and as many decimals of the others."""
-    error = float(f"{min(minus, plus) or max(minus, plus):.1e}")
+def to_errors(value: float, minus: float, plus: float, extra: int = 0) -> Rounded:
+    """Two significant digits of the smaller error and any `extra`, and as many decimals of the
+    others."""
+    error = float(f"{min(minus, plus) or max(minus, plus):.{1 + extra}e}")
     size = max(abs(value), minus, plus)
-    last = floor(log10(error)) - 1 if error else floor(log10(size or 1)) - 5
+    last = floor(log10(error)) - 1 - extra if error else floor(log10(size or 1)) - 5
     power = floor(log10(size)) if size and (last > 2 or size < 1e-3) else 0
     value_text, minus_text, plus_text = (
         f"{round(number, -last) / 10.0**power:z.{max(power - last, 0)}f}"

@@ -13,6 +13,7 @@ from bayesreg.results.quoted import BOUND_LEVEL, Element, Quoted
 
 _BOUND = rf"\ ({BOUND_LEVEL * 100:g}\%)"
 _HARMLESS = 0.05  # Rounding a pivot may move the relation by this many standard deviations.
+_SAFE_RATIO = 10  # Two digits of an error round by up to 0.05 of it, and so by half of a tenth.
 _ROWS_TRIED, _DRAWS_TRIED = 50, 100
 
 
@@ -20,7 +21,8 @@ def relation(posterior: Posterior, quoted: Quoted) -> str:
     """Without dollar signs, or anything derived."""
     model, values, labels = posterior.model, posterior.values, posterior.model.data.labels
     pairs = zip(model.data.x_names, _harmless_shifts(posterior), strict=True)
-    x_names = [latex.Variable(name, labels.get(name), shift) for name, shift in pairs]
+    extra = _extra_digits(posterior)
+    x_names = [latex.Variable(name, labels.get(name), shift, extra) for name, shift in pairs]
     summands, asides = model.relation.latex(values, x_names)
     asides += model.observation.scatter.latex(values) + model.observation.variation.latex(values)
     for element in quoted.elements():
@@ -49,6 +51,23 @@ def value(element: Element, level: float = 0.68) -> str:
     low, high = interval(level)
     lower, median, upper = np.quantile(element.draws, [low, 0.5, high])
     return latex.interval(lower, median, upper, alone=True)
+
+
+def _extra_digits(posterior: Posterior) -> int:
+    """Where the terms of a line or a polynomial nearly cancel, a weight is known far better given
+    the others than alone, and the formula holds only if it is printed so. That ratio of the two
+    standard deviations is the root of the variance inflation factor."""
+    relation = posterior.model.relation
+    names = [term.reported for term in relation.linear if term.powers is not None]
+    rows = (
+        np.atleast_2d(posterior.values[k]) for k in names + ["intercept"] * bool(relation.intercept)
+    )
+    draws = np.array([row - row.mean() for table in rows for row in table if np.ptp(row)])
+    if not 1 < len(draws) < posterior.size / 4:
+        return 0
+    root = np.linalg.qr(draws.T / np.linalg.norm(draws, axis=1), mode="r")
+    ratio = np.linalg.norm(np.linalg.pinv(root), axis=1).max()
+    return int(np.clip(np.ceil(np.log10(ratio / _SAFE_RATIO)), 0, 12))
 
 
 def _harmless_shifts(posterior: Posterior) -> Floats:

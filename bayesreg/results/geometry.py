@@ -9,18 +9,23 @@ from bayesreg.notation.units import ratio
 from bayesreg.results.quoted import Quoted
 
 
-def with_inverse(quoted: Quoted, posterior: Posterior, pivot: float) -> Quoted:
+def with_inverse(quoted: Quoted, posterior: Posterior, pivot: float | None) -> Quoted:
     """x = inverse_intercept + inverse_slope (y - pivot), and the scatter along x."""
     data = posterior.model.data
     if len(data.x_names) != 1 or data.categories:
         raise ValueError(f"inverse needs one predictor, of numbers, not {list(data.x_names)}.")
-    if not np.isfinite(pivot):
-        raise ValueError(f"pivot must be a finite value of y, not {pivot!r}.")
+    link = posterior.model.relation.link
+    level = 0.0 if pivot is None else float(link(np.float64(pivot)))
+    if not (
+        pivot is None or (np.isfinite(pivot) and np.isclose(link.inverse(level), pivot, 1e-9, 0))
+    ):
+        raise ValueError(f"pivot must be a finite value that the mean can take, not {pivot!r}.")
     height, (slope,) = _plane(posterior, "inverse")
     if min(np.mean(slope >= 0), np.mean(slope <= 0)) > 0.025:
         raise ValueError("The slope is consistent with 0, so the inverse relation is not bounded.")
     x_unit, y_unit = (data.units.get(name, "") for name in (data.x_names[0], data.y_name))
-    at_pivot = posterior.model.plan.scales.x_centre[0] + (pivot - height) / slope
+    y_unit = "" if link.function else y_unit
+    at_pivot = posterior.model.plan.scales.x_centre[0] + (level - height) / slope
     quoted = quoted.with_derived("inverse_intercept", lambda _: at_pivot, x_unit)
     quoted = quoted.with_derived("inverse_slope", lambda _: 1 / slope, ratio(x_unit, [y_unit], [1]))
     if not posterior.model.observation.scatter.parameters:

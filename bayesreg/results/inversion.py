@@ -9,11 +9,13 @@ import pandas as pd
 from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.data.data import Data
 from bayesreg.data.groups import NEW
+from bayesreg.model.model import Model
 from bayesreg.model.posterior import Posterior
 from bayesreg.noise.effects import ERROR_SCALE
 from bayesreg.results.prediction import interval
 
 _STEPS_IN_RANGE = 1000  # Of the grid across the fitted x. Chosen by trial.
+_DECADES = 30.0  # The factor that x spans from which it needs finer steps near 0. By trial.
 _LEAST_SHARE = 0.05  # A solution that fewer of the draws have is not listed.
 _COLUMNS = ["y", "median", "lower", "upper", "share", "extrapolated"]
 
@@ -34,11 +36,7 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
     units = {str(getattr(y, "name", None) or "y"): unit} if unit else None
     new = Data(np.zeros(len(y)), y, y_err=y_err, units=units)
 
-    # A line can be followed far, and needs no steps; a curve is followed one range each way.
-    places = np.linspace(-1, 2, 3 * _STEPS_IN_RANGE // (5 if model.relation.coupling else 1) + 1)
-    if model.relation.form.is_straight and not model.observation.variation.trends:
-        places = np.array([-1e6, 0, 1, 1e6])
-    grid = x.min() + places * (np.ptp(x) or model.plan.scales.x_spread[0])
+    grid = _grid(model)
     for low, high in (term.span(0) for term in model.relation.terms):
         grid = grid[(low <= grid) & (grid <= high)]
     # The heights may hold the posterior's own noise, so this is drawn afresh.
@@ -72,11 +70,37 @@ def invert(posterior: Posterior, y: Any, y_err: Any, level: float) -> pd.DataFra
     return pd.DataFrame(table, labels, _COLUMNS)
 
 
+def _grid(model: Model) -> Floats:
+    """A line can be followed far, and needs no steps. A curve is followed one range each way, in
+    even steps; and where x spans decades, in as many more that are even in its logarithm."""
+    x, reach = model.data.x, np.ptp(model.data.x) or model.plan.scales.x_spread[0]
+    if model.relation.form.is_straight and not model.observation.variation.trends:
+        return x.min() + np.array([-1e6, 0, 1, 1e6]) * reach
+    steps = _STEPS_IN_RANGE // (5 if model.relation.coupling else 1)
+    even = x.min() + np.linspace(-1, 2, 3 * steps + 1) * reach
+    if (least := x[x > 0].min(initial=np.inf)) > reach / _DECADES or x.min() < 0:
+        return even
+    # Those end where they would be as long as the even ones, and leave no step of next to nothing.
+    start = least / _DECADES
+    join = even[even > reach * np.log(reach / start) / steps][0]
+    return np.concatenate(
+        [even[even < -start], np.geomspace(start, join, steps), even[even > join]]
+    )
+
+
 def _solutions(grid: Floats, misses: Floats, branches: Positions) -> Iterator[tuple[Floats, float]]:
     """For each interval on which the relation only rises or falls: the roots there, and the share
     of the draws that have one."""
     above, finite = misses > 0, np.isfinite(misses)
     step, draw = np.nonzero((above[:-1] != above[1:]) & finite[:-1] & finite[1:])
+    # Across a pole it changes sign too, but against its direction on both sides.
+    rises = [
+        misses[at + 1, draw] > misses[at, draw]
+        for k in (-1, 0, 1)
+        for at in [(step + k).clip(0, len(grid) - 2)]
+    ]
+    is_root = (rises[0] == rises[1]) | (rises[2] == rises[1])
+    step, draw = step[is_root], draw[is_root]
     before, after = misses[step, draw], misses[step + 1, draw]
     # Measured from the nearer end, which keeps the precision over a line's long outer steps.
     run = np.diff(grid)[step] / (after - before)

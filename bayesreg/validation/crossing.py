@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from secrets import randbits
 from typing import TYPE_CHECKING, Any
@@ -177,6 +177,8 @@ def _conditioned(
 def _score(
     estimator: Any, training: Data, held: Any, seed: int, options: Mapping[str, Any]
 ) -> Scores:
+    if isinstance(estimator, Specification) and held.x_names == training.x_names:
+        estimator = replace(estimator, mean=estimator.mean.reaching(held))
     result = fit_quietly(estimator, training, seed, **options)
     if hasattr(result, "pointwise"):
         in_sample, (residual, density) = result.pointwise(training)[0], result.pointwise(held)

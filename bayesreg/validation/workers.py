@@ -28,9 +28,10 @@ def is_estimator(value: Any) -> bool:
 
 
 def fit_quietly(estimator: Any, data: Data, seed: int, **options: Any) -> Any:
-    """With the seed and no progress bar, if its `fit` takes those."""
+    """With the seed, no progress bar and any options of the sampler, if its `fit` takes those."""
     taken = inspect.signature(estimator.fit).parameters
     quiet = {"seed": seed, "progress": False}
+    quiet |= {name: options.pop(name) for name in ("draws", "chains") if name in options}
     accepted = {name: value for name, value in quiet.items() if name in taken}
     return estimator.fit(data, **accepted, **options)
 

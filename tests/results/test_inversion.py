@@ -49,3 +49,26 @@ def test_a_factor_on_the_errors_applies_to_the_new_measurement_too():
     table = regression.fit(br.Data(x[600:], y[600:], y_err=0.3), seed=1).invert(y[:600], y_err=0.3)
     covered = (table["lower"] < x[:600]) & (x[:600] < table["upper"])
     assert abs(covered.mean() - 0.68) < 4 * np.sqrt(0.68 * 0.32 * (1 / 600 + 1 / 1000))
+
+
+def test_a_curve_is_solved_where_x_spans_many_decades():
+    def hill(x, top, half):
+        return top * x / (half + x)
+
+    x = np.repeat([0, *np.logspace(-10, -4, 7)], 4)
+    data = br.Data(x, np.random.default_rng(0).normal(hill(x, 100, 1e-8), 2), y_err=2)
+    fit = br.Regression(br.Curve(hill, [100, 1e-8]), scatter=False).fit(data, seed=1)
+    y = np.array([20.0, 50, 90])
+    roots = draws(fit, "half").reshape(-1, 1) * y / (draws(fit, "top").reshape(-1, 1) - y)
+    np.testing.assert_allclose(fit.invert(y)["median"], np.median(roots, axis=0), rtol=1e-3)
+
+
+def test_the_pivot_of_an_inverse_is_a_probability_for_yes_or_no():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    fit = br.Regression().fit(br.Data(x, rng.logistic(1 + 2 * x) > 0), seed=1)
+    for pivot in (None, 0.5, 0.8):
+        found = fit.inverse(pivot=pivot).summary().loc["inverse_intercept", "median"]
+        assert found == pytest.approx(fit.invert(pivot or 0.5)["median"].item(), abs=1e-6)
+    with pytest.raises(ValueError, match="that the mean can take"):
+        fit.inverse(pivot=1.5)

@@ -128,3 +128,11 @@ def test_data_with_no_rows_are_refused_everywhere(plain):
     ):
         with pytest.raises(ValueError, match="has no rows"):
             call(empty)
+
+
+def test_a_process_reaches_the_rows_that_a_fold_leaves_out():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.uniform(0, 5, 99), 7)
+    data = br.Data(x, rng.normal(np.sin(2 * x), 0.2), y_err=0.2)
+    candidates = {"process": br.Regression(br.GP(exact=False)), "line": LeastSquares()}
+    assert br.cross_validate(candidates, data, 2, seed=1, workers=1, draws=500).best == "process"

@@ -1,8 +1,8 @@
 """The setting by which users ask for a Gaussian process."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, get_args
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Self, get_args
 
 import numpy as np
 
@@ -59,6 +59,12 @@ class GP(Mean):
     @property
     def wants_intercept(self) -> bool:
         return bool(self.intercept)
+
+    def reaching(self, data: Data) -> Self:
+        if self.span is not None or self.period or not (columns := self.columns(data)):
+            return self
+        x = data.predictors[:, columns]
+        return replace(self, span=np.column_stack([x.min(axis=0), x.max(axis=0)]).tolist())
 
     def decide(self, setting: Setting, insisted: Decisions) -> Decisions:
         data, scales = setting.data, setting.scales

@@ -15,6 +15,7 @@ from scipy.stats import rankdata
 
 from bayesreg.backend.arrays import Floats
 from bayesreg.model.posterior import Posterior
+from bayesreg.priors.defaults import Default
 from bayesreg.priors.given import Given
 from bayesreg.results.checking.patterns import Finding, strongest
 from bayesreg.results.priors import headline_draws, log_priors
@@ -39,6 +40,9 @@ def sensitivity(posterior: Posterior) -> Sensitivity:
     sums = {is_given: np.zeros(posterior.size) for is_given in (True, False)}
     for prior, values in log_priors(posterior):
         sums[isinstance(prior, Given)] += values.reshape(posterior.size, -1).sum(axis=1)
+        if isinstance(prior, Default) and prior.hierarchy:
+            # An amplitude's prior is on the height within the data, wherever its pivot is.
+            sums[False] += np.log(abs(prior.spread_at(posterior.values)))
     pulls, conflicts, dominated = [], [], []
     for name, draws in named.items():
         pull, share = _response(draws, sums[False])
