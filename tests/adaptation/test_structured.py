@@ -240,7 +240,7 @@ def test_a_bent_population_is_saved_and_serves_other_rows(tmp_path):
     fit.save(tmp_path / "fit.nc")
     loaded = br.load(tmp_path / "fit.nc")
     pd.testing.assert_series_equal(loaded.score(other), fit.score(other))
-    assert abs(fit.true_values()["x"].mean() - data.x[:, 0].mean()) < 0.1
+    assert abs(fit.true_values().iloc[:, 0].mean() - data.x[:, 0].mean()) < 0.1
 
 
 def test_a_calibration_of_counts_is_a_predictor_as_its_refusal_advises():
