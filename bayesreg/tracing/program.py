@@ -74,6 +74,8 @@ class Program:
             match step:
                 case Call("add" | "subtract" | "negative"):
                     degree = max(inputs)
+                case Call("zeros_like"):
+                    degree = 0
                 case Call("multiply"):
                     degree = sum(inputs)
                 case Call("divide"):

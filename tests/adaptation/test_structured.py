@@ -218,6 +218,12 @@ def test_a_population_that_bends_and_widens_has_that_density():
     assert density_of_x(model) == pytest.approx(expected)
 
 
+def test_a_curve_that_is_straight_in_its_first_predictor_needs_no_nodes():
+    story = structured.a_spread_of_x_that_grows_along_an_exact_one
+    settings, data, _ = story(np.random.default_rng(0), 100)
+    assert not any(plan_model(br.Regression(**settings), data).ample_nodes)
+
+
 def test_a_straight_population_is_seldom_bent():
     def made(rng):
         z = rng.uniform(-2, 2, 300)
