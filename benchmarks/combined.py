@@ -17,6 +17,8 @@ from benchmarks.features import timed
 from benchmarks.speed import rate
 from tests.combined import everything, grouped, neighbours, supernovae, tripp
 
+REPEATS = 3
+
 
 def _true_x(rows, centre=0.0):
     """A latent value for each row, from a Gaussian population."""
@@ -240,15 +242,18 @@ def compare(cases):
     for case in cases:
         rows, regression, by_hand = CASES[case](np.random.default_rng(100))
         regression.fit(data := br.Data(**rows), draws=50, chains=1, progress=False)
-        fit, seconds = timed(regression.fit, data, progress=False)
-        speed = fit.summary().loc[list(peers.NAMES), "ess_bulk"].min() / seconds
         with pm.Model():  # Fills the peer's disk cache.
             by_hand(*peers.line())
             pm.sample(
                 5, tune=5, chains=1, progressbar=False, quiet=True, compute_convergence_checks=False
             )
-        draws, wait = timed(_sampled, by_hand)
-        peer = rate(draws, wait)
+        runs = []
+        for _ in range(REPEATS):
+            fit, seconds = timed(regression.fit, data, progress=False)
+            speed = fit.summary().loc[list(peers.NAMES), "ess_bulk"].min() / seconds
+            draws, wait = timed(_sampled, by_hand)
+            runs.append([seconds, speed, wait, rate(draws, wait)])
+        seconds, speed, wait, peer = np.median(runs, axis=0)
         cells = f"{seconds:.2f} | {speed:,.0f} | {wait:.1f} | {peer:,.1f} | {speed / peer:,.0f}"
         print(f"| {case.replace('_', ' ')} | {cells} |", flush=True)
 
