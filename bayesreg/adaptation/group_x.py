@@ -15,7 +15,7 @@ def adapted_group_x(data: Data, decisions: Decisions) -> Decisions:
     """The `decisions` of `shared_x`, after any rule for its errors, and with any cut in it."""
     codes, name = decisions["codes"], data.x_names[decisions["position"]]
     y = np.bincount(codes, data.y) / np.bincount(codes)
-    if len(y) < dependence.FEWEST_ROWS:
+    if len(y) < dependence.FEWEST_ROWS or "records" in decisions:
         return decisions
     is_logarithm = name in data.linear_errors
     groups = Data(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from threading import Lock
 
 import numpy as np
 import pytensor.tensor as pt
@@ -9,6 +10,8 @@ import pytensor.tensor as pt
 from bayesreg.backend.algebra import Array
 from bayesreg.backend.compiler.function import BoundFunction, CompiledFunction
 from bayesreg.backend.graphs import double_precision
+
+_compiling = Lock()  # Blocks of rows are worked out in threads.
 
 
 def elementwise(formula: Callable[..., Array]) -> Callable[..., Array]:
@@ -22,7 +25,9 @@ def elementwise(formula: Callable[..., Array]) -> Callable[..., Array]:
 
     def on_arrays(*arguments: Array) -> Array:
         arrays = np.broadcast_arrays(*arguments)
-        function = BoundFunction(compiled(len(arrays)), [np.ravel(array) for array in arrays])
+        with _compiling:
+            code = compiled(len(arrays))
+        function = BoundFunction(code, [np.ravel(array) for array in arrays])
         return function(np.empty(0), arrays[0].size).reshape(arrays[0].shape)
 
     return on_arrays

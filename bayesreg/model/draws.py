@@ -111,7 +111,7 @@ class Draws:
         nodes = len(rows.x_nodes.log_weight) if rows.x_nodes else 1
         nodes *= len(rows.scatter_nodes["whole"][0]) if rows.scatter_nodes else 1
         step = max(1, _BLOCK // (self.size * nodes * self.model.observation.cost(rows)))
-        step = self.conditioning.rows_per_block or step
+        step = -(-(self.conditioning.rows_per_block or 0) // nodes) or step
         for start in range(0, len(positions), step):
             index = positions[start : start + step]
             yield index, rows.take(index[:, None])

@@ -146,8 +146,9 @@ class Model:
         if data is self.data:
             return self._tabulation
         self.relation.check_rows(data)
-        check_described(data, self.observation)
-        return replace(self._tabulation, whole=data, is_fitted=False)
+        other = replace(self._tabulation, whole=data, is_fitted=False)
+        check_described(other.data, self.observation)
+        return other
 
     @cached_property
     def _tabulation(self) -> Tabulation:

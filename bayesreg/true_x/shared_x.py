@@ -1,6 +1,6 @@
 """A predictor whose true value is the same throughout a group, as a cluster's distance is.
 
-A group's measurements of it make one, m ± s. True values are Normal(μ, W), so m ~ N(μ, W + s²);
+A group's `group_records` of it make one, m ± s. True values are Normal(μ, W), so m ~ N(μ, W + s²);
 and given m, true x is m + s w for w ~ N(-(m - μ) s / (W + s²), W / (W + s²)). In w, a group whose x
 is exact needs no care. μ moves with the groups' means of the other predictors, as least squares
 finds it to. Where m was cut, its density is divided by the chance of passing.
@@ -8,7 +8,7 @@ finds it to. Where m was cut, its density is divided by the chance of passing.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
@@ -27,6 +27,7 @@ from bayesreg.priors.prior import Decisions, Prior
 from bayesreg.true_x.cuts import XCut, cut_of, cut_predictors
 from bayesreg.true_x.displacement import Displacement
 from bayesreg.true_x.errors import true_variance
+from bayesreg.true_x.group_records import combined, log_correction
 
 WEIGHTS, TRUE_X, MEAN, SD = "group_x_base", "group_x", "group_x_mean", "group_x_sd"
 _GROUPS_PER_TREND = 5
@@ -53,18 +54,15 @@ def repeated(data: Data, groupings: Sequence[tuple[str, ...]]) -> list[tuple[int
 def find_shared_x(data: Data, groupings: Sequence[tuple[str, ...]]) -> Decisions:
     """For the first of those that can be shared. Empty if there is none."""
     for j, by in () if data.is_selected else repeated(data, groupings):
-        if _is_plain(data, j).all() and set(cut_predictors(data)) <= {j}:
+        if not _is_correlated(data, j).any() and set(cut_predictors(data)) <= {j}:
             return {**decide_shared_x(data, data.x_names[j], by), "found": data.x_names[j]}
     return {}
 
 
-def _is_plain(data: Data, j: int) -> Mask:
-    """Mask of the rows in which predictor j was measured, with a Gaussian error of its own."""
-    skew, is_correlated = data.skew("x"), data.xy_corr.reshape(len(data), -1)[:, j] != 0
-    if data.x_cov is not None:
-        is_correlated = is_correlated | ((data.x_cov[:, j] != 0).sum(axis=1) > 1)
-    is_skewed = skew is not None and skew.reshape(len(data), -1)[:, j] != 0
-    return ~(data.x_unmeasured[:, j] | is_skewed | is_correlated | (data.full_cov is not None))
+def _is_correlated(data: Data, j: int) -> Mask:
+    """Mask of the rows in which the error in predictor j is correlated with another."""
+    found = (data.xy_corr.reshape(len(data), -1)[:, j] != 0) | (data.full_cov is not None)
+    return found if data.x_cov is None else found | ((data.x_cov[:, j] != 0).sum(axis=1) > 1)
 
 
 def decide_shared_x(data: Data, name: str, by: tuple[str, ...]) -> Decisions:
@@ -76,20 +74,16 @@ def decide_shared_x(data: Data, name: str, by: tuple[str, ...]) -> Decisions:
         raise ValueError(f"shared_x must name a predictor that has errors, not {name!r}.")
     j, labels, rows = data.x_names.index(name), distinct(labels_by(data, by)), RowLabels(data.index)
     x, errors = data.predictors[:, j], data.x_err.reshape(len(data), -1)[:, j]
-    codes, is_plain = codes_of(data, labels, by), _is_plain(data, j)
-    is_gap = data.has_gaps and data.x_missing.reshape(len(data), -1)[:, j]
     rows.refuse(
-        ~is_plain & ~(is_gap & np.isin(codes, codes[is_plain])),
-        f"shared_x needs each group's {name!r} to be measured, with a Gaussian error of its own, "
-        "unlike in {row}. Fit one row for each group: the mean of its y, with the error of that "
-        "mean.",
+        _is_correlated(data, j),
+        f"shared_x gives a group's rows one error in {name!r}, but that of {{row}} is correlated "
+        "with the row's own errors. Fit one row for each group: the mean of its y, with the error "
+        "of that mean.",
     )
-    group, value, error = np.unique(np.array([codes, x, errors])[:, is_plain], axis=1)
-    weight = np.maximum(error, 1e-6 * errors[errors > 0].min()) ** -2.0
-    precision = np.bincount(group.astype(int), weight)
-    measured = np.bincount(group.astype(int), weight * value) / precision
+    found = combined(data, j, codes := codes_of(data, labels, by))
+    measured, is_exact = found["measured"], (errors == 0) & ~data.x_unmeasured[:, j]
     rows.refuse(
-        is_plain & (errors == 0) & ~np.isclose(x, measured[codes], 1e-9, 1e-3 * errors.max()),
+        is_exact & ~np.isclose(x, measured[codes], 1e-9, 1e-3 * errors.max()),
         f"shared_x says that a group has one {name!r}, but its exact values differ in {{row}}.",
     )
     sizes, others = np.bincount(codes), np.delete(data.predictors, j, axis=1).T
@@ -98,8 +92,7 @@ def decide_shared_x(data: Data, name: str, by: tuple[str, ...]) -> Decisions:
         means = np.array([np.bincount(codes, column) / sizes for column in others]).T
         means = (means - means.mean(axis=0)) / (others.std(axis=1) + 1e-300)
         trend = means @ np.linalg.lstsq(means, measured - measured.mean(), rcond=1e-9)[0]
-    found = {"position": j, "by": by, "labels": labels, "codes": codes, "measured": measured}
-    found |= {"errors": precision**-0.5, "trend": trend}
+    found |= {"position": j, "by": by, "labels": labels, "codes": codes, "trend": trend}
     if not ((cut := cut_of(data, {})) and cut.position == j):
         return found
     ends = {side: np.bincount(codes, x + end) / sizes - measured for side, end in cut.ends.items()}
@@ -117,11 +110,12 @@ def with_cut(decisions: Decisions, cut: XCut) -> Decisions:
 
 def groups_at(data: Data, decisions: Decisions) -> Positions:
     """For other rows than the fitted ones, the group whose true x each has, or -1. That is a fitted
-    group, where the row has an error in x, or else the very x that was measured."""
+    group, where the row's own x is uncertain, or else the very x that was measured."""
     j, codes = decisions["position"], codes_of(data, decisions["labels"], decisions.get("by", ()))
     quoted = decisions.get("quoted", decisions["measured"])
     is_quoted = np.isclose(data.predictors[:, j], quoted[codes], rtol=1e-9, atol=0)
-    return np.where(is_quoted | (data.x_err.reshape(len(data), -1)[:, j] > 0), codes, -1)
+    is_uncertain = (data.x_err.reshape(len(data), -1)[:, j] > 0) | data.x_unmeasured[:, j]
+    return np.where(is_quoted | is_uncertain, codes, -1)
 
 
 def at_group_x(data: Data, decisions: Decisions, codes: Positions) -> Data:
@@ -133,8 +127,9 @@ def at_group_x(data: Data, decisions: Decisions, codes: Positions) -> Data:
     for name in ("x_err", "x_err_low", "x_err_high"):
         if (errors := getattr(data, name)) is not None:
             changes[name] = (errors.reshape(shape) * ~is_moved).reshape(errors.shape)
-    if data.has_gaps:
-        changes["x_missing"] = data.x_missing & ~is_moved.reshape(data.x.shape)
+    for name in ("x_missing", "x_upper", "x_lower"):
+        if (mask := getattr(data, name)) is not None:
+            changes[name] = mask & ~is_moved.reshape(mask.shape)
     return data.replaced(**changes)
 
 
@@ -210,6 +205,8 @@ class GroupX(Displacement):
     """One over the size of the row's group."""
     cut: Array | None = None
     """As `with_cut` keeps it."""
+    records: list[Array] = field(default_factory=list)
+    """As `log_correction` takes them."""
 
     is_of_relation = True
 
@@ -221,17 +218,23 @@ class GroupX(Displacement):
             np.bincount(decisions["codes"]),
         )
         columns = {"detrended": detrended, "error": decisions["errors"], "share": 1 / sizes}
-        cut = {"cut": decisions["cut"][:, codes]} if "cut" in decisions else {}
+        others = {"cut": decisions["cut"][:, codes]} if "cut" in decisions else {}
+        if "records" in decisions:
+            others["records"] = list(decisions["records"][..., codes].swapaxes(0, 1))
         known = {name: column[codes] * (codes >= 0) for name, column in columns.items()}
-        return {"group": codes.clip(0)} | known | cut
+        return {"group": codes.clip(0)} | known | others
 
     def amount(self, values: Values) -> Array:
         return pick(values[WEIGHTS], self.group)
 
     def log_density_of_x(self, values: Values) -> Array:
-        variance = values[SD] ** 2 + (self.error * values.get(ERROR_SCALE, 1.0)) ** 2
+        factor = values.get(ERROR_SCALE, 1.0)
+        variance = values[SD] ** 2 + (self.error * factor) ** 2
         squares = (self.detrended - values[MEAN]) ** 2 / variance
         log_density = -0.5 * (squares + log(2 * math.pi * variance))
+        if self.records:
+            own = log_correction(self.records, self.amount(values), self.error, factor)
+            log_density = log_density + own
         if self.cut is not None:
             below, above = (
                 Gaussian(values[MEAN], variance + self.cut[2 + k]).tail(self.cut[k], side)

@@ -190,8 +190,58 @@ def test_a_row_that_lacks_its_groups_x_takes_it_from_the_others():
     model = plan_model(regression, without(3))
     np.testing.assert_allclose(model.data.x, whole.x)
     assert density_of_x(model) == pytest.approx(density_of_x(plan_model(regression, whole)))
-    with pytest.raises(ValueError, match="one row for each group"):
-        plan_model(regression, without(8))
+
+
+@pytest.mark.parametrize("error_scale", [False, True])
+def test_each_record_of_a_groups_x_has_its_own_likelihood(error_scale):
+    """By group: two sides; a limit; nothing; two measurements; and a measurement beside a limit."""
+    x = np.array([0.3, 0.3, -1, -1, np.nan, np.nan, 1.2, 0.8, 2, 1.5])
+    low, high = np.full((2, 10), 0.3)
+    low[:2], high[:2], high[6], limit = 0.2, 0.5, 0.6, np.isin(range(10), [2, 3])
+    errors = {"x_err_low": low, "x_err_high": high, "y_err": 0.2, "x_missing": True}
+    errors |= {"x_upper": limit, "x_lower": np.arange(10) == 9}
+    data = br.Data(x, np.random.default_rng(0).normal(size=10), group=np.arange(10) // 2, **errors)
+    mean = br.Line() + br.Groups(shared_x="x")
+    model = plan_model(br.Regression(mean, error_scale=error_scale), data)
+    shared, rng = model.plan.errors["shared_x"], np.random.default_rng(1)
+
+    def gap():
+        values = {k: v[0, 0] for k, v in at_start(model).variables.items()}
+        values |= {"group_x_base": rng.normal(size=5), "group_x_mean": rng.normal()}
+        values |= {"group_x_sd": rng.uniform(0.5, 2), "error_scale": rng.uniform(0.5, 2)}
+        factor = values["error_scale"] if error_scale else 1
+        draws = Draws(model, {k: np.asarray(v)[None, None] for k, v in values.items()})
+        (prior,) = (p for p in model.priors if p.name == "group_x_base")
+        ours = norm.logpdf(values[prior.name], prior.location_at(values), prior.spread_at(values))
+        ours = ours.sum() + sum(np.sum(term.of_x) for _, term in draws.log_terms())
+
+        true = shared["measured"] + shared["errors"] * values["group_x_base"]
+        above = np.repeat(true, 2) - x
+        split = norm.logpdf(above / (factor * np.where(above > 0, high, low))) - np.log(factor)
+        tails = norm.logcdf(np.array([-above[2], above[9]]) / (0.3 * factor))
+        of_true = norm.logpdf(true, values["group_x_mean"], values["group_x_sd"])
+        return ours - of_true.sum() - split[[0, 6, 7, 8]].sum() - tails.sum()
+
+    assert np.ptp([gap() for _ in range(5)]) < 1e-6
+
+
+@pytest.mark.slow
+def test_the_x_of_groups_may_have_two_sides_and_limits(tmp_path):
+    rng, group = np.random.default_rng(0), np.arange(400) // 5
+    x = rng.normal(size=80)
+    y = rng.normal(rng.normal(1 + 2 * x, 0.3)[group], 0.4)
+    measured = x - abs(rng.normal(size=80)) * np.where(rng.random(80) < 0.7, 0.7, -0.3)
+    is_limit = (measured < -1)[group]
+    sides = {"x_err_low": np.where(is_limit, 0.5, 0.3), "x_err_high": np.where(is_limit, 0.5, 0.7)}
+    data = br.Data(measured.clip(-1)[group], y, x_upper=is_limit, group=group, **sides)
+    fit = br.Regression(POOLED).fit(data, seed=1)
+    assert "repeat one measured x" in "".join(fit.summary().notes)
+    truth = {"intercept": 1, "slope": 2, "scatter": 0.4}
+    assert max(sigmas_from(fit, *pair) for pair in truth.items()) < 3.5
+    assert np.corrcoef(fit.true_values().iloc[:, 0], x[group])[0, 1] > 0.9
+    fit.plot()
+    fit.save(tmp_path / "fit.nc")
+    pd.testing.assert_series_equal(br.load(tmp_path / "fit.nc").score(), fit.score())
 
 
 def test_a_population_that_bends_and_widens_has_that_density():

@@ -102,3 +102,14 @@ def grouped():
     x, group = rng.uniform(0, 4, 80), np.arange(80) % 8
     y = rng.normal(2.5 * x + rng.normal(0, 0.7, 8)[group], 0.4)
     return br.Regression(br.Line() + br.Groups()).fit(br.Data(x, y, group=group), seed=1)
+
+
+def test_an_exact_process_predicts_objects_with_errors_in_x_as_a_basis_does():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 6, 60)
+    data = br.Data(x, rng.normal(np.sin(2 * x), 0.15), y_err=0.1)
+    exact, basis = (br.Regression(br.GP(exact=e)).fit(data, seed=1) for e in (True, False))
+    found = [fit.predict([1.6, 2.4], new_object=True, x_err=0.3) for fit in (exact, basis)]
+    np.testing.assert_allclose(*(table[["mean", "sd"]] for table in found), atol=0.04)
+    new = br.Data([1.6, 2.4], [0.2, -0.8], x_err=0.3, y_err=0.1)
+    np.testing.assert_allclose(exact.score(new), basis.score(new), atol=0.1)

@@ -16,6 +16,7 @@ from bayesreg.backend.arrays import Floats, Positions
 from bayesreg.backend.threads import one_thread
 from bayesreg.laws.coupling import Conditioning, Coupling, GaussianRows, leave_one_out
 from bayesreg.laws.gaussian import Gaussian
+from bayesreg.laws.quadrature import RESOLVED
 from bayesreg.means.gp.kernels import covariance
 
 # Noise, as a share of the processes' variance, that keeps their covariance invertible.
@@ -87,16 +88,28 @@ class _GivenFittedRows(Conditioning):
 
     rows_per_block = 1000  # They share one pass of factoring the covariance at every draw.
 
-    @one_thread()
     def at_new_rows(self, rows: Any) -> Any:
-        x = rows.x[..., 0]
+        """Across a row's error in x the process's mean changes. Its variance is taken not to."""
+        rows = replace(rows, latent=self._at(rows.x[..., 0]))
+        if not (nodes := rows.x_nodes):
+            return rows
+        x = nodes.table["x"][..., 0]
+        rise = self._at(x.reshape(len(x), -1)).mean.reshape(*x.shape[1:], -1) - rows.latent.mean
+        # The nodes were placed without the process, which adds to the steps between them.
+        steps = RESOLVED * np.gradient(rise.mean(axis=-1, keepdims=True), axis=0)
+        least = (np.sqrt(nodes.least_variance) + abs(steps)) ** 2
+        response = replace(nodes.response, mean=nodes.response.mean + rise)
+        return replace(rows, x_nodes=replace(nodes, response=response, least_variance=least))
+
+    @one_thread()
+    def _at(self, x: Floats) -> Gaussian:
         mean, variance = np.empty((2, x.shape[1], self._residuals.shape[1]))
         for batch in self._batches(x.shape[1]):
             seen = batch.inverse @ self._kernel(batch.draws, self._x, x)
             mean[:, batch.draws] = (seen * batch.white).sum(axis=1).T
             prior = self._kernel(batch.draws, x[:, :1], x[:, :1])[:, 0]
             variance[:, batch.draws] = (prior - (seen**2).sum(axis=1)).T
-        return replace(rows, latent=Gaussian(mean, variance.clip(0)))
+        return Gaussian(mean, variance.clip(0))
 
     def held_out(self, rows: Any, positions: Positions) -> Any:
         mean, variance = (moment[positions] for moment in self._held_out)

@@ -107,10 +107,10 @@ class ProcessTerm(Term):
         return ExactProcesses([term for term in terms if isinstance(term, ProcessTerm)])
 
     def check_rows(self, data: Data) -> None:
-        if data.x_err.any() or data.shares_errors:
+        if data.shares_errors or data.uncertain.sum() > 1:
             raise ValueError(
-                "An exact GP takes no x errors, nor errors that rows share. Fit with "
-                "GP(exact=False)."
+                "An exact GP predicts with errors in one x at most, and none that rows share. Fit "
+                "with GP(exact=False)."
             )
 
     def span(self, predictor: int) -> tuple[float, float]:
