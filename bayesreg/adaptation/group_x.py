@@ -10,6 +10,9 @@ from bayesreg.priors.prior import Decisions
 from bayesreg.true_x.cuts import cut_of
 from bayesreg.true_x.shared_x import with_cut
 
+# Among fewer groups, a real cut is often missed, and one is too often found where there is none.
+_FEWEST_FOR_CUT = 100
+
 
 def adapted_group_x(data: Data, decisions: Decisions) -> Decisions:
     """The `decisions` of `shared_x`, after any rule for its errors, and with any cut in it."""
@@ -24,6 +27,7 @@ def adapted_group_x(data: Data, decisions: Decisions) -> Decisions:
     rules = find_x_rules(groups, dependence.left_over(y, groups.x))
     groups = at_true_x(groups, rules, is_fitted=True)
     found = {"quoted": decisions["measured"], "measured": groups.x, "errors": groups.x_err}
-    edges = {} if "cut" in decisions else find_cuts(groups, has_rule=bool(rules))
+    is_sought = len(y) >= _FEWEST_FOR_CUT and "cut" not in decisions
+    edges = find_cuts(groups, has_rule=bool(rules)) if is_sought else {}
     decisions = {**decisions, **found, "has_rule": bool(rules), "edges": edges}
     return with_cut(decisions, cut) if edges and (cut := cut_of(groups, edges)) else decisions

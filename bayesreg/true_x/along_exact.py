@@ -78,7 +78,7 @@ class Found(NamedTuple):
     """(row, uncertain)"""
 
 
-type _Fit = Callable[[Floats], tuple[float, Floats]]
+type _Likelihood = Callable[[Floats], tuple[float, Floats]]
 """From the ramps at the rows, to 2 ln L and the weights (ramp, uncertain)."""
 
 
@@ -129,7 +129,7 @@ def _tamed(x: Floats) -> Floats:
     return x.clip(-reach, reach)
 
 
-def _best(data: Data, bent: Sequence[int], rows: Mask, name: str, fit: _Fit) -> Found | None:
+def _best(data: Data, bent: Sequence[int], rows: Mask, name: str, fit: _Likelihood) -> Found | None:
     """The predictors are taken in turn, each with as many ramps as repay their number."""
 
     def columns(ramps: list[Any]) -> Floats:
