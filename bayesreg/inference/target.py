@@ -115,8 +115,9 @@ class Target:
         first = run(quick := self._density_of(cheaper))
         if found := confirmed(first, exact, quick):
             return found
-        # Those draws show tails that the mode did not.
-        if cheaper := reduced(partial(among_draws, first, rng)):
+        # Sound draws show tails that the mode did not.
+        is_sound = not (first.diagnostics.faults or first.regions.any())
+        if is_sound and (cheaper := reduced(partial(among_draws, first, rng))):
             found = confirmed(run(quick := self._density_of(cheaper)), exact, quick)
         return found or run(exact)
 
