@@ -1,6 +1,6 @@
 """Effective draws a second where features meet, beside the same model in PyMC by hand.
 
-python -m benchmarks.combined [--cases groups intervals]
+python -m benchmarks.combined [--cases groups intervals] [--repeats 5]
 python -m benchmarks.combined --large supernovae
 """
 
@@ -16,8 +16,6 @@ from benchmarks import peers
 from benchmarks.features import timed
 from benchmarks.speed import rate
 from tests.combined import everything, grouped, neighbours, supernovae, tripp
-
-REPEATS = 3
 
 
 def _true_x(rows, centre=0.0):
@@ -235,7 +233,8 @@ def _sampled(by_hand):
         return peers.sample()
 
 
-def compare(cases):
+def compare(cases, repeats):
+    """Each figure is a median over the `repeats`."""
     print(
         "| case | bayesreg: s | draws/s | by hand: s | draws/s | ratio |\n|---|--:|--:|--:|--:|--:|"
     )
@@ -248,7 +247,7 @@ def compare(cases):
                 5, tune=5, chains=1, progressbar=False, quiet=True, compute_convergence_checks=False
             )
         runs = []
-        for _ in range(REPEATS):
+        for _ in range(repeats):
             fit, seconds = timed(regression.fit, data, progress=False)
             speed = fit.summary().loc[list(peers.NAMES), "ess_bulk"].min() / seconds
             draws, wait = timed(_sampled, by_hand)
@@ -273,10 +272,11 @@ def large(case):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="*", choices=CASES, default=list(CASES))
+    parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--large", choices=LARGE)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    large(arguments.large) if arguments.large else compare(arguments.cases)
+    large(arguments.large) if arguments.large else compare(arguments.cases, arguments.repeats)
 
 
 if __name__ == "__main__":
