@@ -84,7 +84,7 @@ def test_exact_loo_is_each_row_given_the_others_and_waic_is_refused(known):
     with pytest.raises(ValueError, match="Use loo"):
         known.waic()
     with pytest.raises(ValueError, match="exact=False"):
-        known.predict([1.0], new_object=True, x_err=0.1)
+        known.score(br.Data([1.0, 2.0], [0.0, 0.0], y_err=0.1, systematics=[0.1, 0.1]))
 
 
 def test_the_reference_posterior(reference):
