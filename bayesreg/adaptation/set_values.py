@@ -11,7 +11,7 @@ from scipy.special import chdtr
 from bayesreg.backend.arrays import Floats
 from bayesreg.data.data import Data
 
-# Chosen by trial: how far the values may lie from even steps, in their errors; and the chance that
+# By judgement: how far the values may lie from even steps, in their errors; and the chance that
 # measurements, rounded to those steps, would fill them as evenly. Measurements are seldom rounded
 # to steps of several errors, so for those a larger chance will do.
 _OFF_STEP, _CHANCE, _COARSE, _CHANCE_IF_COARSE = 0.1, 0.01, 3.0, 0.2

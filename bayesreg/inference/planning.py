@@ -95,7 +95,7 @@ def shared_x_of(specification: Specification, data: Data) -> Decisions:
     if not (specification.adapt and specification.has_population(data)):
         return {}
     # Components, and so any priors on them, are of the rows' own x.
-    if specification.components or has_set_x(data):
+    if specification.components or not grouped or has_set_x(data):
         return {}
     return find_shared_x(data, [by for part in grouped for by in part.groupings(data).values()])
 

@@ -125,10 +125,8 @@ class Fourier(_OfOnePredictor):
         orders = np.arange(1, self.harmonics + 1)
         labels = tuple(f"{wave} {k}" for wave in ("cos", "sin") for k in orders)
         columns = partial(_waves, places["predictor"], orders, places["period"])
-        shape: dict[str, Any] = {"is_basis": True, "bent": [places["predictor"]]}
-        return LinearTerm(
-            "fourier", labels, columns, remarks=(f"period {places['period']:.8g}",), **shape
-        )
+        bent, remarks = [places["predictor"]], (f"period {places['period']:.8g}",)
+        return LinearTerm("fourier", labels, columns, is_basis=True, bent=bent, remarks=remarks)
 
 
 def _waves(j: int, orders: Positions, period: float, x: Floats) -> Floats:

@@ -15,7 +15,7 @@ from bayesreg.noise.effects import ERROR_SCALE
 from bayesreg.results.prediction import interval
 
 _STEPS_IN_RANGE = 1000  # Of the grid across the fitted x. Chosen by trial.
-_DECADES = 30.0  # The factor that x spans from which it needs finer steps near 0. By trial.
+_DECADES = 30.0  # The factor that x spans from which it needs finer steps near 0. Untuned.
 _LEAST_SHARE = 0.05  # A solution that fewer of the draws have is not listed.
 _COLUMNS = ["y", "median", "lower", "upper", "share", "extrapolated"]
 

@@ -17,7 +17,7 @@ from bayesreg.tables.conventions import Conventions
 from bayesreg.tables.errors import check_markers, standard_errors
 from bayesreg.tables.limit_noise import noise_of_limits
 from bayesreg.tables.limits import marked_column, with_limits
-from bayesreg.tables.side_columns import numbers
+from bayesreg.tables.side_columns import numbers, unit_of_column
 from bayesreg.tables.table import Table
 
 # A lower bar that reaches 0 has no end in the logarithm. It ends at this share of the value.
@@ -66,7 +66,7 @@ class Measured:
         for argument, column in having("correlation", "threshold").items():
             parts[argument] = part = numbers(table, argument, column)
             if COLUMNS[argument].role == "threshold" and isinstance(part, pd.Series):
-                unit = table.units.get(table.find(argument, column))
+                unit = unit_of_column(table, column)
                 plain = units.converted(
                     describe(argument, part), part.to_numpy(), unit, marked.unit
                 )

@@ -21,7 +21,7 @@ from bayesreg.priors.defaults import Default
 from bayesreg.priors.prior import Decisions, Prior
 
 BEND, WIDENING = "population_bend", "population_widening"
-# All chosen by trial: the counts of ramps to try for each; the fewest rows for one; the gain in
+# By judgement, untuned: the counts of ramps to try for each; the fewest rows for one; the gain in
 # 2 ln L that each must bring, and that all must bring beyond that; and the flattening by errors
 # that matters, in standard errors of the slope.
 _SEGMENTS = {BEND: (2, 3, 5, 9), WIDENING: (1, 2, 4)}

@@ -97,7 +97,8 @@ def anchor_population(
     ):
         ramps[BEND], residual = bend, residual - bend.sums
         left = np.column_stack([residual / scales.x_spread[uncertain], standard[:, exact]])
-        more = _trend(left[is_whole], *map(list, np.split(range(count), [len(uncertain)])))
+        columns = list(range(count))
+        more = _trend(left[is_whole], columns[: len(uncertain)], columns[len(uncertain) :])
         trend, residual = (
             trend + more,
             residual - standard[:, exact] @ more * scales.x_spread[uncertain],
@@ -110,9 +111,10 @@ def anchor_population(
         if wishes.may_stretch:
             groups, factors, of_spreads = find_stretches(data, groups, residual, variances)
     centre = np.median(residual[is_whole], axis=0)
-    scaled = (residual - centre) / factors, variances / factors**2
-    if wishes.bent and (widening := find_widening(data, wishes.bent, is_whole, *scaled)):
-        ramps[WIDENING], factors = widening, factors * np.exp(widening.sums)
+    if wishes.bent:
+        scaled = (residual - centre) / factors, variances / factors**2
+        if widening := find_widening(data, wishes.bent, is_whole, *scaled):
+            ramps[WIDENING], factors = widening, factors * np.exp(widening.sums)
     residual = centre + (residual - centre) / factors
     noise = np.median(data.x_err.reshape(-1, count)[is_whole][:, uncertain], axis=0)
     unit = np.maximum([spread(column) for column in (residual[is_whole] - centre).T], noise)
